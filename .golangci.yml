@@ -1,0 +1,13 @@
+version: "2"
+run:
+  build-tags: [interop, bench, torture]
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, misspell, nolintlint, unconvert, wastedassign]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,110 @@
+// Package engine is the seam between the gateway and whatever keeps the
+// partition logs. An engine always looks like one Kafka broker, and its
+// vocabulary is kmsg: the Kafka front end hands requests through, and the
+// native front end translates into them.
+package engine
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/kafkawire"
+)
+
+// NodeID is the broker id that every engine presents.
+const NodeID = 1
+
+// Engine keeps partition logs and coordinates groups and transactions.
+type Engine interface {
+	// Versions says which requests sessions take. The gateway answers
+	// ApiVersions from it, and submits nothing outside it.
+	Versions() kafkawire.Versions
+	// Open starts a session. It does not block.
+	Open(Peer) Session
+	// Ready returns nil while the engine takes writes, and the reason otherwise.
+	Ready() error
+	// Close makes everything acknowledged durable and stops the engine. Its
+	// sessions must have been closed and their requests finished.
+	Close() error
+}
+
+// Address is what a client is told to dial.
+type Address struct {
+	Host string
+	Port int32
+}
+
+// Peer describes the connection behind a session.
+type Peer struct {
+	// Remote is the client's address. It is zero for the gateway's own sessions.
+	Remote netip.AddrPort
+	// Advertised is the broker address that this client sees in replies.
+	Advertised Address
+}
+
+// Session runs the requests of one connection, in order.
+type Session interface {
+	// Submit starts a request and never blocks, so an event loop may call it.
+	//
+	// A Produce may be submitted behind unfinished Produces, and they reach
+	// each partition in that order. Any other request must have the session to
+	// itself, from its Submit until its Done. Calls must not be concurrent.
+	Submit(*Request)
+	// Close ends any wait for records or for a rebalance. Writes already
+	// submitted still run, and every request still gets its Done.
+	Close()
+}
+
+// Request is one Kafka request on its way through a session.
+type Request struct {
+	// Body has its version set. It is borrowed until Done is called, and the
+	// engine may write to the record batches in it.
+	Body     kmsg.Request
+	ClientID string
+	// WantSpans lets a Fetch answer with Result.Spans in place of bytes.
+	WantSpans bool
+	// Done is called exactly once, on any goroutine, perhaps before Submit
+	// returns. It must not block. It may submit the session's next request.
+	Done func(Result)
+}
+
+// Result is a response, and what Kafka has no field for.
+type Result struct {
+	// Response has the version of the request. It is nil only if Err is set.
+	Response kmsg.Response
+	// Spans stand in for the RecordBatches of some Fetch partitions. The
+	// receiver releases them.
+	Spans []kafkawire.PartitionSpan
+	// NoReply marks the response to an acks=0 Produce, which is not sent.
+	NoReply bool
+	// Duplicate reports that a Produce repeated a batch that the log already
+	// held. An engine that cannot tell leaves it false.
+	Duplicate bool
+	// Err, if set, says why the client's connection must be closed once
+	// Response, if there is one, has been sent.
+	Err error
+}
+
+// ErrClosed is the Result.Err of a request that its session's Close cut short.
+var ErrClosed = errors.New("session closed")
+
+// Call submits a request and waits for its result. If ctx ends first, Call
+// closes the session, which cuts a long poll short; a write may still land.
+func Call(ctx context.Context, s Session, clientID string, body kmsg.Request) (Result, error) {
+	done := make(chan Result, 1)
+	s.Submit(&Request{Body: body, ClientID: clientID, Done: func(r Result) { done <- r }})
+	select {
+	case r := <-done:
+		if r.Response == nil {
+			return r, r.Err
+		}
+		return r, nil
+	case <-ctx.Done():
+		s.Close()
+		<-done
+		return Result{}, context.Cause(ctx)
+	}
+}

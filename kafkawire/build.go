@@ -1,0 +1,188 @@
+package kafkawire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"github.com/sluice/sluice/internal/buffers"
+)
+
+// Producer is the identity that an idempotent producer puts on a batch.
+type Producer struct {
+	ID            int64
+	Epoch         int16
+	BaseSequence  int32
+	Transactional bool
+}
+
+// NoProducer marks a batch as not idempotent.
+var NoProducer = Producer{ID: -1, Epoch: -1, BaseSequence: -1}
+
+// BuildBatch encodes one or more records as an uncompressed batch at offset 0,
+// numbering them in order. It uses the room in buf if that is enough.
+func BuildBatch(buf []byte, p Producer, records ...Record) Batch {
+	var attributes uint16
+	if p.Transactional {
+		attributes = transactionalFlag
+	}
+	return buildBatch(buf, attributes, p, records)
+}
+
+func buildBatch(buf []byte, attributes uint16, p Producer, records []Record) Batch {
+	base, latest := records[0].Timestamp, int64(-1)
+	for _, r := range records {
+		latest = max(latest, r.Timestamp)
+	}
+	b := slices.Grow(buf[:0], BatchSize(records...))
+	b = be.AppendUint64(b, 0)
+	b = append(b, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, 2, 0, 0, 0, 0) // Length, leader epoch, magic, CRC.
+	b = be.AppendUint16(b, attributes)
+	b = be.AppendUint32(b, uint32(len(records)-1))
+	b = be.AppendUint64(b, uint64(base))
+	b = be.AppendUint64(b, uint64(latest))
+	b = be.AppendUint64(b, uint64(p.ID))
+	b = be.AppendUint16(b, uint16(p.Epoch))
+	b = be.AppendUint32(b, uint32(p.BaseSequence))
+	b = be.AppendUint32(b, uint32(len(records)))
+	for i, r := range records {
+		b = appendRecordStart(b, r.Timestamp-base, int32(i), r.Key, r.Value, headersSize(r.Headers))
+		b = binary.AppendVarint(b, int64(len(r.Headers)))
+		for _, h := range r.Headers {
+			b = append(binary.AppendVarint(b, int64(len(h.Key))), h.Key...)
+			b = appendField(b, h.Value)
+		}
+	}
+	Batch(b).seal()
+	return b
+}
+
+// BatchSize returns the size of the batch that BuildBatch makes of records.
+func BatchSize(records ...Record) int {
+	size := BatchHeaderBytes
+	for i, r := range records {
+		n := recordSize(r.Timestamp-records[0].Timestamp, int32(i), r.Key, r.Value, headersSize(r.Headers))
+		size += varintSize(int64(n)) + n
+	}
+	return size
+}
+
+// appendRecordStart appends a record up to its headers.
+func appendRecordStart(dst []byte, timestampDelta int64, offsetDelta int32, key, value []byte, headerBytes int) []byte {
+	dst = binary.AppendVarint(dst, int64(recordSize(timestampDelta, offsetDelta, key, value, headerBytes)))
+	dst = binary.AppendVarint(append(dst, 0), timestampDelta)
+	dst = binary.AppendVarint(dst, int64(offsetDelta))
+	return appendField(appendField(dst, key), value)
+}
+
+func appendField(dst, field []byte) []byte {
+	if field == nil {
+		return binary.AppendVarint(dst, -1)
+	}
+	return append(binary.AppendVarint(dst, int64(len(field))), field...)
+}
+
+func recordSize(timestampDelta int64, offsetDelta int32, key, value []byte, headerBytes int) int {
+	return 1 + varintSize(timestampDelta) + varintSize(int64(offsetDelta)) + fieldSize(len(key)) + fieldSize(len(value)) + headerBytes
+}
+
+func headersSize(headers []RecordHeader) int {
+	size := varintSize(int64(len(headers)))
+	for _, h := range headers {
+		size += fieldSize(len(h.Key)) + fieldSize(len(h.Value))
+	}
+	return size
+}
+
+// fieldSize serves null fields too, since -1 and 0 both take one byte.
+func fieldSize(length int) int { return varintSize(int64(length)) + length }
+
+func varintSize(v int64) int { return (bits.Len64(uint64(v<<1^v>>63)|1) + 6) / 7 }
+
+// BuildMarker encodes the control batch that ends a transaction in a partition.
+func BuildMarker(producerID int64, epoch int16, commit bool, coordinatorEpoch int32, timestamp int64) Batch {
+	key := []byte{0, 0, 0, 0} // Version, then type.
+	if commit {
+		key[3] = 1
+	}
+	value := be.AppendUint32([]byte{0, 0}, uint32(coordinatorEpoch))
+	return buildBatch(nil, transactionalFlag|controlFlag, Producer{ID: producerID, Epoch: epoch, BaseSequence: -1},
+		[]Record{{Timestamp: timestamp, Key: key, Value: value}})
+}
+
+// Marker is the content of a control batch.
+type Marker struct {
+	Commit           bool
+	CoordinatorEpoch int32
+}
+
+// Marker decodes a control batch. It reports false if the batch ends no
+// transaction, as when compaction has emptied it.
+func (b Batch) Marker() (Marker, bool) {
+	var r rawRecord
+	if _, err := r.read(b[BatchHeaderBytes:]); err != nil || !b.Control() || len(r.key) < 4 || len(r.value) < 6 {
+		return Marker{}, false
+	}
+	kind := be.Uint16(r.key[2:])
+	return Marker{Commit: kind == 1, CoordinatorEpoch: int32(be.Uint32(r.value[2:]))}, kind <= 1
+}
+
+// Recompress returns a copy of b in another codec.
+func (b Batch) Recompress(codec Codec, limit int) (Batch, error) {
+	data, err := b.Codec().decompress(b[BatchHeaderBytes:], limit)
+	if err != nil {
+		return nil, err
+	}
+	if b.Codec() != Uncompressed {
+		defer buffers.Put(data)
+	}
+	return b.withRecords(codec, data, func(Batch) {})
+}
+
+// Filter returns a copy of b with only the records that keep accepts, which it
+// sees as Scan shows them. Offsets and producer fields stay as they are, even
+// if no record does. A deleteHorizon other than 0 is set on the copy.
+func (b Batch) Filter(limit int, deleteHorizon int64, keep func(Record) bool) (Batch, error) {
+	base, count, latest := b.BaseTimestamp(), 0, int64(-1)
+	if deleteHorizon != 0 {
+		base = deleteHorizon
+	}
+	var data []byte
+	err := b.scan(limit, func(r *rawRecord) bool {
+		if keep(Record{Offset: b.BaseOffset() + int64(r.offsetDelta), Timestamp: b.timestamp(r), Key: r.key, Value: r.value}) {
+			delta := b.BaseTimestamp() + r.timestampDelta - base
+			data = append(appendRecordStart(data, delta, r.offsetDelta, r.key, r.value, len(r.headers)), r.headers...)
+			count, latest = count+1, max(latest, b.timestamp(r))
+		}
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	codec := b.Codec()
+	if count == 0 {
+		codec, latest = Uncompressed, b.MaxTimestamp()
+	}
+	return b.withRecords(codec, data, func(header Batch) {
+		if deleteHorizon != 0 {
+			be.PutUint16(header[crcEnd:], header.attributes()|deleteHorizonFlag)
+		}
+		be.PutUint64(header[27:], uint64(base))
+		be.PutUint64(header[35:], uint64(latest))
+		be.PutUint32(header[57:], uint32(count))
+	})
+}
+
+// withRecords puts an amended copy of b's header on other records.
+func (b Batch) withRecords(codec Codec, records []byte, amend func(header Batch)) (Batch, error) {
+	header := slices.Clone(b[:BatchHeaderBytes])
+	be.PutUint16(header[crcEnd:], b.attributes()&^codecMask|uint16(codec))
+	amend(header)
+	out, err := codec.compress(header, records)
+	if err != nil {
+		return nil, fmt.Errorf("compress with %s: %w", codec, err)
+	}
+	Batch(out).seal()
+	return out, nil
+}

@@ -1,0 +1,200 @@
+package kafkawire
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/snappy/xerial"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+
+	"github.com/sluice/sluice/internal/buffers"
+)
+
+// Codec is the compression of a batch's records.
+type Codec uint8
+
+// The codecs, numbered as in a batch's attributes.
+const (
+	Uncompressed Codec = iota
+	Gzip
+	Snappy
+	LZ4
+	Zstd
+)
+
+var codecNames = [...]string{"uncompressed", "gzip", "snappy", "lz4", "zstd"}
+
+// String returns the codec's name as compression.type spells it.
+func (c Codec) String() string {
+	if c > Zstd {
+		return fmt.Sprintf("codec %d", uint8(c))
+	}
+	return codecNames[c]
+}
+
+// maxZstdWindow is the window of zstd's highest level, which clients may pick.
+const maxZstdWindow = 128 << 20
+
+var (
+	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
+	lz4Readers  = sync.Pool{New: func() any { return lz4.NewReader(nil) }}
+
+	// Whole-frame decoding uses the output as its window, so a frame that
+	// claims a large window costs no more than the bytes it yields.
+	zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+		return zstd.NewReader(nil, zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecodeAllCapLimit(true))
+	})
+	zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
+		return zstd.NewWriter(nil, zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<20))
+	})
+
+	errNoRoom = errors.New("output does not fit")
+)
+
+// decompress returns src itself if it is uncompressed, and otherwise a buffer
+// that the caller may give to buffers.Put.
+func (c Codec) decompress(src []byte, limit int) (out []byte, err error) {
+	switch c {
+	case Uncompressed:
+		return src, nil
+	case Gzip:
+		r := gzipReaders.Get().(*gzip.Reader)
+		defer gzipReaders.Put(r)
+		if err = r.Reset(bytes.NewReader(src)); err == nil {
+			out, err = readAll(r, len(src), limit)
+		}
+	case LZ4:
+		r := lz4Readers.Get().(*lz4.Reader)
+		defer lz4Readers.Put(r)
+		r.Reset(bytes.NewReader(src))
+		out, err = readAll(r, len(src), limit)
+	case Snappy:
+		out, err = decodeSnappy(src, limit)
+	case Zstd:
+		out, err = decodeZstd(src, limit)
+	default:
+		return nil, fmt.Errorf("%w: unknown %s", ErrInvalidBatch, c)
+	}
+	switch {
+	case errors.Is(err, errNoRoom) || len(out) > limit:
+		return nil, fmt.Errorf("%w: it decompresses to more than %d bytes", ErrBatchTooLarge, limit)
+	case err != nil:
+		return nil, fmt.Errorf("%w: %s: %w", ErrInvalidBatch, c, err)
+	}
+	return out, nil
+}
+
+func readAll(r io.Reader, compressedBytes, limit int) ([]byte, error) {
+	out := buffers.Get(min(2*compressedBytes, limit))
+	for {
+		if len(out) >= limit {
+			if _, err := io.ReadFull(r, make([]byte, 1)); err != io.EOF { //nolint:errorlint // ReadFull returns it bare.
+				buffers.Put(out)
+				return nil, errors.Join(errNoRoom, err)
+			}
+			return out, nil
+		}
+		out = buffers.Grow(out, 1)
+		n, err := r.Read(out[len(out):cap(out)])
+		if out = out[:len(out)+n]; errors.Is(err, io.EOF) {
+			return out, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// xerialMagic opens snappy as Java writes it: a 16-byte header, then blocks
+// that each have a length prefix. Other clients write one bare block.
+var xerialMagic = []byte("\x82SNAPPY\x00")
+
+// decodeSnappy walks the xerial framing itself, because the library's reader
+// also takes the S2 extensions, which Kafka consumers cannot read.
+func decodeSnappy(src []byte, limit int) (out []byte, err error) {
+	if len(src) < 16 || !bytes.HasPrefix(src, xerialMagic) {
+		return appendSnappyBlock(nil, src, limit)
+	}
+	for src = src[16:]; len(src) > 0 && err == nil; {
+		if len(src) < 4 || int(be.Uint32(src)) > len(src)-4 {
+			return nil, io.ErrUnexpectedEOF
+		}
+		end := 4 + int(be.Uint32(src))
+		out, err = appendSnappyBlock(out, src[4:end], limit)
+		src = src[end:]
+	}
+	return out, err
+}
+
+func appendSnappyBlock(out, block []byte, limit int) ([]byte, error) {
+	n, err := s2.DecodedLen(block)
+	if err != nil {
+		return nil, err
+	}
+	if n > limit-len(out) {
+		return nil, errNoRoom
+	}
+	out = buffers.Grow(out, n)
+	_, err = snappy.DecodeStrict(out[len(out):len(out)+n], block)
+	return out[:len(out)+n], err
+}
+
+func decodeZstd(src []byte, limit int) ([]byte, error) {
+	decoder, err := zstdDecoder()
+	if err != nil {
+		return nil, err
+	}
+	// Streamed frames do not state their size, so guess it, and guess again.
+	for room := min(max(8*len(src), 256<<10), limit); ; room = min(8*room, limit) {
+		buf := buffers.Get(room)
+		out, err := decoder.DecodeAll(src, buf)
+		if err == nil {
+			return out, nil
+		}
+		buffers.Put(buf)
+		if !errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+			return nil, err
+		}
+		if room == limit {
+			return nil, errNoRoom
+		}
+	}
+}
+
+// compress appends src, compressed, to dst.
+func (c Codec) compress(dst, src []byte) ([]byte, error) {
+	out := bytes.NewBuffer(dst)
+	var w io.WriteCloser
+	switch c {
+	case Uncompressed:
+		return append(dst, src...), nil
+	case Snappy:
+		return append(dst, xerial.Encode(nil, src)...), nil
+	case Zstd:
+		encoder, err := zstdEncoder()
+		if err != nil {
+			return nil, err
+		}
+		return encoder.EncodeAll(src, dst), nil
+	case Gzip:
+		w = gzip.NewWriter(out)
+	case LZ4:
+		// This writer makes independent blocks, the only kind that Java reads.
+		lw := lz4.NewWriter(out)
+		if err := lw.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false)); err != nil {
+			return nil, err
+		}
+		w = lw
+	default:
+		return nil, fmt.Errorf("unknown %s", c)
+	}
+	_, err := w.Write(src)
+	err = errors.Join(err, w.Close())
+	return out.Bytes(), err
+}
