@@ -1,0 +1,267 @@
+package txn
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine/embedded/ledger"
+)
+
+// Marker ends a producer's transaction in a partition.
+type Marker struct {
+	Producer Producer
+	Commit   bool
+}
+
+// Partitions is the coordinator's view of the logs. No method blocks or calls
+// back into the coordinator before it returns.
+type Partitions interface {
+	// Exists reports whether the topic exists and has that partition.
+	Exists(Partition) bool
+	// TopicName resolves a topic id.
+	TopicName(id [16]byte) (name string, ok bool)
+	// CommitMarkers appends the marker to those of the partitions that still
+	// exist and stores the records, all or nothing, by ledger.CommitFunc's rules
+	// and in one order with the ledger's commits.
+	CommitMarkers(marker Marker, partitions []Partition, records []ledger.Record, done func(error))
+}
+
+// Offsets is the group coordinator. Its methods do not block, and use via, if
+// at all, before they return.
+type Offsets interface {
+	// EndTransaction calls via exactly once, with the records that publish or
+	// drop the producer's pending offsets.
+	EndTransaction(producerID int64, commit bool, via ledger.CommitFunc)
+	// CommitTransactionalOffsets checks the request against its group, stores
+	// the offsets as pending through via, and calls reply once.
+	CommitTransactionalOffsets(req *kmsg.TxnOffsetCommitRequest, via ledger.CommitFunc, reply func(kmsg.Response))
+}
+
+// Options is what a Coordinator works with. Only Logger may be left out.
+type Options struct {
+	Ledger     ledger.Ledger
+	Partitions Partitions
+	Offsets    Offsets
+	Config     Config
+	Logger     *slog.Logger
+}
+
+const (
+	// idBlock is how many producer ids one commit reserves.
+	idBlock = 1000
+	// timeoutInterval is how late an overdue transaction may be aborted.
+	timeoutInterval = 250 * time.Millisecond
+	// expiryInterval is how late an idle transactional id may be forgotten.
+	expiryInterval = time.Minute
+)
+
+// Coordinator drives the machine: it owns the lock, the clock and the commits.
+type Coordinator struct {
+	ledger     ledger.Ledger
+	partitions Partitions
+	offsets    Offsets
+	logger     *slog.Logger
+	stop       context.CancelFunc
+	sweeper    sync.WaitGroup
+
+	mu      sync.Mutex
+	machine *machine
+	// flights has the ids with a change on its way to disk.
+	flights map[string]*flight
+	// arriving is the weight of the ids that those changes will create.
+	arriving int
+	// reserving is the commit of the next block of producer ids, if under way.
+	reserving *flight
+}
+
+// flight is the unfinished commits of one transactional id.
+type flight struct {
+	commits int
+	// shared says that they are enrolments, which more may join.
+	shared bool
+	// landed is closed after the last of them, whose result is then in err.
+	landed chan struct{}
+	err    error
+}
+
+func (f *flight) wait(ctx context.Context) error {
+	select {
+	case <-f.landed:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Open loads the coordinator's state from the ledger and starts its timers.
+func Open(o Options) (*Coordinator, error) {
+	if err := o.Config.validate(); err != nil {
+		return nil, err
+	}
+	m, err := load(o.Config, o.Ledger)
+	if err != nil {
+		return nil, err
+	}
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	c := &Coordinator{
+		ledger: o.Ledger, partitions: o.Partitions, offsets: o.Offsets, logger: o.Logger,
+		stop: stop, machine: m, flights: map[string]*flight{},
+	}
+	c.sweeper.Go(func() { c.sweep(ctx, min(expiryInterval, o.Config.IDExpiration)) })
+	return c, nil
+}
+
+// Close stops the timers. Commits already started still finish, and open
+// transactions stay open for the next start.
+func (c *Coordinator) Close() {
+	c.stop()
+	c.sweeper.Wait()
+}
+
+func (c *Coordinator) locked(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
+}
+
+// whenSettled runs f under the lock once the id has no change in flight.
+func (c *Coordinator) whenSettled(ctx context.Context, id string, f func()) error {
+	for {
+		var busy *flight
+		c.locked(func() {
+			if busy = c.flights[id]; busy == nil {
+				f()
+			}
+		})
+		if busy == nil {
+			return nil
+		}
+		if err := busy.wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// run takes a decision about an id and returns it once it is durable. If ctx
+// ends first, the change may still land.
+func (c *Coordinator) run(ctx context.Context, id string, decide func(nowMillis int64) outcome) (outcome, error) {
+	for {
+		var out outcome
+		var started *flight
+		err := c.whenSettled(ctx, id, func() {
+			out = decide(time.Now().UnixMilli())
+			started = c.start(out)
+		})
+		if err != nil || started == nil {
+			return out, err
+		}
+		if err := started.wait(ctx); err != nil {
+			return out, err
+		}
+		if started.err != nil {
+			return refuse(kerr.CoordinatorNotAvailable), nil
+		}
+		if !out.needIDs {
+			return out, nil
+		}
+	}
+}
+
+// start begins the commit that an outcome calls for, if any. The lock is held.
+func (c *Coordinator) start(out outcome) *flight {
+	switch ch := out.change; {
+	case out.needIDs:
+		return c.reserveIDs()
+	case ch == nil:
+		return nil
+	case ch.marker == nil:
+		return c.commit(ch, false, c.ledger.Commit)
+	default:
+		return c.commit(ch, false, c.withMarkers(ch))
+	}
+}
+
+// commit stores a change through via and applies it if that succeeds. The lock
+// is held, and the id has no flight unless both it and this one are shared.
+func (c *Coordinator) commit(ch *change, shared bool, via ledger.CommitFunc) *flight {
+	f := c.flights[ch.id]
+	if f == nil {
+		f = &flight{shared: shared, landed: make(chan struct{})}
+	}
+	created := 0
+	if c.machine.byID[ch.id] == nil {
+		created = idWeight(ch.id)
+	}
+	via(ch.records(), func(err error) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.arriving -= created
+		if err == nil {
+			c.machine.apply(ch)
+		}
+		if f.commits--; f.commits == 0 {
+			delete(c.flights, ch.id)
+			f.err = err
+			close(f.landed)
+		}
+	})
+	c.flights[ch.id] = f
+	f.commits++
+	c.arriving += created
+	return f
+}
+
+// withMarkers returns a way to commit that also writes the markers of a
+// transaction's end and settles its offsets.
+func (c *Coordinator) withMarkers(ch *change) ledger.CommitFunc {
+	logs := slices.DeleteFunc(slices.Clone(ch.release), func(p Partition) bool { return p.Topic == offsetsTopic })
+	via := func(records []ledger.Record, done func(error)) {
+		c.partitions.CommitMarkers(*ch.marker, logs, records, done)
+	}
+	if len(logs) == len(ch.release) {
+		return via
+	}
+	return func(records []ledger.Record, done func(error)) {
+		c.offsets.EndTransaction(ch.producerID, ch.marker.Commit, joined(via, records, done))
+	}
+}
+
+// joined returns via with more records added to its commit, and one more
+// function to call after the caller's own.
+func joined(via ledger.CommitFunc, more []ledger.Record, after func(error)) ledger.CommitFunc {
+	return func(records []ledger.Record, done func(error)) {
+		via(slices.Concat(records, more), func(err error) {
+			done(err)
+			after(err)
+		})
+	}
+}
+
+// reserveIDs makes another block of producer ids free. The lock is held.
+func (c *Coordinator) reserveIDs() *flight {
+	if c.reserving != nil {
+		return c.reserving
+	}
+	f := &flight{landed: make(chan struct{})}
+	limit := c.machine.idLimit + idBlock
+	c.ledger.Commit([]ledger.Record{{Key: idLimitKey, Value: encode(limit)}}, func(err error) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if err == nil {
+			c.machine.idLimit = limit
+		}
+		c.reserving, f.err = nil, err
+		close(f.landed)
+	})
+	c.reserving = f
+	return f
+}

@@ -1,0 +1,99 @@
+package txn
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"unicode/utf16"
+)
+
+// Partition names one partition of a topic.
+type Partition struct {
+	Topic string
+	Index int32
+}
+
+// Producer is a producer id at one of its epochs.
+type Producer struct {
+	ID    int64
+	Epoch int16
+}
+
+var noProducer = Producer{ID: -1, Epoch: -1}
+
+// lastEpoch is the highest epoch that a client is given. The one above it is
+// kept for the markers that fence that client.
+const lastEpoch = math.MaxInt16 - 1
+
+// phase is where a transactional id stands. The values are stored.
+type phase uint8
+
+const (
+	empty     phase = iota // Initialized, and nothing begun since.
+	ongoing                // Left by EndTxn, a timeout or a new InitProducerId.
+	committed              // The last transaction's verdict answers a repeated EndTxn.
+	aborted
+)
+
+// String gives the name that Kafka's tools know.
+func (p phase) String() string {
+	return [...]string{"Empty", "Ongoing", "CompleteCommit", "CompleteAbort"}[p]
+}
+
+// status is what is stored of a transactional id, apart from its partitions.
+// Its fields are exported for encoding/binary, and their order is the format.
+type status struct {
+	Phase    phase
+	Producer Producer
+	// PreviousID is the producer id before the latest change, and PreviousEpoch
+	// the epoch before the latest bump that its holder may not have heard of, or
+	// -1. They tell a retry from a fenced producer.
+	PreviousID    int64
+	PreviousEpoch int16
+	TimeoutMillis int32
+	// StartedMillis is when the latest transaction began, or -1.
+	StartedMillis int64
+	UpdatedMillis int64
+}
+
+// next returns the status that a change at the given time starts from.
+func (s status) next(to phase, nowMillis int64) status {
+	s.Phase, s.PreviousID, s.UpdatedMillis = to, s.Producer.ID, nowMillis
+	return s
+}
+
+// transaction is the durable state of one transactional id.
+type transaction struct {
+	status
+	// partitions is empty unless the phase is ongoing.
+	partitions map[Partition]struct{}
+}
+
+func (t *transaction) has(p Partition) bool {
+	_, ok := t.partitions[p]
+	return ok
+}
+
+func (t *transaction) sortedPartitions() []Partition {
+	return slices.SortedFunc(maps.Keys(t.partitions), func(a, b Partition) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
+	})
+}
+
+// Kafka keeps a group's offsets in a partition of an internal topic, and that
+// is what a transaction enrols and DescribeTransactions shows. No such topic
+// exists here, but its partitions stand for groups in the same way.
+const (
+	offsetsTopic      = "__consumer_offsets"
+	offsetsPartitions = 50
+)
+
+// offsetsPartition places a group by Java's string hash, as Kafka does.
+func offsetsPartition(group string) Partition {
+	var hash int32
+	for _, unit := range utf16.Encode([]rune(group)) {
+		hash = 31*hash + int32(unit)
+	}
+	return Partition{Topic: offsetsTopic, Index: max(hash, -hash, 0) % offsetsPartitions}
+}
