@@ -1,0 +1,69 @@
+package oracle
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+// The main classes behind Kafka's shell scripts.
+const (
+	ACLs               = "org.apache.kafka.tools.AclCommand"
+	BrokerAPIVersions  = "org.apache.kafka.tools.BrokerApiVersionsCommand"
+	ClusterTool        = "org.apache.kafka.tools.ClusterTool"
+	Configs            = "kafka.admin.ConfigCommand"
+	ConsoleConsumer    = "org.apache.kafka.tools.consumer.ConsoleConsumer"
+	ConsoleProducer    = "org.apache.kafka.tools.ConsoleProducer"
+	ConsumerGroups     = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"
+	ConsumerPerfTest   = "org.apache.kafka.tools.ConsumerPerformance"
+	DeleteRecords      = "org.apache.kafka.tools.DeleteRecordsCommand"
+	Features           = "org.apache.kafka.tools.FeatureCommand"
+	GetOffsets         = "org.apache.kafka.tools.GetOffsetShell"
+	LeaderElection     = "org.apache.kafka.tools.LeaderElectionCommand"
+	LogDirs            = "org.apache.kafka.tools.LogDirsCommand"
+	ProducerPerfTest   = "org.apache.kafka.tools.ProducerPerformance"
+	ReassignPartitions = "org.apache.kafka.tools.reassign.ReassignPartitionsCommand"
+	Topics             = "org.apache.kafka.tools.TopicCommand"
+	Transactions       = "org.apache.kafka.tools.TransactionsCommand"
+
+	storageTool = "kafka.tools.StorageTool"
+	brokerMain  = "kafka.Kafka"
+)
+
+// QuickJVM trades peak speed for a quick start and a small footprint.
+var QuickJVM = []string{"-Xmx512m", "-Xss512k", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}
+
+// Java returns a command that runs a main class, or a .java source file, with
+// Kafka's jars on its class path. Warnings are logged to standard error.
+func Java(ctx context.Context, main string, args ...string) (*exec.Cmd, error) {
+	return java(ctx, QuickJVM, main, args...)
+}
+
+func java(ctx context.Context, jvm []string, main string, args ...string) (*exec.Cmd, error) {
+	classpath, err := Classpath(ctx)
+	if err != nil {
+		return nil, err
+	}
+	common := []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.net.preferIPv4Stack=true", "-cp", classpath, main}
+	cmd := exec.CommandContext(ctx, "java", slices.Concat(jvm, common, args)...)
+	cmd.SysProcAttr = dieWithParent()
+	return cmd, nil
+}
+
+// Run runs one of Kafka's tools to its end and returns its standard output.
+// If the tool fails, the error holds all that it printed.
+func Run(ctx context.Context, tool, stdin string, args ...string) (string, error) {
+	cmd, err := Java(ctx, tool, args...)
+	if err != nil {
+		return "", err
+	}
+	var stdout, stderr bytes.Buffer
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		return stdout.String(), fmt.Errorf("%s %s: %w\n%s%s", tool, strings.Join(args, " "), err, &stdout, &stderr)
+	}
+	return stdout.String(), nil
+}
