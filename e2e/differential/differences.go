@@ -1,0 +1,54 @@
+package differential
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Difference is a way in which Sluice answers otherwise than Kafka on purpose.
+type Difference struct {
+	// Summary opens the difference's entry in docs/kafka-compatibility.md.
+	Summary string
+	// Mask hides the difference in one server's response. It is nil if
+	// conversations steer clear of the difference, or wait until it has passed.
+	Mask func(from *Server, req kmsg.Request, resp kmsg.Response)
+}
+
+// Differences is the one list of them. A test keeps the manual's list equal to it.
+var Differences = []Difference{
+	{"There is no `__consumer_offsets` or `__transaction_state` topic.", maskInternalTopics},
+	{"The leader epoch is always 0.", nil},
+	{"Ending a transaction is one atomic step.", nil},
+}
+
+func isInternal(topic string) bool {
+	return topic == "__consumer_offsets" || topic == "__transaction_state"
+}
+
+func maskInternalTopics(from *Server, _ kmsg.Request, resp kmsg.Response) {
+	if !from.Kafka {
+		return
+	}
+	switch resp := resp.(type) {
+	case *kmsg.MetadataResponse:
+		resp.Topics = without(resp.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.Topic != nil && isInternal(*t.Topic) })
+	case *kmsg.DescribeTopicPartitionsResponse:
+		resp.Topics = without(resp.Topics, func(t kmsg.DescribeTopicPartitionsResponseTopic) bool { return t.IsInternal })
+	case *kmsg.ListConfigResourcesResponse:
+		resp.ConfigResources = without(resp.ConfigResources, func(r kmsg.ListConfigResourcesResponseConfigResource) bool { return isInternal(r.Name) })
+	case *kmsg.DescribeLogDirsResponse:
+		for i := range resp.Dirs {
+			dir := &resp.Dirs[i]
+			dir.Topics = without(dir.Topics, func(t kmsg.DescribeLogDirsResponseDirTopic) bool { return isInternal(t.Topic) })
+		}
+	}
+}
+
+// without drops elements, and leaves nil in place of an empty list as kmsg does.
+func without[E any](list []E, drop func(E) bool) []E {
+	if list = slices.DeleteFunc(list, drop); len(list) == 0 {
+		return nil
+	}
+	return list
+}
