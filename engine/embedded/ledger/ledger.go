@@ -2,13 +2,14 @@
 // entries in the store's durable table, each under a key prefix of its own.
 package ledger
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/sluice/sluice/store"
+)
 
 // Record sets one entry, or removes it if Value is nil. Value is handed over.
-type Record struct {
-	Key   string
-	Value []byte
-}
+type Record = store.Record
 
 // CommitFunc stores records, all or none, after those of every earlier call,
 // and calls done once they are durable or have failed. It never blocks and

@@ -1,0 +1,124 @@
+package store
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/kafkawire"
+)
+
+// Change is a set of writes that recovery finds whole or not at all. It belongs
+// to the store from Submit until Done.
+type Change struct {
+	PutTopics    []TopicSpec
+	DeleteTopics []TopicID
+	Trims        []Trim
+	Records      []Record
+	// Appends succeed or are refused one by one. If Done reports an error, it
+	// overrides their outcomes.
+	Appends []Append
+
+	// Buffered has Done called once the kernel has the change, before any sync.
+	Buffered bool
+	// Done must not block. Those of changes that are not Buffered run one at a
+	// time, in the order of submission.
+	Done func(error)
+
+	err error
+}
+
+// Append adds one validated batch to a log.
+type Append struct {
+	Log *Log
+	// Batch is borrowed, and its base offset is written into it.
+	Batch kafkawire.Batch
+
+	// The outcome. A duplicate appends nothing, and reports the offset and the
+	// maximum timestamp that its original got.
+	BaseOffset int64
+	Timestamp  int64
+	Duplicate  bool
+	Err        error
+}
+
+// Trim drops a log's records below an offset, which is at most its durable end.
+type Trim struct {
+	Log    *Log
+	Offset int64
+}
+
+// Submit queues a change. It never blocks, and never calls Done itself. The
+// caller bounds how much it has outstanding. An empty change costs no write,
+// and is done once everything submitted before it is.
+func (s *Store) Submit(c *Change) {
+	// A bulky change is written while the previous one is still being synced.
+	early := c.Buffered || len(c.Appends) > 0 && s.isDirect(c.Appends[0].Batch)
+	s.queueMu.Lock()
+	if s.closed {
+		s.queueMu.Unlock()
+		go c.Done(ErrClosed)
+		return
+	}
+	s.queue = append(s.queue, c)
+	s.queueMu.Unlock()
+	if early {
+		s.wakeWriter.send()
+	} else {
+		s.wakeCommitter.send()
+	}
+}
+
+// Apply submits a change, setting its Done, and waits for it. If ctx ends
+// first, the change may still land, and stays the store's.
+func (s *Store) Apply(ctx context.Context, c *Change) error {
+	done := make(chan error, 1)
+	c.Done = func(err error) { done <- err }
+	s.Submit(c)
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (s *Store) isDirect(b kafkawire.Batch) bool { return len(b) >= s.opts.DirectBytes && !b.Control() }
+
+// entryOverhead is more than the fixed fields of any entry take.
+const entryOverhead = 64
+
+// journalBytes returns at least the size of c's entries.
+func (s *Store) journalBytes(c *Change) int {
+	n := entryOverhead * (len(c.DeleteTopics) + len(c.Trims))
+	for _, t := range c.PutTopics {
+		n += entryOverhead + len(t.Name)
+		for key, value := range t.Config {
+			n += entryOverhead + len(key) + len(value)
+		}
+	}
+	for _, r := range c.Records {
+		n += entryOverhead/4 + len(r.Key) + len(r.Value)
+	}
+	for i := range c.Appends {
+		if b := c.Appends[i].Batch; s.isDirect(b) {
+			n += 2*entryOverhead + kafkawire.BatchHeaderBytes
+		} else {
+			n += entryOverhead + len(b)
+		}
+	}
+	return n
+}
+
+// addsRecords reports whether c has batches from clients. Only those wait for a
+// stalled disk: while the journal has room, groups go on and transactions end.
+func (c *Change) addsRecords() bool {
+	for i := range c.Appends {
+		if !c.Appends[i].Batch.Control() {
+			return true
+		}
+	}
+	return false
+}
+
+// freesRoom reports whether c may use the end of the journal that is kept for
+// getting out of a full disk.
+func (c *Change) freesRoom() bool { return len(c.DeleteTopics)+len(c.Trims) > 0 }

@@ -1,0 +1,116 @@
+package store
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/store/disk"
+)
+
+// filledDisk has two topics, with records both before and after a checkpoint.
+func filledDisk(t *testing.T) (*disk.Mem, stepped) {
+	mem := disk.NewMem()
+	s := openStepped(t, mem, tinyOptions())
+	a, b := s.createLog("a"), s.createLog("b")
+	for i := range 12 {
+		s.add(a, plainBatch(100*i))
+		s.add(b, plainBatch(i))
+		if i == 7 {
+			if err := s.checkpoint(); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return mem, s
+}
+
+func flipBit(mem *disk.Mem, name string, position int64, bit int) {
+	f, _ := mem.Open(name, false)
+	b := []byte{0}
+	_, _ = f.ReadAt(b, position)
+	_, _ = f.WriteAt([]byte{b[0] ^ 1<<bit}, position)
+}
+
+func TestDamageIsNeverPassedOff(t *testing.T) {
+	whole, s := filledDisk(t)
+	s.seal()
+	want, rng := describe(s.Store), rand.New(rand.NewPCG(1, 2))
+	sizes, _ := whole.List(".")
+	segments, _ := whole.List(segmentDir)
+	for name, size := range segments {
+		sizes[path.Join(segmentDir, name)] = size
+	}
+	for _, name := range slices.Sorted(maps.Keys(sizes)) {
+		used := min(sizes[name], 12<<10)
+		for try := range 150 {
+			mem := whole.Kill()
+			switch f, _ := mem.Open(name, false); {
+			case try == 0:
+				_ = mem.Remove(name)
+			case try < 20:
+				_ = f.Truncate(rng.Int64N(used))
+			default:
+				flipBit(mem, name, rng.Int64N(used), rng.IntN(8))
+			}
+			s, err := open(mem, tinyOptions())
+			if err != nil {
+				if damage, ok := errors.AsType[*DamageError](err); !ok || damage.Path != name || strings.HasPrefix(name, segmentDir) {
+					t.Fatalf("damage %d to %s refused the start with: %v", try, name, err)
+				}
+				continue
+			}
+			got := describe(s)
+			if got != want && (!strings.HasSuffix(name, ".log") || !strings.HasPrefix(got, name+" is damaged at byte")) {
+				t.Fatalf("damage %d to %s gave\n%s\nwant\n%s", try, name, got, want)
+			}
+			_, errA := readAll(s.Topics()[0].Logs[0])
+			_, errB := readAll(s.Topics()[1].Logs[0])
+			if errA != nil && errB != nil {
+				t.Fatalf("damage to %s took both partitions offline", name)
+			}
+		}
+	}
+}
+
+func TestTornLastCommitIsCutAndKept(t *testing.T) {
+	mem, s := filledDisk(t)
+	want, at := describe(s.Store), s.journal.next
+	s.add(s.log("b"), plainBatch(77))
+	mem = mem.Kill()
+	flipBit(mem, s.journal.file(at).name, at.position()+frameHeaderBytes+5, 0)
+
+	if got := describe(openStepped(t, mem, tinyOptions()).Store); got != want {
+		t.Fatalf("got\n%s\nwant\n%s", got, want)
+	}
+	files, _ := mem.List(".")
+	for name, size := range files {
+		f, _ := mem.Open(name, false)
+		data, _ := io.ReadAll(io.NewSectionReader(f, 0, size))
+		if strings.HasPrefix(name, "cut-") && strings.Contains(string(data), strings.Repeat("v", 77)) {
+			return
+		}
+	}
+	t.Fatalf("no file keeps the commit: %v", files)
+}
+
+func TestNewerFormatIsRefusedUntouched(t *testing.T) {
+	mem, s := filledDisk(t)
+	state := s.encodeCheckpoint()
+	be.PutUint16(state[len(checkpointMagic):], FormatVersion+1)
+	if err := s.saveCheckpoint(appendChecksum(state[:len(state)-4], 0), 0); err != nil {
+		t.Fatal(err)
+	}
+	mem.SetHook(func(op disk.Op, name string) error {
+		t.Errorf("%s %s", op, name)
+		return nil
+	})
+	if _, err := open(mem, tinyOptions()); !errors.Is(err, ErrNewerFormat) {
+		t.Fatal(err)
+	}
+}

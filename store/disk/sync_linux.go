@@ -1,0 +1,22 @@
+package disk
+
+import (
+	"errors"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// Sync uses fdatasync, which leaves out the timestamps. Over blocks already
+// written it then needs no commit of the filesystem's own journal. Elsewhere
+// os.File.Sync serves; on macOS that is F_FULLFSYNC.
+func (f osFile) Sync() error {
+	for {
+		switch err := unix.Fdatasync(int(f.Fd())); {
+		case err == nil:
+			return nil
+		case !errors.Is(err, unix.EINTR):
+			return &fs.PathError{Op: "fdatasync", Path: f.Name(), Err: err}
+		}
+	}
+}

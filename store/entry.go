@@ -1,0 +1,138 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/kafkawire"
+)
+
+// entry is one step of a change, as the journal holds it: its kind, then the
+// fields listed beside that kind.
+type entry struct {
+	kind     entryKind
+	topic    TopicSpec
+	record   Record
+	logID    int64
+	timeMs   int64
+	offset   int64
+	position int64
+	batch    kafkawire.Batch
+}
+
+type entryKind int64
+
+const (
+	entryPutTopic    entryKind = 1 // Id, name, partition count, config.
+	entryDeleteTopic entryKind = 2 // Id.
+	entryRecord      entryKind = 3 // Key, then 0 to remove it, or 1 and the value.
+	entryTrim        entryKind = 4 // Log, new start offset.
+	entryRoll        entryKind = 5 // Log, time. A segment starts at the log's end.
+	entryBatch       entryKind = 6 // Log, time, batch.
+	entryPlaced      entryKind = 7 // Log, time, segment's base offset, position, header of a batch written there.
+)
+
+// maxPartitions only keeps a damaged count from exhausting memory.
+const maxPartitions = 1 << 20
+
+func (e *entry) encode(w *encoder) {
+	w.ints(int64(e.kind))
+	switch e.kind {
+	case entryPutTopic:
+		w.bytes(e.topic.ID[:])
+		w.string(e.topic.Name)
+		w.ints(int64(e.topic.Partitions))
+		w.config(e.topic.Config)
+	case entryDeleteTopic:
+		w.bytes(e.topic.ID[:])
+	case entryRecord:
+		w.string(e.record.Key)
+		if e.record.Value == nil {
+			w.ints(0)
+		} else {
+			w.ints(1)
+			w.bytes(e.record.Value)
+		}
+	case entryTrim:
+		w.ints(e.logID, e.offset)
+	case entryRoll:
+		w.ints(e.logID, e.timeMs)
+	case entryBatch:
+		w.ints(e.logID, e.timeMs)
+		w.bytes(e.batch)
+	case entryPlaced:
+		w.ints(e.logID, e.timeMs, e.offset, e.position)
+		w.bytes(e.batch)
+	}
+}
+
+// decodeEntries reads a frame's entries, whose batches alias payload.
+func decodeEntries(payload []byte) (entries []entry, ok bool) {
+	d := decoder{data: payload}
+	for len(d.data) > 0 {
+		e := entry{kind: entryKind(d.int())}
+		switch e.kind {
+		case entryPutTopic:
+			e.topic = TopicSpec{ID: d.topicID(), Name: d.string(), Partitions: int(d.int()), Config: d.config()}
+		case entryDeleteTopic:
+			e.topic.ID = d.topicID()
+		case entryRecord:
+			if e.record.Key = d.string(); d.int() == 1 {
+				e.record.Value = slices.Clone(d.bytes())
+			}
+		case entryTrim:
+			d.ints(&e.logID, &e.offset)
+		case entryRoll:
+			d.ints(&e.logID, &e.timeMs)
+		case entryBatch:
+			d.ints(&e.logID, &e.timeMs)
+			e.batch = d.bytes()
+		case entryPlaced:
+			d.ints(&e.logID, &e.timeMs, &e.offset, &e.position)
+			e.batch = d.bytes()
+		default:
+			return nil, false
+		}
+		entries = append(entries, e)
+	}
+	return entries, !d.bad
+}
+
+// fits reports whether an entry read from the journal can follow the present state.
+func (s *Store) fits(e *entry) bool {
+	l := s.logs[e.logID]
+	switch e.kind {
+	case entryPutTopic:
+		return 0 <= e.topic.Partitions && e.topic.Partitions <= maxPartitions
+	case entryTrim:
+		return l != nil && e.offset <= l.next
+	case entryRoll:
+		return l != nil
+	case entryBatch, entryPlaced:
+		if l == nil || l.active() == nil || len(e.batch) < kafkawire.BatchHeaderBytes || e.batch.BaseOffset() != l.next {
+			return false
+		}
+		if e.kind == entryBatch {
+			return e.batch.Size() == len(e.batch)
+		}
+		return e.batch.Size() >= len(e.batch) && e.offset == l.active().base && e.position == l.active().size
+	}
+	return true
+}
+
+// apply is the one way in which the state changes, live and in recovery.
+func (s *Store) apply(e *entry) {
+	switch e.kind {
+	case entryPutTopic:
+		s.putTopic(e.topic)
+	case entryDeleteTopic:
+		s.deleteTopic(e.topic.ID)
+	case entryRecord:
+		s.table.set(e.record)
+	case entryTrim:
+		s.logs[e.logID].trim(e.offset)
+	case entryRoll:
+		s.logs[e.logID].roll(e.timeMs)
+	case entryBatch, entryPlaced:
+		s.logs[e.logID].append(e.batch, e.kind == entryPlaced, e.timeMs)
+	}
+}

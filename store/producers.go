@@ -1,0 +1,198 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+
+	"github.com/sluice/sluice/kafkawire"
+)
+
+// recentBatches is how many batches a producer may have in flight to a partition.
+const recentBatches = 5
+
+// producers is what a log knows of idempotent producers and their
+// transactions. It follows from the batches' headers alone.
+type producers struct {
+	byID map[int64]*producer
+	// open holds the first offset of each open transaction, by producer id.
+	open map[int64]int64
+	// aborted is in the order of the markers. Readers keep the slice, so its
+	// elements never change.
+	aborted []Aborted
+}
+
+type producer struct {
+	epoch            int16
+	coordinatorEpoch int32
+	lastTimestamp    int64
+	lastSeenMs       int64
+	recent           []recentBatch // Of this epoch, oldest first.
+}
+
+type recentBatch struct {
+	firstSequence, lastSequence int32
+	baseOffset, timestamp       int64
+}
+
+// Aborted is an aborted transaction in one partition.
+type Aborted struct {
+	ProducerID, FirstOffset int64
+	markerOffset            int64
+	stableAfter             int64 // The last stable offset once it had ended.
+}
+
+func (ps *producers) get(id int64) *producer {
+	p := ps.byID[id]
+	if p == nil {
+		if ps.byID == nil {
+			ps.byID = map[int64]*producer{}
+		}
+		p = &producer{epoch: -1, coordinatorEpoch: -1}
+		ps.byID[id] = p
+	}
+	return p
+}
+
+func (p *producer) lastSequence() int32 {
+	if len(p.recent) == 0 {
+		return -1
+	}
+	return p.recent[len(p.recent)-1].lastSequence
+}
+
+// check decides whether a client's batch comes next, or repeats an original.
+// A producer that the log does not know may start at any sequence.
+func (ps *producers) check(b kafkawire.Batch) (original *recentBatch, err error) {
+	id, epoch, first := b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()
+	p := ps.byID[id]
+	if p == nil {
+		return nil, nil
+	}
+	if epoch < p.epoch {
+		return nil, fmt.Errorf("%w: producer %d sent epoch %d after %d", ErrStaleEpoch, id, epoch, p.epoch)
+	}
+	expected := int32(0)
+	if epoch == p.epoch {
+		for i, r := range p.recent {
+			if r.firstSequence == first && r.lastSequence == b.LastSequence() {
+				return &p.recent[i], nil
+			}
+		}
+		expected = kafkawire.AddSequence(p.lastSequence(), 1)
+	}
+	if first != expected {
+		return nil, fmt.Errorf("%w: producer %d sent %d, and %d comes next", ErrOutOfOrderSequence, id, first, expected)
+	}
+	if !b.Transactional() && ps.openedAt(id) >= 0 {
+		return nil, ErrTransactionOpen
+	}
+	return nil, nil
+}
+
+// record accounts for an appended batch. It reads past the header only in a marker.
+func (ps *producers) record(b kafkawire.Batch, nowMs int64) {
+	id := b.ProducerID()
+	if id < 0 {
+		return
+	}
+	p := ps.get(id)
+	if b.ProducerEpoch() > p.epoch {
+		p.epoch, p.recent = b.ProducerEpoch(), p.recent[:0]
+	}
+	p.lastTimestamp, p.lastSeenMs = b.MaxTimestamp(), nowMs
+	if !b.Control() {
+		if len(p.recent) >= recentBatches {
+			p.recent = slices.Delete(p.recent, 0, 1)
+		}
+		p.recent = append(p.recent, recentBatch{b.BaseSequence(), b.LastSequence(), b.BaseOffset(), b.MaxTimestamp()})
+		if b.Transactional() && ps.openedAt(id) < 0 {
+			ps.begin(id, b.BaseOffset())
+		}
+	} else if marker, ok := b.Marker(); ok {
+		p.coordinatorEpoch = marker.CoordinatorEpoch
+		first := ps.openedAt(id)
+		delete(ps.open, id)
+		if first >= 0 && !marker.Commit {
+			ps.aborted = append(ps.aborted, Aborted{id, first, b.BaseOffset(), ps.stable(b.NextOffset())})
+		}
+	}
+}
+
+func (ps *producers) begin(id, firstOffset int64) {
+	if ps.open == nil {
+		ps.open = map[int64]int64{}
+	}
+	ps.open[id] = firstOffset
+}
+
+// openedAt returns the first offset of a producer's open transaction, or -1.
+func (ps *producers) openedAt(id int64) int64 {
+	if first, ok := ps.open[id]; ok {
+		return first
+	}
+	return -1
+}
+
+// stable returns the last stable offset of a log that ends at end.
+func (ps *producers) stable(end int64) int64 {
+	for _, first := range ps.open {
+		end = min(end, first)
+	}
+	return end
+}
+
+// expire forgets the producers last seen before a time, unless in a transaction.
+func (ps *producers) expire(beforeMs int64) {
+	maps.DeleteFunc(ps.byID, func(id int64, p *producer) bool { return p.lastSeenMs < beforeMs && ps.openedAt(id) < 0 })
+}
+
+// forgetAborted drops the transactions that ended before offset.
+func (ps *producers) forgetAborted(offset int64) {
+	if rest := endingFrom(ps.aborted, offset); len(rest) < len(ps.aborted) {
+		ps.aborted = slices.Clone(rest)
+	}
+}
+
+func endingFrom(aborted []Aborted, offset int64) []Aborted {
+	return aborted[sort.Search(len(aborted), func(i int) bool { return aborted[i].markerOffset >= offset }):]
+}
+
+// overlapping returns the transactions that touch [from, to), by first offset.
+func overlapping(aborted []Aborted, from, to int64) (found []Aborted) {
+	for _, a := range endingFrom(aborted, from) {
+		if a.FirstOffset < to {
+			found = append(found, a)
+		}
+		if a.stableAfter >= to {
+			break // Whatever ends later began later than that.
+		}
+	}
+	slices.SortFunc(found, func(a, b Aborted) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+	return found
+}
+
+// Producer is a log's knowledge of one producer.
+type Producer struct {
+	ID               int64
+	Epoch            int16
+	CoordinatorEpoch int32
+	// LastSequence and TransactionStart are -1 if there is none.
+	LastSequence     int32
+	LastTimestamp    int64
+	TransactionStart int64
+}
+
+// Producers lists the log's producers by id, as of the batches written so far.
+func (l *Log) Producers() []Producer {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var list []Producer
+	for _, id := range slices.Sorted(maps.Keys(l.producers.byID)) {
+		p := l.producers.byID[id]
+		list = append(list, Producer{id, p.epoch, p.coordinatorEpoch, p.lastSequence(), p.lastTimestamp, l.producers.openedAt(id)})
+	}
+	return list
+}

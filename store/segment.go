@@ -1,0 +1,207 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/sluice/sluice/internal/buffers"
+	"github.com/sluice/sluice/kafkawire"
+)
+
+const (
+	segmentDir = "segments"
+	// flushBytes is the size at which a tail is written to its file.
+	flushBytes = 96 << 10
+)
+
+// segmentName never repeats for a segment that was once durable: log ids are
+// not reused, offsets only rise, and a rewrite has a higher generation.
+func segmentName(logID, base, generation int64) string {
+	return fmt.Sprintf("%s/%d-%020d-%d.log", segmentDir, logID, base, generation)
+}
+
+var segmentPattern = regexp.MustCompile(`^\d+-\d{20}-\d+\.(log|index)$`)
+
+// summary is what a checkpoint says about a segment.
+type summary struct {
+	base, generation int64
+	end              int64 // The offset after the last batch.
+	size             int64
+	// offsetSum adds up the batches' base offsets, which their CRCs leave out.
+	offsetSum                    int64
+	firstTimestamp, maxTimestamp int64
+	createdMs, modifiedMs        int64
+	// indexed counts the index entries, and lastIndexed is the last one's position.
+	indexed, lastIndexed int64
+}
+
+func newSummary(base, generation, nowMs int64) summary {
+	return summary{base: base, generation: generation, end: base, firstTimestamp: -1, maxTimestamp: -1, createdMs: nowMs, modifiedMs: nowMs}
+}
+
+// add accounts for one more batch, and returns index with the entry that the
+// batch calls for, if any.
+func (m *summary) add(header kafkawire.Batch, index []indexEntry, indexBytes int64) []indexEntry {
+	if m.size == 0 {
+		m.firstTimestamp = header.MaxTimestamp()
+	}
+	if m.size == 0 || m.size-m.lastIndexed >= indexBytes {
+		index = append(index, indexEntry{header.BaseOffset(), m.size, m.maxTimestamp, m.offsetSum})
+		m.indexed, m.lastIndexed = m.indexed+1, m.size
+	}
+	m.end = header.NextOffset()
+	m.size += int64(header.Size())
+	m.offsetSum += header.BaseOffset()
+	m.maxTimestamp = max(m.maxTimestamp, header.MaxTimestamp())
+	return index
+}
+
+// segment is a run of batches exactly as they are served: a file, then a tail
+// that has not been written to it yet. Its log's mu guards it.
+type segment struct {
+	log  *Log
+	name string
+	syncer
+	// linked says that the file's name is durable. It belongs to the holder of syncMu.
+	linked bool
+	loadMu sync.Mutex // Held while the index is read in.
+
+	summary
+	tail []byte
+	// onDisk is how much of the file the journal cannot supply again.
+	onDisk int64
+
+	// index holds the last of the entries; the first savedIndex are in the index file.
+	index      []indexEntry
+	savedIndex int64
+	// Bytes before trustedFrom are verified before they are served; verified
+	// holds the numbers of the index entries whose stretches have been.
+	trustedFrom int64
+	verified    map[int]struct{}
+	// lastEnd is where the latest read stopped, and so where the next may start.
+	lastEnd  boundary
+	lastRead int64
+
+	// A dropped segment's files go once the drop is durable and no span is left.
+	readers            int
+	dropped, reclaimed bool
+}
+
+func (l *Log) newSegment(m summary) *segment {
+	return &segment{log: l, name: segmentName(l.id, m.base, m.generation), summary: m}
+}
+
+// segmentOnDisk returns a segment whose file and index are already written.
+func (l *Log) segmentOnDisk(m summary) *segment {
+	seg := l.newSegment(m)
+	seg.onDisk, seg.savedIndex, seg.linked = m.size, m.indexed, m.size > 0
+	return seg
+}
+
+func (seg *segment) indexName() string { return strings.TrimSuffix(seg.name, ".log") + ".index" }
+
+// flushed is how much of the segment its file has been given.
+func (seg *segment) flushed() int64 { return seg.size - int64(len(seg.tail)) }
+
+func (seg *segment) append(b kafkawire.Batch, placed bool, nowMs int64) {
+	s := seg.log.store
+	seg.index = seg.add(b, seg.index, s.opts.indexBytes)
+	seg.modifiedMs = nowMs
+	if placed {
+		// Only recovery finds a tail here, and that was synced with the batch.
+		seg.releaseTail()
+		seg.onDisk = seg.size
+		return
+	}
+	s.tailBytes -= int64(cap(seg.tail))
+	seg.tail = append(buffers.Grow(seg.tail, len(b)), b...)
+	s.tailBytes += int64(cap(seg.tail))
+}
+
+func (seg *segment) releaseTail() {
+	if !seg.dropped {
+		seg.log.store.tailBytes -= int64(cap(seg.tail))
+	}
+	buffers.Put(seg.tail)
+	seg.tail = nil
+}
+
+// flush writes the tail to the file. It is for the writer.
+func (seg *segment) flush() error {
+	if len(seg.tail) == 0 {
+		return nil
+	}
+	err := seg.log.store.files.use(seg.name, true, func(f *openFile) error {
+		_, err := f.WriteAt(seg.tail, seg.flushed())
+		return err
+	})
+	if err == nil {
+		seg.log.mu.Lock()
+		defer seg.log.mu.Unlock()
+		seg.releaseTail()
+	}
+	return err
+}
+
+// readAt fills p from the file and the tail. The caller holds the segment.
+func (seg *segment) readAt(p []byte, position int64) error {
+	seg.log.mu.Lock()
+	inFile := min(int64(len(p)), max(seg.flushed()-position, 0))
+	if inFile < int64(len(p)) {
+		copy(p[inFile:], seg.tail[position+inFile-seg.flushed():])
+	}
+	seg.log.mu.Unlock()
+	if inFile == 0 {
+		return nil
+	}
+	return seg.readFailed(position, seg.log.store.files.readAt(seg.name, p[:inFile], position))
+}
+
+// readFailed tells damage from a passing failure, such as a lack of descriptors.
+func (seg *segment) readFailed(position int64, err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return seg.damaged(position, "the file is missing")
+	case errors.Is(err, io.EOF):
+		return seg.damaged(position, "the file ends too soon")
+	}
+	return err
+}
+
+// damaged takes the log offline.
+func (seg *segment) damaged(position int64, format string, args ...any) error {
+	err := seg.log.store.damage(seg.name, position, format, args...)
+	seg.log.takeOffline(err)
+	return err
+}
+
+// drop is called by the writer as it takes the segment out of its log.
+func (seg *segment) drop() {
+	s := seg.log.store
+	s.tailBytes -= int64(cap(seg.tail))
+	delete(s.dirty, seg)
+	seg.dropped, s.dropped = true, append(s.dropped, seg)
+}
+
+// release ends a reader's hold.
+func (seg *segment) release() { seg.removeIfUnused(func() { seg.readers-- }) }
+
+func (seg *segment) removeIfUnused(change func()) {
+	seg.log.mu.Lock()
+	change()
+	unused := seg.reclaimed && seg.readers == 0
+	if unused {
+		seg.releaseTail()
+	}
+	seg.log.mu.Unlock()
+	if s := seg.log.store; unused {
+		if err := errors.Join(s.files.remove(seg.name), s.files.remove(seg.indexName())); err != nil {
+			s.opts.Logger.Warn("could not remove a deleted segment; the next start will try again", "error", err)
+		}
+	}
+}

@@ -1,0 +1,115 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/sluice/sluice/kafkawire"
+)
+
+// stage applies a change in memory and adds its entries to the open frame. It
+// makes sure of the room first, so that nothing ever has to be undone.
+func (s *Store) stage(c *Change, now int64) error {
+	if err := load(&s.failed); err != nil {
+		return err
+	}
+	if err := load(&s.stalled); err != nil && c.addsRecords() {
+		return err
+	}
+	n := s.journalBytes(c)
+	if n == 0 {
+		return nil
+	}
+	if err := s.journal.reserve(n, c.freesRoom()); err != nil {
+		return err
+	}
+	for _, id := range c.DeleteTopics {
+		s.stageEntry(entry{kind: entryDeleteTopic, topic: TopicSpec{ID: id}})
+	}
+	for _, spec := range c.PutTopics {
+		s.stageEntry(entry{kind: entryPutTopic, topic: spec})
+	}
+	for _, t := range c.Trims {
+		if offset := min(t.Offset, t.Log.next); !t.Log.deleted && offset > t.Log.start {
+			s.stageEntry(entry{kind: entryTrim, logID: t.Log.id, offset: offset})
+		}
+	}
+	for _, r := range c.Records {
+		s.stageEntry(entry{kind: entryRecord, record: r})
+	}
+	for i := range c.Appends {
+		a := &c.Appends[i]
+		a.Err = s.stageAppend(a, c.Buffered, now)
+	}
+	if c.freesRoom() {
+		s.wakeKeeper.send()
+	}
+	return nil
+}
+
+func (s *Store) stageEntry(e entry) {
+	e.encode(&s.journal.frame)
+	s.apply(&e)
+}
+
+func (s *Store) stageAppend(a *Append, buffered bool, now int64) error {
+	l, b := a.Log, a.Batch
+	if l.deleted {
+		return ErrDeleted
+	}
+	// A marker lands even in an offline log: it is part of an atomic change.
+	if !b.Control() {
+		if err := load(&l.offline); err != nil {
+			return err
+		}
+		original, err := l.producers.check(b)
+		if err != nil {
+			return err
+		}
+		if original != nil {
+			a.BaseOffset, a.Timestamp, a.Duplicate = original.baseOffset, original.timestamp, true
+			l.promise(buffered)
+			return nil
+		}
+	}
+
+	if l.needsRoll(b, now) {
+		s.stageEntry(entry{kind: entryRoll, logID: l.id, timeMs: now})
+	}
+	b.Place(l.next, LeaderEpoch)
+	e := entry{kind: entryBatch, logID: l.id, timeMs: now, batch: b}
+	if s.isDirect(b) {
+		seg := l.active()
+		if err := s.writeDirect(seg, b); err != nil {
+			// Give back the room that part of the batch may have taken.
+			_ = s.files.use(seg.name, false, func(f *openFile) error { return f.Truncate(seg.size) })
+			return s.stall(err)
+		}
+		e.kind, e.offset, e.position, e.batch = entryPlaced, seg.base, seg.size, b[:kafkawire.BatchHeaderBytes]
+	}
+	s.stageEntry(e)
+	s.unsynced.bytes += int64(len(b))
+	a.BaseOffset, a.Timestamp = b.BaseOffset(), b.MaxTimestamp()
+	l.promise(buffered)
+	return nil
+}
+
+// writeDirect puts a batch at the end of a segment's file, for the next sync to cover.
+func (s *Store) writeDirect(seg *segment, b kafkawire.Batch) error {
+	if err := seg.flush(); err != nil {
+		return err
+	}
+	return s.files.use(seg.name, true, func(f *openFile) error {
+		if _, err := f.WriteAt(b, seg.size); err != nil || s.unsynced.direct[seg] != nil {
+			return err
+		}
+		// A commit keeps its files open, so it takes only so many.
+		if len(s.unsynced.direct) >= s.opts.OpenFiles {
+			return errors.Join(seg.sync(s, f.File), s.syncDir(segmentDir))
+		}
+		if s.unsynced.direct == nil {
+			s.unsynced.direct = map[*segment]*openFile{}
+		}
+		s.unsynced.direct[seg] = s.files.share(seg.name, f)
+		return nil
+	})
+}

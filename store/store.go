@@ -1,0 +1,224 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/store/disk"
+)
+
+// Options tune a store. A zero field takes its default.
+type Options struct {
+	// JournalBytes is how much journal starts a checkpoint (64 MiB). More makes
+	// checkpoints rarer and recovery longer.
+	JournalBytes int64
+	// CheckpointInterval is the longest that a change waits for a checkpoint (1 minute).
+	CheckpointInterval time.Duration
+	// RetentionInterval is how often policies are applied (5 seconds).
+	RetentionInterval time.Duration
+	// ProducerExpiry is how long a partition remembers a silent producer (1 day).
+	ProducerExpiry time.Duration
+	// DirectBytes is the size from which a batch skips the journal and costs a
+	// sync of its own segment instead (128 KiB).
+	DirectBytes int
+	// TailBytes bounds the batches that wait in memory for their segments (16 MiB).
+	TailBytes int64
+	// OpenFiles bounds the segment files kept open while idle (512).
+	OpenFiles int
+	// OnSync is told how long each commit's sync took.
+	OnSync func(time.Duration)
+	Logger *slog.Logger
+
+	// indexBytes is the distance between index entries; blockBytes is the unit
+	// of the journal. Both are part of the format, and only tests change them.
+	indexBytes, blockBytes int64
+	now                    func() time.Time
+}
+
+func (o Options) withDefaults() Options {
+	o.JournalBytes = cmp.Or(o.JournalBytes, 64<<20)
+	o.CheckpointInterval = cmp.Or(o.CheckpointInterval, time.Minute)
+	o.RetentionInterval = cmp.Or(o.RetentionInterval, 5*time.Second)
+	o.ProducerExpiry = cmp.Or(o.ProducerExpiry, 24*time.Hour)
+	o.DirectBytes = cmp.Or(o.DirectBytes, 128<<10)
+	o.TailBytes = cmp.Or(o.TailBytes, 16<<20)
+	o.OpenFiles = cmp.Or(o.OpenFiles, 512)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.indexBytes = cmp.Or(o.indexBytes, 64<<10)
+	o.blockBytes = cmp.Or(o.blockBytes, 4096)
+	if o.now == nil {
+		o.now = time.Now
+	}
+	return o
+}
+
+// Store is an open data directory. Its methods are safe for concurrent use.
+type Store struct {
+	fs    disk.FS
+	opts  Options
+	files *fileCache
+	table table
+
+	// failed is set for good by a failed sync; stalled, until writes work again.
+	failed, stalled atomic.Pointer[error]
+
+	queueMu sync.Mutex
+	queue   []*Change
+	closed  bool
+
+	// writeMu makes its holder the writer.
+	writeMu   sync.Mutex
+	journal   *journal
+	logs      map[int64]*Log
+	nextLogID int64
+	unsynced  commit
+	tailBytes int64
+	dirty     map[*segment]struct{} // Appended to since the last checkpoint.
+	dropped   []*segment            // Out of their logs, and waiting for reclaim.
+
+	topicsMu sync.Mutex // Changing topics takes writeMu as well.
+	topics   map[TopicID]*Topic
+
+	syncMu sync.Mutex
+
+	checkpointMu sync.Mutex
+	checkpointed lsn // Where the checkpoint on disk has recovery start.
+
+	wakeCommitter, wakeWriter, wakeKeeper signal
+	stop                                  context.CancelFunc
+	stopping                              <-chan struct{}
+	workers                               sync.WaitGroup
+}
+
+// signal wakes one goroutine; wake-ups that it has not yet seen count as one.
+type signal chan struct{}
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Open recovers the store in fs, or starts a new one if fs is empty. The caller
+// keeps other processes out of fs until after Close.
+func Open(fs disk.FS, opts Options) (*Store, error) {
+	s, err := open(fs, opts)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop, s.stopping = stop, ctx.Done()
+	s.workers.Go(func() { s.onSignal(s.wakeCommitter, s.commit) })
+	s.workers.Go(func() { s.onSignal(s.wakeWriter, s.writeAhead) })
+	s.workers.Go(s.keepHouse)
+	return s, nil
+}
+
+// open starts no goroutine, so that tests can take every step themselves.
+func open(fs disk.FS, opts Options) (*Store, error) {
+	opts = opts.withDefaults()
+	s := &Store{
+		fs: fs, opts: opts, files: newFileCache(fs, opts.OpenFiles),
+		table:  table{entries: map[string][]byte{}},
+		topics: map[TopicID]*Topic{}, logs: map[int64]*Log{}, dirty: map[*segment]struct{}{},
+		wakeCommitter: make(signal, 1), wakeWriter: make(signal, 1), wakeKeeper: make(signal, 1),
+		stop: func() {},
+	}
+	if err := s.recover(); err != nil {
+		return nil, errors.Join(err, s.closeFiles())
+	}
+	return s, nil
+}
+
+func (s *Store) onSignal(wake signal, step func()) {
+	for {
+		select {
+		case <-wake:
+			step()
+		case <-s.stopping:
+			return
+		}
+	}
+}
+
+// Close finishes the queued changes, makes them durable and records the logs'
+// ends. Spans must have been released.
+func (s *Store) Close() error {
+	s.queueMu.Lock()
+	s.closed = true
+	s.queueMu.Unlock()
+	s.stop()
+	s.workers.Wait()
+	s.commit()
+	s.reclaim()
+	err := s.checkpoint()
+	if errors.Is(err, ErrUnwritable) {
+		s.opts.Logger.Warn("stopping without a checkpoint; the journal holds every change", "error", err)
+		s.seal()
+		err = load(&s.failed)
+	}
+	return errors.Join(err, s.closeFiles())
+}
+
+func (s *Store) closeFiles() error {
+	s.files.close()
+	if s.journal == nil {
+		return nil
+	}
+	return s.journal.close()
+}
+
+// Err returns nil while the store takes appends, and the reason otherwise.
+func (s *Store) Err() error { return cmp.Or(load(&s.failed), load(&s.stalled)) }
+
+func load(p *atomic.Pointer[error]) error {
+	if err := p.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// fail refuses all further changes. After a failed sync the kernel may have
+// dropped the bytes, so a second one could succeed without them.
+func (s *Store) fail(cause error) error {
+	err := fmt.Errorf("%w: %w", ErrFailed, cause)
+	if s.failed.CompareAndSwap(nil, &err) {
+		s.opts.Logger.Error("storage failed", "error", err)
+	}
+	return load(&s.failed)
+}
+
+// stall refuses appends until the housekeeper finds that writes work again. It
+// is for failures that lost nothing, such as a full disk.
+func (s *Store) stall(cause error) error {
+	if errors.Is(cause, ErrFailed) || errors.Is(cause, ErrUnwritable) {
+		return cause
+	}
+	err := fmt.Errorf("%w: %w", ErrUnwritable, cause)
+	if s.stalled.Swap(&err) == nil {
+		s.opts.Logger.Error("refusing writes until the disk takes them again; reads and deletions go on", "error", cause)
+	}
+	return err
+}
+
+// syncer syncs one file. The kernel reports a write-back error to only one
+// caller, so callers take turns, and the first error fails the store.
+type syncer struct{ mu sync.Mutex }
+
+func (y *syncer) sync(s *Store, f disk.File) error {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	if err := f.Sync(); err != nil {
+		return s.fail(err)
+	}
+	return load(&s.failed)
+}
+
+func (s *Store) nowMs() int64 { return s.opts.now().UnixMilli() }
