@@ -17,6 +17,10 @@ import (
 // NodeID is the broker id that every engine presents.
 const NodeID = 1
 
+// ReservedPrefix starts the names of the gateway's own topics and
+// transactional ids, which are closed to clients.
+const ReservedPrefix = "__sluice_"
+
 // Engine keeps partition logs and coordinates groups and transactions.
 type Engine interface {
 	// Versions says which requests sessions take. The gateway answers
@@ -66,6 +70,10 @@ type Request struct {
 	ClientID string
 	// WantSpans lets a Fetch answer with Result.Spans in place of bytes.
 	WantSpans bool
+	// Reserved says that the gateway chose the request's transactional id, which
+	// may then start with ReservedPrefix and needs no rights of its own. Rights
+	// to the topics and groups in the request are still needed.
+	Reserved bool
 	// Done is called exactly once, on any goroutine, perhaps before Submit
 	// returns. It must not block. It may submit the session's next request.
 	Done func(Result)

@@ -1,0 +1,134 @@
+package translate
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/nativewire"
+)
+
+// producerTopic is compacted and has one partition. A record's key is a producer
+// id in 8 big-endian bytes. Its value is producerFormat and then producerState
+// as JSON, or null for a producer that has been forgotten.
+const (
+	producerTopic  = engine.ReservedPrefix + "producers"
+	producerFormat = 1
+)
+
+type producerLog struct {
+	created atomic.Bool
+
+	mu sync.Mutex
+	// next is the first offset that has not been applied.
+	next int64
+}
+
+// catchUp applies everything written before the call, by any gateway.
+func (ps *producers) catchUp() error {
+	asked := time.Now()
+	ps.log.mu.Lock()
+	defer ps.log.mu.Unlock()
+	if last := ps.caughtUp.Load(); last != nil && last.After(asked) {
+		return nil
+	}
+	began := time.Now()
+	err := ps.t.unguarded(func(c *caller) error {
+		var bad error
+		next, err := c.scan(nativewire.TopicPartition{Topic: producerTopic}, ps.log.next, 1<<20, func(r kafkawire.Record) bool {
+			bad = ps.replay(r)
+			return bad == nil
+		})
+		if ps.log.next = next; is(err, kerr.UnknownTopicOrPartition) && next == 0 {
+			return nil // No producer has ever been made.
+		}
+		return cmp.Or(bad, err)
+	})
+	if err != nil {
+		return ownFailure("read", err)
+	}
+	ps.caughtUp.Store(&began)
+	return nil
+}
+
+func (ps *producers) replay(r kafkawire.Record) error {
+	if len(r.Key) != 8 || r.Value != nil && (len(r.Value) == 0 || r.Value[0] != producerFormat) {
+		return fmt.Errorf("offset %d is not in format %d; a newer Sluice may have written it", r.Offset, producerFormat)
+	}
+	var state *producerState
+	if r.Value != nil {
+		state = new(producerState)
+		if err := json.Unmarshal(r.Value[1:], state); err != nil {
+			return fmt.Errorf("offset %d: %w", r.Offset, err)
+		}
+	}
+	ps.apply(binary.BigEndian.Uint64(r.Key), state, r.Offset)
+	return nil
+}
+
+// save makes a copy of state the producer's durable record. nil forgets it.
+func (ps *producers) save(id uint64, state *producerState) error {
+	record := kafkawire.Record{Key: binary.BigEndian.AppendUint64(nil, id), Timestamp: time.Now().UnixMilli()}
+	if state != nil {
+		state = new(*state)
+		state.UsedMs = record.Timestamp
+		encoded, err := json.Marshal(state)
+		if err != nil {
+			return err
+		}
+		record.Value = append([]byte{producerFormat}, encoded...)
+	}
+	err := ps.t.unguarded(func(c *caller) error {
+		if err := ps.log.create(c); err != nil {
+			return err
+		}
+		// A cluster's brokers learn of a new topic a little after it is created.
+		return c.retry(func(err error) bool { return is(err, kerr.UnknownTopicOrPartition) }, func() error {
+			req := &kmsg.ProduceRequest{Acks: -1, TimeoutMillis: timeoutMillis, Topics: []kmsg.ProduceRequestTopic{{
+				Topic:      producerTopic,
+				Partitions: []kmsg.ProduceRequestTopicPartition{{Records: kafkawire.BuildBatch(nil, kafkawire.NoProducer, record)}},
+			}}}
+			_, err := call(c, req, func(resp *kmsg.ProduceResponse) error {
+				answer, err := produced(resp)
+				if err == nil {
+					ps.apply(id, state, answer.BaseOffset)
+				}
+				return err
+			})
+			return err
+		})
+	})
+	return ownFailure("write", err)
+}
+
+func (l *producerLog) create(c *caller) error {
+	if l.created.Load() {
+		return nil
+	}
+	_, err := c.createKafkaTopic(producerTopic, 1,
+		kmsg.CreateTopicsRequestTopicConfig{Name: "cleanup.policy", Value: new("compact")},
+		kmsg.CreateTopicsRequestTopicConfig{Name: "segment.bytes", Value: new("16777216")})
+	if err != nil && !is(err, kerr.TopicAlreadyExists) {
+		return err
+	}
+	l.created.Store(true)
+	return nil
+}
+
+// ownFailure keeps an error about our own topic from passing as one about the
+// client's request.
+func ownFailure(verb string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fail(nativewire.CodeUnavailable, "cannot %s the producers in %s: %v", verb, producerTopic, err)
+}

@@ -1,0 +1,353 @@
+package translate
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/nativewire"
+)
+
+// Kafka has no Begin, fixes a transaction's timeout when the producer starts,
+// and lets a partition accept a stale epoch. So a base-protocol producer id is a
+// handle on a durable record, from which this package does the fencing. Behind
+// each is a Kafka producer with a reserved transactional id.
+
+const (
+	// staleAfter bounds how long another gateway's fencing can go unseen.
+	staleAfter = time.Second
+	// A producer is forgotten when it has been idle for producerLifetime, or is
+	// the longest idle of more than maxProducers. Its use is recorded only once
+	// in every touchEvery.
+	producerLifetime = 7 * 24 * time.Hour
+	touchEvery       = time.Hour
+	maxProducers     = 100_000
+	// longestTimeout is Kafka's default limit for a transaction.
+	longestTimeout = 15 * time.Minute
+)
+
+// producerState is the durable record. A value is never changed once stored.
+type producerState struct {
+	Owner      string `json:"owner"`
+	Epoch      uint16 `json:"epoch"`
+	KafkaID    int64  `json:"kafka_id"`
+	KafkaEpoch int16  `json:"kafka_epoch"`
+	// KafkaTimeoutMs is when the engine aborts a transaction if no gateway has.
+	KafkaTimeoutMs int32 `json:"kafka_timeout_ms"`
+	UsedMs         int64 `json:"used_ms"`
+	// Txn is the open transaction, or else the last one.
+	Txn transaction `json:"txn,omitzero"`
+}
+
+type producer struct {
+	id uint64
+	// gate is shared by the publishes in flight, and is held alone by whatever
+	// changes the state. So no record can slip past a commit or a fencing.
+	gate sync.RWMutex
+
+	mu sync.Mutex
+	// state is nil before the first record and once the producer is forgotten.
+	state *producerState
+	// offset is where state is in the log of producers.
+	offset int64
+	// next is the sequence expected by each partition that is known to hold a
+	// record of this epoch, counting the publishes in flight.
+	next  map[nativewire.TopicPartition]int32
+	timer *time.Timer
+}
+
+type producers struct {
+	t   *Translator
+	log producerLog
+	// caughtUp is when the last complete read of the log began.
+	caughtUp atomic.Pointer[time.Time]
+
+	mu    sync.Mutex
+	byID  map[uint64]*producer
+	swept time.Time
+}
+
+func transactionalID(producerID uint64) string {
+	return engine.ReservedPrefix + "producer_" + strconv.FormatUint(producerID, 10)
+}
+
+func (ps *producers) find(id uint64) *producer {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	return ps.byID[id]
+}
+
+func (h *producer) current() *producerState {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.state
+}
+
+// apply takes in a record of the log, unless a later one is already known.
+func (ps *producers) apply(id uint64, state *producerState, offset int64) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	h := ps.byID[id]
+	if h == nil {
+		h = &producer{id: id, offset: -1}
+		ps.byID[id] = h
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if offset <= h.offset {
+		return
+	}
+	if state == nil || h.state == nil || state.Epoch != h.state.Epoch {
+		h.next = nil
+	}
+	h.state, h.offset = state, offset
+	if h.timer != nil {
+		h.timer.Stop()
+	}
+	switch {
+	case state == nil:
+		delete(ps.byID, id)
+	case state.Txn.Status == open && ps.t.ctx.Err() == nil:
+		h.timer = time.AfterFunc(time.Until(time.UnixMilli(state.Txn.DeadlineMs)), func() {
+			ps.t.keepTrying("abort an overdue native transaction", func() error { return ps.watchDeadline(h, state) })
+		})
+	}
+}
+
+func (ps *producers) stopTimers() {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for _, h := range ps.byID {
+		if h.timer != nil {
+			h.timer.Stop()
+		}
+	}
+}
+
+// admit lets p take the quick path if it is exactly what its producer is
+// expected to send next. release must follow.
+func (ps *producers) admit(p *publish, now time.Time, mayWait bool) bool {
+	h := ps.find(p.base.id)
+	if caughtUp := ps.caughtUp.Load(); h == nil || caughtUp == nil || now.Sub(*caughtUp) > staleAfter {
+		return false
+	}
+	if mayWait {
+		h.gate.RLock()
+	} else if !h.gate.TryRLock() {
+		return false
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	state := h.state
+	next, known := h.next[p.target]
+	if !known || next != p.base.sequence || state.Owner != p.s.user || state.Epoch != p.base.epoch ||
+		state.needsTouch(now) || state.Txn.overdue(now) || state.mayPublish(p.base.txnID, p.target) != nil {
+		h.gate.RUnlock()
+		return false
+	}
+	h.next[p.target] = kafkawire.AddSequence(next, 1)
+	p.admittedBy = h
+	p.signAs(state)
+	return true
+}
+
+func (h *producer) release(partition nativewire.TopicPartition, appended bool) {
+	if !appended {
+		h.takeSequence(partition)
+	}
+	h.gate.RUnlock()
+}
+
+// takeSequence returns the expected sequence and forgets it.
+func (h *producer) takeSequence(partition nativewire.TopicPartition) (next int32, known bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	next, known = h.next[partition]
+	delete(h.next, partition)
+	return next, known
+}
+
+// setSequence is called with the gate held, after a record was accepted.
+func (h *producer) setSequence(partition nativewire.TopicPartition, state *producerState, next int32) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.state == nil || h.state.Epoch != state.Epoch {
+		return // Another gateway has fenced the producer meanwhile.
+	}
+	if h.next == nil {
+		h.next = map[nativewire.TopicPartition]int32{}
+	}
+	h.next[partition] = next
+}
+
+// askSequence asks a partition which sequence it expects from a producer.
+func (ps *producers) askSequence(state *producerState, partition nativewire.TopicPartition) (next int32, known bool, err error) {
+	req := kmsg.NewPtrDescribeProducersRequest()
+	req.Topics = []kmsg.DescribeProducersRequestTopic{{Topic: partition.Topic, Partitions: []int32{int32(partition.Partition)}}}
+	err = ps.t.unguarded(func(c *caller) error {
+		_, err := call(c, req, func(resp *kmsg.DescribeProducersResponse) error {
+			if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+				return errUnanswered
+			}
+			answer := resp.Topics[0].Partitions[0]
+			for _, active := range answer.ActiveProducers {
+				if active.ProducerID == state.KafkaID && active.ProducerEpoch == int32(state.KafkaEpoch) && active.LastSequence >= 0 {
+					next, known = kafkawire.AddSequence(active.LastSequence, 1), true
+				}
+			}
+			return partitionError(answer.ErrorCode, answer.ErrorMessage, partition.Topic, answer.Partition)
+		})
+		return err
+	})
+	return next, known, err
+}
+
+func (state *producerState) needsTouch(now time.Time) bool {
+	return now.Sub(time.UnixMilli(state.UsedMs)) > touchEvery
+}
+
+// lock returns the user's producer with its gate held and a copy of its state,
+// or nil if the user has no such producer.
+func (ps *producers) lock(id uint64, user string) (*producer, *producerState, error) {
+	if err := ps.catchUp(); err != nil {
+		return nil, nil, err
+	}
+	h := ps.find(id)
+	if h == nil {
+		return nil, nil, nil
+	}
+	h.gate.Lock()
+	if state := h.current(); state != nil && state.Owner == user {
+		return h, new(*state), nil
+	}
+	h.gate.Unlock()
+	return nil, nil, nil
+}
+
+// withProducer runs job, alone, on the user's producer at its current epoch.
+func (s *Session) withProducer(id uint64, epoch uint16, job func(*producer, *producerState) error) error {
+	ps := &s.t.producers
+	h, state, err := ps.lock(id, s.user)
+	if h == nil {
+		return cmp.Or(err, fail(nativewire.CodeUnknownProducerID, "producer %d is not known; call InitProducerId", id))
+	}
+	defer h.gate.Unlock()
+	switch now := time.Now(); {
+	case state.Epoch != epoch:
+		return fail(nativewire.CodeProducerFenced, "producer %d is at epoch %d, not %d", id, state.Epoch, epoch)
+	case state.Txn.overdue(now):
+		err = ps.expire(id, state)
+	case state.needsTouch(now):
+		err = ps.save(id, state)
+	}
+	if err != nil {
+		return err
+	}
+	s.reserved = true
+	defer func() { s.reserved = false }()
+	return job(h, state)
+}
+
+func (s *Session) initProducerID(req *nativewire.InitProducerID) (nativewire.Response, error) {
+	ps := &s.t.producers
+	s.reserved = true
+	defer func() { s.reserved = false }()
+	h, old, err := ps.lock(req.ProducerID.Value, s.user) // No producer has id 0.
+	if err != nil {
+		return nil, err
+	}
+	if h != nil {
+		defer h.gate.Unlock()
+		if old.Epoch < math.MaxUint16 {
+			return s.startEpoch(h.id, old.Epoch+1)
+		}
+		// The epochs have run out, so the producer is fenced and replaced.
+		if _, err := s.startEpoch(h.id, old.Epoch); err != nil {
+			return nil, err
+		}
+		if err := ps.save(h.id, nil); err != nil {
+			return nil, err
+		}
+	}
+	// Random ids need no agreement between gateways, and 53 bits survive JSON.
+	id := 1 + rand.Uint64N(1<<53-1)
+	for ps.find(id) != nil {
+		id++
+	}
+	defer ps.sweep()
+	return s.startEpoch(id, 0)
+}
+
+// startEpoch takes a new Kafka epoch, which aborts any open transaction.
+func (s *Session) startEpoch(id uint64, epoch uint16) (nativewire.Response, error) {
+	for timeout := int32(longestTimeout.Milliseconds()); ; timeout /= 2 {
+		resp, err := s.initKafkaProducer(new(transactionalID(id)), timeout, -1, -1)
+		if is(err, kerr.InvalidTransactionTimeout) && timeout > 1000 {
+			continue // Kafka does not say what its limit is.
+		}
+		if err != nil {
+			return nil, err
+		}
+		state := &producerState{Owner: s.user, Epoch: epoch, KafkaID: resp.ProducerID, KafkaEpoch: resp.ProducerEpoch, KafkaTimeoutMs: timeout}
+		return &nativewire.ProducerIDInitialized{ProducerID: id, ProducerEpoch: epoch}, s.t.producers.save(id, state)
+	}
+}
+
+// sweep forgets idle producers. It frees a hundredth of the room at a time, so
+// that its sorting is rare.
+func (ps *producers) sweep() {
+	type candidate struct {
+		id   uint64
+		used int64
+	}
+	ps.mu.Lock()
+	now, excess := time.Now(), len(ps.byID)-maxProducers
+	if excess <= 0 && now.Sub(ps.swept) < touchEvery {
+		ps.mu.Unlock()
+		return
+	}
+	ps.swept = now
+	var idle []candidate
+	for id, h := range ps.byID {
+		if state := h.current(); state.Txn.Status != open {
+			idle = append(idle, candidate{id, state.UsedMs})
+		}
+	}
+	ps.mu.Unlock()
+	if excess > 0 {
+		excess += maxProducers / 100
+	}
+	slices.SortFunc(idle, func(a, b candidate) int { return cmp.Compare(a.used, b.used) })
+	for i, c := range idle {
+		if i >= excess && now.Sub(time.UnixMilli(c.used)) < producerLifetime {
+			return
+		}
+		if err := ps.forget(c.id, c.used); err != nil {
+			ps.t.options.Logger.Warn("cannot forget an idle native producer", "error", err)
+			return
+		}
+	}
+}
+
+// forget removes a producer, unless it has been used since usedMs.
+func (ps *producers) forget(id uint64, usedMs int64) error {
+	h := ps.find(id)
+	if h == nil || !h.gate.TryLock() {
+		return nil
+	}
+	defer h.gate.Unlock()
+	if state := h.current(); state == nil || state.UsedMs != usedMs {
+		return nil
+	}
+	return ps.save(id, nil)
+}

@@ -1,0 +1,273 @@
+package translate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/nativewire"
+)
+
+// One response holds at most these, or else a single record. Items are records
+// and their headers.
+const (
+	maxConsumeBytes = 4 << 20
+	maxReadBytes    = 16 << 20
+	maxReadItems    = 100_000
+)
+
+// budget is the room left in a response.
+type budget struct {
+	bytes, items int
+	used, full   bool
+}
+
+// take makes room for r if it fits or is the first.
+func (b *budget) take(r kafkawire.Record) bool {
+	bytes, items := len(r.Key)+len(r.Value), 1+len(r.Headers)
+	for _, h := range r.Headers {
+		bytes += len(h.Key) + len(h.Value)
+	}
+	if b.full = b.full || b.used && (bytes > b.bytes || items > b.items); b.full {
+		return false
+	}
+	b.bytes, b.items, b.used = b.bytes-bytes, b.items-items, true
+	return true
+}
+
+func newFetch(readCommitted bool, maxWaitMs, maxBytes int32) *kmsg.FetchRequest {
+	req := kmsg.NewPtrFetchRequest()
+	req.ReplicaID, req.SessionEpoch = -1, -1
+	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = maxWaitMs, 1, maxBytes
+	if readCommitted {
+		req.IsolationLevel = 1
+	}
+	return req
+}
+
+func fetchFrom(partition uint32, offset int64, maxBytes int32) kmsg.FetchRequestTopicPartition {
+	p := kmsg.NewFetchRequestTopicPartition()
+	p.Partition, p.FetchOffset, p.PartitionMaxBytes = clamp32(partition), offset, maxBytes
+	return p
+}
+
+// visible shows visit the fetched records from offset on, without markers and
+// the aborted transactions that the fetch lists, until visit declines one. It
+// returns the offset to go on from.
+func (t *Translator) visible(p *kmsg.FetchResponseTopicPartition, offset int64, visit func(kafkawire.Record) bool) (int64, error) {
+	ahead := p.AbortedTransactions
+	slices.SortFunc(ahead, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
+		return cmp.Compare(a.FirstOffset, b.FirstOffset)
+	})
+	aborting := map[int64]bool{}
+	for data := p.RecordBatches; ; {
+		batch, rest, err := kafkawire.NextBatch(data)
+		if batch == nil || err != nil {
+			return offset, err
+		}
+		if err := batch.CheckCRC(); err != nil {
+			return offset, fmt.Errorf("offset %d: %w", batch.BaseOffset(), err)
+		}
+		for ; len(ahead) > 0 && ahead[0].FirstOffset < batch.NextOffset(); ahead = ahead[1:] {
+			aborting[ahead[0].ProducerID] = true
+		}
+		switch {
+		case batch.Control():
+			if marker, ok := batch.Marker(); ok && !marker.Commit {
+				delete(aborting, batch.ProducerID())
+			}
+		case batch.Transactional() && aborting[batch.ProducerID()]:
+		default:
+			for r, err := range batch.Records(t.options.MaxDecompressedBytes) {
+				if err != nil {
+					return offset, fmt.Errorf("offset %d: %w", batch.BaseOffset(), err)
+				}
+				if r.Offset < offset {
+					continue
+				}
+				if !visit(r) {
+					return r.Offset, nil
+				}
+				offset = r.Offset + 1
+			}
+		}
+		offset, data = max(offset, batch.NextOffset()), rest
+	}
+}
+
+// scan shows visit the committed records from offset on, or from the partition's
+// start if that is later, until visit declines one or those that were there at
+// the call have been shown. It returns the offset to go on from.
+func (c *caller) scan(p nativewire.TopicPartition, offset int64, fetchBytes int32, visit func(kafkawire.Record) bool) (int64, error) {
+	end, declined := int64(-1), false
+	for {
+		req := newFetch(true, 0, fetchBytes)
+		req.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, Partitions: []kmsg.FetchRequestTopicPartition{fetchFrom(p.Partition, offset, fetchBytes)}}}
+		var answer *kmsg.FetchResponseTopicPartition
+		_, err := call(c, req, func(resp *kmsg.FetchResponse) error {
+			if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+				return cmp.Or(kafkaError(resp.ErrorCode, nil, "fetch"), errUnanswered)
+			}
+			answer = &resp.Topics[0].Partitions[0]
+			return partitionError(answer.ErrorCode, nil, p.Topic, answer.Partition)
+		})
+		if is(err, kerr.OffsetOutOfRange) {
+			start, err := c.listOffset(p, earliest)
+			if err != nil || start <= offset {
+				return offset, err
+			}
+			offset = start
+			continue
+		}
+		if err != nil {
+			return offset, err
+		}
+		if end < 0 {
+			end = answer.LastStableOffset
+		}
+		from := offset
+		offset, err = c.t.visible(answer, from, func(r kafkawire.Record) bool {
+			declined = !visit(r)
+			return !declined
+		})
+		if err != nil || declined || offset >= end || offset == from {
+			return offset, err
+		}
+	}
+}
+
+func (s *Session) consume(req *nativewire.Consume) (nativewire.Response, error) {
+	if err := checkTopic(req.Topic); err != nil {
+		return nil, err
+	}
+	resp := &nativewire.Messages{}
+	wanted := int(min(req.MaxMessages, maxReadItems))
+	room := budget{bytes: maxConsumeBytes, items: wanted, full: wanted == 0}
+	partition := nativewire.TopicPartition{Topic: req.Topic, Partition: req.Partition}
+	_, err := s.scan(partition, clamp64(req.Offset), int32(min(64<<10+wanted<<10, 1<<20)), func(r kafkawire.Record) bool {
+		if r.Headers = nil; !room.take(r) {
+			return false
+		}
+		resp.Messages = append(resp.Messages, nativewire.MessageData{Offset: uint64(r.Offset), Key: r.Key, Value: r.Value, Timestamp: r.Timestamp})
+		return len(resp.Messages) < wanted
+	})
+	if len(resp.Messages) > 0 {
+		return resp, nil // A lasting failure meets the next request.
+	}
+	return resp, s.whichIsMissing(err, req.Topic, invalidPartition(partition))
+}
+
+func (s *Session) read(req *nativewire.Read) (nativewire.Response, error) {
+	if err := checkPositions(req.Positions); err != nil {
+		return nil, err
+	}
+	resp := &nativewire.RecordsRead{Partitions: make([]nativewire.PartitionRecords, len(req.Positions))}
+	for i, p := range req.Positions {
+		resp.Partitions[i].Next = p
+	}
+	if err := s.identify(resp.Partitions); err != nil {
+		return nil, err
+	}
+
+	type key struct {
+		topic     nativewire.TopicID
+		partition int32
+	}
+	maxBytes := int32(min(max(req.MaxBytes, 1), maxReadBytes))
+	fetch := newFetch(req.ReadCommitted, clamp32(req.MaxWaitMs), maxBytes)
+	fetch.Version = fetchByID
+	asked, topics := map[key]*nativewire.PartitionRecords{}, map[nativewire.TopicID]int{}
+	for i := range resp.Partitions {
+		p := &resp.Partitions[i]
+		if p.Error.Valid {
+			fetch.MaxWaitMillis = 0
+			continue
+		}
+		if _, ok := topics[p.Next.TopicID]; !ok {
+			topics[p.Next.TopicID] = len(fetch.Topics)
+			fetch.Topics = append(fetch.Topics, kmsg.FetchRequestTopic{TopicID: p.Next.TopicID})
+		}
+		topic := &fetch.Topics[topics[p.Next.TopicID]]
+		topic.Partitions = append(topic.Partitions, fetchFrom(p.Next.Partition, clamp64(p.Next.Offset), maxBytes))
+		asked[key{p.Next.TopicID, int32(p.Next.Partition)}] = p
+	}
+	if len(asked) == 0 {
+		return resp, nil
+	}
+	fetched, err := call(&s.caller, fetch, func(resp *kmsg.FetchResponse) error { return kafkaError(resp.ErrorCode, nil, "fetch") })
+	if err != nil {
+		return nil, err
+	}
+	room := budget{bytes: int(maxBytes), items: maxReadItems}
+	for _, t := range fetched.Topics {
+		for i := range t.Partitions {
+			if p := asked[key{t.TopicID, t.Partitions[i].Partition}]; p != nil {
+				s.fill(p, &t.Partitions[i], &room)
+			}
+		}
+	}
+	return resp, nil
+}
+
+// identify gives the positions that name no topic id that of the present topic.
+func (s *Session) identify(partitions []nativewire.PartitionRecords) error {
+	var names []string
+	for _, p := range partitions {
+		if p.Next.TopicID == (nativewire.TopicID{}) {
+			names = append(names, p.Next.Topic)
+		}
+	}
+	topics, err := s.topicsByName(names)
+	if err != nil {
+		return err
+	}
+	for i := range partitions {
+		if p := &partitions[i]; p.Next.TopicID == (nativewire.TopicID{}) {
+			if p.Next.TopicID, err = topics.id(p.Next.Topic); err != nil {
+				p.Error = nativewire.Some(err.Error())
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Session) fill(p *nativewire.PartitionRecords, answer *kmsg.FetchResponseTopicPartition, room *budget) {
+	if err := partitionError(answer.ErrorCode, nil, p.Next.Topic, answer.Partition); err != nil {
+		p.Error = nativewire.Some(err.Error())
+		return
+	}
+	if p.Latest = uint64(answer.HighWatermark); room.full {
+		return
+	}
+	p.Records = make([]nativewire.Record, 0, min(countRecords(answer.RecordBatches), max(room.items, 0)))
+	next, err := s.t.visible(answer, clamp64(p.Next.Offset), func(r kafkawire.Record) bool {
+		if !room.take(r) {
+			return false
+		}
+		record := nativewire.Record{Offset: uint64(r.Offset), Timestamp: r.Timestamp, Key: r.Key, Value: r.Value}
+		record.Headers = slices.Grow(record.Headers, len(r.Headers))
+		for _, h := range r.Headers {
+			record.Headers = append(record.Headers, nativewire.Header(h))
+		}
+		p.Records = append(p.Records, record)
+		return true
+	})
+	if p.Next.Offset = uint64(next); err != nil && len(p.Records) == 0 {
+		p.Error = nativewire.Some(s.refusal(fmt.Errorf("partition %d of topic '%s': %w", p.Next.Partition, p.Next.Topic, err)).Message)
+	}
+}
+
+// countRecords adds up what the batches' headers claim.
+func countRecords(data []byte) (n int) {
+	for {
+		batch, rest, err := kafkawire.NextBatch(data)
+		if batch == nil || err != nil {
+			return n
+		}
+		n, data = n+max(int(batch.RecordCount()), 0), rest
+	}
+}

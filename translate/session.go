@@ -1,0 +1,189 @@
+package translate
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"runtime/debug"
+	"sync"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/lane"
+	"github.com/sluice/sluice/nativewire"
+)
+
+// Session serves the native requests of one connection.
+type Session struct {
+	caller
+	cancel context.CancelFunc
+	peer   engine.Peer
+	// user, extended and clientID change only while the session is idle.
+	user     string
+	extended bool
+
+	// lane runs everything that may wait.
+	lane lane.Lane
+	// submitted numbers the publishes. Only Submit uses it.
+	submitted uint64
+
+	mu sync.Mutex
+	// queued counts the lane's jobs that may yet use the engine session. While
+	// there are any, a new publish lines up behind them.
+	queued int
+	// inFlight counts the publishes that the engine has not answered.
+	inFlight int
+	drained  sync.Cond
+	// bounced holds publishes that were refused for a reason that may pass.
+	bounced []*publish
+	// landed is the number of the last publish appended to each partition. It is
+	// kept only while an earlier publish could still bounce.
+	landed map[nativewire.TopicPartition]uint64
+}
+
+// Open starts a session over s, the connection's own engine session.
+func (t *Translator) Open(s engine.Session, peer engine.Peer) *Session {
+	session := &Session{caller: caller{t: t, session: s}, peer: peer}
+	session.ctx, session.cancel = context.WithCancel(context.Background())
+	session.drained.L = &session.mu
+	return session
+}
+
+// SetUser names the owner of the base-protocol producers that the session makes
+// and may use. The session must be idle.
+func (s *Session) SetUser(name string) { s.user = name }
+
+// ClientID returns the client id sent in Hello, or "".
+func (s *Session) ClientID() string { return s.clientID }
+
+// Extended reports whether the client has sent Hello.
+func (s *Session) Extended() bool { return s.extended }
+
+// Close closes the engine session and ends any wait. Every request still gets
+// its response.
+func (s *Session) Close() {
+	s.cancel()
+	s.session.Close()
+}
+
+// Submit starts a request and never blocks, so an event loop may call it.
+//
+// A publish may be submitted behind unfinished publishes, and they reach each
+// partition in that order. Any other request must have the session to itself.
+// Calls must not be concurrent. req is borrowed until done is called, which
+// happens once, on any goroutine, perhaps before Submit returns. done must not
+// block, and may submit the next request.
+func (s *Session) Submit(req nativewire.Request, done func(nativewire.Response)) {
+	switch req := req.(type) {
+	case *nativewire.Publish, *nativewire.IdempotentPublish, *nativewire.TransactionalPublish, *nativewire.PublishBatch:
+		s.submitPublish(req, done)
+	case *nativewire.Ping:
+		done(&nativewire.Pong{})
+	case *nativewire.Hello:
+		done(s.hello(req))
+	default:
+		s.lane.Go(func() { done(s.respond(func() (nativewire.Response, error) { return s.serve(req) })) })
+	}
+}
+
+// respond runs a handler. A panic in it costs only its own connection.
+func (s *Session) respond(handler func() (nativewire.Response, error)) (resp nativewire.Response) {
+	defer func() {
+		if v := recover(); v != nil {
+			err := fmt.Errorf("internal error: %v", v)
+			s.t.options.Logger.Error("native request failed", "error", err, "stack", string(debug.Stack()))
+			s.broken.Store(&err)
+			resp = s.refusal(err)
+		}
+	}()
+	resp, err := handler()
+	if err != nil {
+		return s.refusal(err)
+	}
+	return resp
+}
+
+func (s *Session) hello(req *nativewire.Hello) nativewire.Response {
+	switch {
+	case req.Version == 0:
+		return nativewire.Errorf(nativewire.CodeUnsupported, "wire versions start at 1")
+	case len(req.ClientID) > math.MaxInt16:
+		return nativewire.Errorf(nativewire.CodeInvalidRequest, "a client id has at most %d bytes", math.MaxInt16)
+	}
+	s.extended, s.clientID = true, req.ClientID
+	return &nativewire.Welcome{Version: min(req.Version, nativewire.Version), MaxRequestBytes: uint32(s.t.options.MaxRequestBytes)}
+}
+
+func (s *Session) serve(req nativewire.Request) (nativewire.Response, error) {
+	switch req := req.(type) {
+	case *nativewire.Consume:
+		return s.consume(req)
+	case *nativewire.Read:
+		return s.read(req)
+
+	case *nativewire.CreateTopic:
+		return s.createTopic(req)
+	case *nativewire.DeleteTopic:
+		return s.deleteTopic(req)
+	case *nativewire.ListTopics:
+		return s.listTopics()
+	case *nativewire.GetMetadata:
+		return s.getMetadata(req)
+	case *nativewire.DescribeTopic:
+		return s.describeTopic(req)
+	case *nativewire.GetClusterMetadata:
+		return s.getClusterMetadata(req)
+	case *nativewire.CreatePartitions:
+		return s.createPartitions(req)
+	case *nativewire.DeleteRecords:
+		return s.deleteRecords(req)
+	case *nativewire.AlterTopicConfig:
+		return s.alterTopicConfig(req)
+	case *nativewire.DescribeTopicConfigs:
+		return s.describeTopicConfigs(req)
+
+	case *nativewire.GetOffsetBounds:
+		return s.getOffsetBounds(req)
+	case *nativewire.GetOffsetForTimestamp:
+		return s.getOffsetForTimestamp(req)
+	case *nativewire.CommitOffset:
+		return s.commitOffset(req)
+	case *nativewire.StoreOffsets:
+		return s.storeOffsets(req)
+	case *nativewire.GetOffset:
+		return s.getOffset(req)
+	case *nativewire.FetchOffsets:
+		return s.fetchOffsets(req)
+	case *nativewire.DeleteOffset:
+		return s.deleteOffset(req)
+
+	case *nativewire.ListGroups:
+		return s.listGroups()
+	case *nativewire.DescribeGroup:
+		return s.describeGroup(req)
+	case *nativewire.DeleteGroup:
+		return s.deleteGroup(req)
+	case *nativewire.GroupHeartbeat:
+		return s.groupHeartbeat(req)
+
+	case *nativewire.InitProducer:
+		return s.initProducer(req)
+	case *nativewire.EnrolPartitions:
+		return s.enrolPartitions(req)
+	case *nativewire.EndTransaction:
+		return s.endTransaction(req)
+
+	case *nativewire.InitProducerID:
+		return s.initProducerID(req)
+	case *nativewire.BeginTransaction:
+		return s.beginTransaction(req)
+	case *nativewire.AddPartitionsToTxn:
+		return s.addPartitionsToTxn(req)
+	case *nativewire.AddOffsetsToTxn:
+		return s.addOffsetsToTxn(req)
+	case *nativewire.CommitTransaction:
+		return &nativewire.TransactionCommitted{TxnID: req.TxnID}, s.finishTransaction(req.TxnID, req.ProducerID, req.ProducerEpoch, committed)
+	case *nativewire.AbortTransaction:
+		return &nativewire.TransactionAborted{TxnID: req.TxnID}, s.finishTransaction(req.TxnID, req.ProducerID, req.ProducerEpoch, aborted)
+	}
+	return nil, fail(nativewire.CodeUnsupported, "this server does not offer %s", nativewire.RequestName(req))
+}
