@@ -1,0 +1,121 @@
+package group
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Config holds the coordinator's settings. Where Kafka has the same setting,
+// its name is given.
+type Config struct {
+	// InitialRebalanceDelay is how long an empty classic group waits for more
+	// members after the first (group.initial.rebalance.delay.ms). Default 0;
+	// a delay saves rebalances when many members start together.
+	InitialRebalanceDelay time.Duration
+	// MinSessionTimeout and MaxSessionTimeout bound what a classic member may
+	// ask for (group.min.session.timeout.ms, group.max.session.timeout.ms).
+	// Defaults 6 s and 30 min.
+	MinSessionTimeout, MaxSessionTimeout time.Duration
+
+	// ConsumerSessionTimeout is how long a KIP-848 member may stay silent
+	// (group.consumer.session.timeout.ms). Default 45 s.
+	ConsumerSessionTimeout time.Duration
+	// ConsumerHeartbeatInterval is how often a KIP-848 member is told to call
+	// (group.consumer.heartbeat.interval.ms). Default 5 s; a rebalance takes
+	// up to two intervals.
+	ConsumerHeartbeatInterval time.Duration
+	// ConsumerAssignmentInterval is the least time between two assignments of
+	// one group (group.consumer.assignment.interval.ms). Default 1 s.
+	ConsumerAssignmentInterval time.Duration
+	// RegexRefreshInterval is how often a regex subscription is matched again
+	// although no topic changed, which is when a change of rights takes effect
+	// (group.consumer.regex.refresh.interval.ms). Default 10 min.
+	RegexRefreshInterval time.Duration
+
+	// OffsetRetention is how long unused offsets are kept
+	// (offsets.retention.minutes). Default 7 days.
+	OffsetRetention time.Duration
+	// OffsetRetentionCheckInterval is how often expired offsets and empty
+	// groups are dropped (offsets.retention.check.interval.ms). Default 10 min.
+	OffsetRetentionCheckInterval time.Duration
+	// MaxOffsetMetadata is the longest metadata string of a commit, in UTF-16
+	// units (offset.metadata.max.bytes). Default 4,096.
+	MaxOffsetMetadata int
+
+	// MaxGroups is the most groups, empty ones included. Default 100,000.
+	MaxGroups int
+	// MaxGroupSize is the most members of one group (group.max.size,
+	// group.consumer.max.size). Default 10,000.
+	MaxGroupSize int
+	// MaxMemberBytes is the largest subscription, and the largest classic
+	// assignment, of one member. Default 1 MiB.
+	MaxMemberBytes int
+	// MaxStateBytes is the estimated memory of all groups, members and offsets
+	// past which none is added or grown. Default 256 MiB.
+	MaxStateBytes int64
+}
+
+// DefaultConfig returns the defaults that Config's fields state.
+func DefaultConfig() Config {
+	return Config{
+		MinSessionTimeout:            6 * time.Second,
+		MaxSessionTimeout:            30 * time.Minute,
+		ConsumerSessionTimeout:       45 * time.Second,
+		ConsumerHeartbeatInterval:    5 * time.Second,
+		ConsumerAssignmentInterval:   time.Second,
+		RegexRefreshInterval:         10 * time.Minute,
+		OffsetRetention:              7 * 24 * time.Hour,
+		OffsetRetentionCheckInterval: 10 * time.Minute,
+		MaxOffsetMetadata:            4096,
+		MaxGroups:                    100_000,
+		MaxGroupSize:                 10_000,
+		MaxMemberBytes:               1 << 20,
+		MaxStateBytes:                256 << 20,
+	}
+}
+
+// Validate says what is wrong with c, or returns nil.
+func (c Config) Validate() error {
+	switch {
+	case c.InitialRebalanceDelay < 0 || c.ConsumerAssignmentInterval < 0:
+		return errors.New("the initial rebalance delay and the assignment interval cannot be negative")
+	case c.MinSessionTimeout <= 0 || c.MinSessionTimeout > c.MaxSessionTimeout:
+		return fmt.Errorf("the minimum session timeout is %v; it must be positive and at most the maximum, %v", c.MinSessionTimeout, c.MaxSessionTimeout)
+	case c.ConsumerHeartbeatInterval <= 0 || c.ConsumerHeartbeatInterval >= c.ConsumerSessionTimeout:
+		return fmt.Errorf("the consumer heartbeat interval is %v; it must be positive and below the consumer session timeout, %v", c.ConsumerHeartbeatInterval, c.ConsumerSessionTimeout)
+	case c.RegexRefreshInterval <= 0 || c.OffsetRetention <= 0 || c.OffsetRetentionCheckInterval <= 0:
+		return errors.New("the regex refresh interval, the offset retention and its check interval must be positive")
+	case c.MaxOffsetMetadata < 0:
+		return fmt.Errorf("the limit on offset metadata is %d; it cannot be negative", c.MaxOffsetMetadata)
+	case c.MaxGroups <= 0 || c.MaxGroupSize <= 0 || c.MaxMemberBytes <= 0 || c.MaxStateBytes <= 0:
+		return errors.New("the limits on groups, group size, member bytes and state bytes must be positive")
+	}
+	return nil
+}
+
+// consumerTiming is a KIP-848 group's settings after its own overrides.
+type consumerTiming struct{ session, heartbeat, assignment time.Duration }
+
+func (s *machine) timing(groupID string) consumerTiming {
+	overrides := s.groupConfig(groupID)
+	setting := func(key string, fallback time.Duration) time.Duration {
+		ms, err := strconv.ParseInt(strings.TrimSpace(overrides[key]), 10, 32)
+		if err != nil || ms < 0 {
+			return fallback
+		}
+		return millis(int32(ms))
+	}
+	if len(overrides) == 0 {
+		return consumerTiming{s.config.ConsumerSessionTimeout, s.config.ConsumerHeartbeatInterval, s.config.ConsumerAssignmentInterval}
+	}
+	return consumerTiming{
+		session:    setting("consumer.session.timeout.ms", s.config.ConsumerSessionTimeout),
+		heartbeat:  setting("consumer.heartbeat.interval.ms", s.config.ConsumerHeartbeatInterval),
+		assignment: setting("consumer.assignment.interval.ms", s.config.ConsumerAssignmentInterval),
+	}
+}
+
+func millis(ms int32) time.Duration { return time.Duration(ms) * time.Millisecond }

@@ -1,0 +1,323 @@
+package group
+
+// ConsumerGroupHeartbeat, versions 0 and 1. A regex is matched within the
+// heartbeat that brings it; Kafka matches it afterwards, so that its partitions
+// come a heartbeat later.
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine/embedded/group/assignor"
+)
+
+func (s *machine) consumerHeartbeat(from *call, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
+	resp := new(kmsg.ConsumerGroupHeartbeatResponse)
+	p := checkHeartbeat(req)
+	switch {
+	case p != nil:
+	case req.MemberEpoch < 0:
+		p = s.consumerLeave(req, resp)
+	default:
+		p = s.consumerStay(from, req, resp)
+	}
+	if p != nil {
+		resp.ErrorCode, resp.ErrorMessage = p.err.Code, &p.message
+	}
+	return resp
+}
+
+func checkHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) *problem {
+	blank := func(s *string) bool {
+		return s != nil && strings.TrimFunc(*s, func(r rune) bool { return r <= ' ' }) == ""
+	}
+	joining := req.MemberEpoch == joinEpoch
+	switch {
+	case tooLong(&req.Group, &req.MemberID, req.InstanceID, req.RackID, req.SubscribedTopicRegex, req.ServerAssignor):
+		return problemf(kerr.InvalidRequest, "a string in the request is longer than %d bytes", maxString)
+	case blank(&req.MemberID) && (req.Version >= 1 || req.MemberEpoch > 0 || req.MemberEpoch == leaveEpoch):
+		return problemf(kerr.InvalidRequest, "the member id is blank")
+	case blank(&req.Group):
+		return problemf(kerr.InvalidRequest, "the group id is blank")
+	case blank(req.InstanceID):
+		return problemf(kerr.InvalidRequest, "the instance id is blank; send null for none")
+	case blank(req.RackID):
+		return problemf(kerr.InvalidRequest, "the rack id is blank; send null for none")
+	case joining && req.RebalanceTimeoutMillis == -1:
+		return problemf(kerr.InvalidRequest, "a joining member must give its rebalance timeout")
+	case joining && (req.Topics == nil || len(req.Topics) > 0):
+		return problemf(kerr.InvalidRequest, "a joining member must report an empty list of owned partitions")
+	case joining && req.SubscribedTopicNames == nil && req.SubscribedTopicRegex == nil:
+		return problemf(kerr.InvalidRequest, "a joining member must give topic names or a regex")
+	case req.MemberEpoch == awayEpoch && req.InstanceID == nil:
+		return problemf(kerr.InvalidRequest, "only a member with an instance id can leave with epoch %d", awayEpoch)
+	case req.MemberEpoch < awayEpoch:
+		return problemf(kerr.InvalidRequest, "member epoch %d has no meaning", req.MemberEpoch)
+	case req.ServerAssignor != nil && assignor.ByName[*req.ServerAssignor] == nil:
+		return problemf(kerr.UnsupportedAssignor, "there is no assignor %q; choose from %s",
+			*req.ServerAssignor, strings.Join(slices.Sorted(maps.Keys(assignor.ByName)), ", "))
+	}
+	return nil
+}
+
+// findConsumerGroup returns a KIP-848 group, or says why there is none.
+func (s *machine) findConsumerGroup(id string) (*group, *problem) {
+	switch g := s.groups[id]; {
+	case g == nil:
+		return nil, noSuchGroup(id)
+	case !g.isConsumer:
+		return nil, problemf(kerr.GroupIDNotFound, "group %q uses the classic protocol", id)
+	default:
+		return g, nil
+	}
+}
+
+func noSuchGroup(id string) *problem {
+	return problemf(kerr.GroupIDNotFound, "there is no group %q", id)
+}
+
+// consumerCaller finds the sender of a heartbeat that is not a join.
+func (s *machine) consumerCaller(req *kmsg.ConsumerGroupHeartbeatRequest) (*group, *member, *problem) {
+	g, p := s.findConsumerGroup(req.Group)
+	if p != nil {
+		return nil, nil, p
+	}
+	m, err := g.identify(req.MemberID, req.InstanceID)
+	switch err {
+	case nil:
+		return g, m, nil
+	case kerr.FencedInstanceID:
+		return nil, nil, problemf(err, "another member has taken over instance id %q", *req.InstanceID)
+	}
+	return nil, nil, problemf(err, "group %q has no such member", req.Group)
+}
+
+func (s *machine) consumerLeave(req *kmsg.ConsumerGroupHeartbeatRequest, resp *kmsg.ConsumerGroupHeartbeatResponse) *problem {
+	g, m, p := s.consumerCaller(req)
+	if p != nil {
+		return p
+	}
+	resp.MemberID, resp.MemberEpoch = new(m.id), req.MemberEpoch
+	if req.MemberEpoch == leaveEpoch {
+		s.fence(g, "", m)
+		return nil
+	}
+	// The partitions wait for the next incarnation, which may commit them at any epoch.
+	kept := make(map[partition]int32, len(m.assigned))
+	for p := range m.assigned {
+		kept[p] = 0
+	}
+	s.hold(g, m, holding{awayEpoch, m.progress, kept, nil})
+	return nil
+}
+
+// consumerStay serves a join or an ordinary heartbeat.
+func (s *machine) consumerStay(from *call, req *kmsg.ConsumerGroupHeartbeatRequest, resp *kmsg.ConsumerGroupHeartbeatResponse) *problem {
+	r := report{given: req.Topics != nil}
+	for _, t := range req.Topics {
+		r.owned = appendPartitions(r.owned, t.TopicID, t.Partitions)
+	}
+	var g *group
+	var m *member
+	var p *problem
+	if req.MemberEpoch == joinEpoch {
+		g, m, p = s.consumerJoin(from, req)
+	} else if g, m, p = s.consumerCaller(req); p == nil {
+		if p = checkEpoch(m, req.MemberEpoch, r); p == nil {
+			p = s.checkSubscription(from, m, req)
+		}
+	}
+	if p != nil {
+		return p
+	}
+
+	before := m.assigned
+	resubscribed := s.update(g, m, s.heartbeatProfile(from, m, req))
+	s.advanceEpoch(g, resubscribed)
+	s.retarget(g)
+	s.reconcile(g, m, r, resubscribed)
+	s.keepAlive(g, m)
+
+	resp.MemberID, resp.MemberEpoch = new(m.id), m.epoch
+	resp.HeartbeatIntervalMillis = int32(s.timing(g.id).heartbeat.Milliseconds())
+	// A member that sends everything may have lost the last answer.
+	full := req.RebalanceTimeoutMillis != -1 && r.given && (req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil)
+	if full || !maps.Equal(before, m.assigned) {
+		resp.Assignment = new(kmsg.ConsumerGroupHeartbeatResponseAssignment)
+		for topic, indexes := range byTopic(sortedPartitions(m.assigned)) {
+			resp.Assignment.Topics = append(resp.Assignment.Topics, kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic{TopicID: topic, Partitions: indexes})
+		}
+	}
+	return nil
+}
+
+// checkEpoch also accepts the previous epoch, whose successor's answer may have
+// been lost, as long as the member uses nothing that is no longer its own.
+func checkEpoch(m *member, epoch int32, r report) *problem {
+	if epoch == m.epoch || epoch < m.epoch && epoch == m.previousEpoch && r.within(m.assigned) {
+		return nil
+	}
+	return problemf(kerr.FencedMemberEpoch, "the member's epoch is %d, not %d; give up all partitions and join again", m.epoch, epoch)
+}
+
+// checkSubscription vets what a member, or a new one if m is nil, subscribes to.
+func (s *machine) checkSubscription(from *call, m *member, req *kmsg.ConsumerGroupHeartbeatRequest) *problem {
+	if from.match != nil && from.match.err != nil {
+		return problemf(kerr.InvalidRegularExpression, "the subscription is not an RE2 expression: %.200v", from.match.err)
+	}
+	for _, name := range req.SubscribedTopicNames {
+		if tooLong(&name) {
+			return problemf(kerr.InvalidRequest, "a topic name is longer than %d bytes", maxString)
+		}
+	}
+	size := namesSize(req.SubscribedTopicNames) + len(orEmpty(req.SubscribedTopicRegex))
+	if size > s.config.MaxMemberBytes {
+		return problemf(kerr.InvalidRequest, "the subscription takes %d bytes, and the limit is %d", size, s.config.MaxMemberBytes)
+	}
+	if !s.hasRoomForMember(m, size) {
+		return problemf(kerr.GroupMaxSizeReached, "groups and offsets have reached their limit of %d bytes", s.config.MaxStateBytes)
+	}
+	return nil
+}
+
+// returning finds the member that a join continues, if any.
+func (g *group) returning(memberID string, instanceID *string) *member {
+	if m := g.staticMember(instanceID); m != nil {
+		return m
+	}
+	return g.members[memberID]
+}
+
+// consumerJoin finds or makes the group and the member. It changes nothing
+// unless it succeeds.
+func (s *machine) consumerJoin(from *call, req *kmsg.ConsumerGroupHeartbeatRequest) (*group, *member, *problem) {
+	g := s.groups[req.Group]
+	var known *member
+	if g != nil {
+		known = g.returning(req.MemberID, req.InstanceID)
+		holder := g.staticMember(req.InstanceID)
+		switch {
+		case known == nil && len(g.members) >= s.config.MaxGroupSize:
+			return nil, nil, problemf(kerr.GroupMaxSizeReached, "a group has at most %d members", s.config.MaxGroupSize)
+		case holder != nil && !holder.isClassic() && holder.epoch != awayEpoch:
+			return nil, nil, problemf(kerr.UnreleasedInstanceID, "instance id %q belongs to member %q, which has not left", *req.InstanceID, holder.id)
+		}
+	} else if !s.hasRoomForGroup(req.Group) {
+		return nil, nil, problemf(kerr.GroupMaxSizeReached, "there is no room for another group; the limits are %d groups and %d bytes", s.config.MaxGroups, s.config.MaxStateBytes)
+	}
+	if p := s.checkSubscription(from, known, req); p != nil {
+		return nil, nil, p
+	}
+	switch {
+	case g == nil:
+		g = s.addGroup(req.Group)
+		s.becomeConsumer(g)
+	case g.isConsumer:
+	case len(g.members) == 0:
+		s.becomeConsumer(g)
+	default:
+		if p := s.upgrade(g); p != nil {
+			return nil, nil, p
+		}
+	}
+	id := req.MemberID
+	if id == "" {
+		id = s.consumerMemberID()
+	}
+	return g, s.seat(g, id, req.InstanceID), nil
+}
+
+// seat returns the member for a join: the holder of its instance id, under the
+// new member id; or the member of that id; or a new one.
+func (s *machine) seat(g *group, id string, instanceID *string) *member {
+	holder, namesake := g.staticMember(instanceID), g.members[id]
+	m := namesake
+	switch {
+	case holder != nil:
+		if namesake != nil && namesake != holder {
+			s.detach(g, namesake)
+			s.advanceEpoch(g, true)
+		}
+		m = holder
+		s.detach(g, m)
+		m.id, m.epoch, m.previousEpoch = id, joinEpoch, joinEpoch
+		m.complyBy, m.syncBy = time.Time{}, time.Time{}
+	case namesake == nil:
+		m = &member{id: id, instanceID: instanceID}
+		m.previousEpoch = -1
+	case instanceID == nil:
+		return m
+	default:
+		s.detach(g, m)
+		m.instanceID = instanceID
+	}
+	s.attach(g, m)
+	return m
+}
+
+// profile is what a member of a KIP-848 group tells of itself.
+type profile struct {
+	clientID, clientHost             string
+	rack                             *string
+	assignor, regex                  string
+	topics, matched                  []string
+	rebalanceTimeout, sessionTimeout time.Duration
+	protocols                        []kmsg.JoinGroupRequestProtocol
+}
+
+// profile returns the member's profile, without what only classic members have.
+func (m *member) profile(client Client) profile {
+	return profile{
+		clientID: client.ID, clientHost: client.Host, rack: m.rack, assignor: m.assignor,
+		regex: m.regex, topics: m.topics, matched: m.matched, rebalanceTimeout: m.rebalanceTimeout,
+	}
+}
+
+// heartbeatProfile applies a heartbeat, whose null fields mean "unchanged".
+func (s *machine) heartbeatProfile(from *call, m *member, req *kmsg.ConsumerGroupHeartbeatRequest) profile {
+	p := m.profile(from.client)
+	if req.RackID != nil {
+		p.rack = req.RackID
+	}
+	if req.ServerAssignor != nil {
+		p.assignor = *req.ServerAssignor
+	}
+	if req.RebalanceTimeoutMillis != -1 {
+		p.rebalanceTimeout = millis(req.RebalanceTimeoutMillis)
+	}
+	if req.SubscribedTopicNames != nil {
+		p.topics = sortedNames(req.SubscribedTopicNames)
+	}
+	if !agrees(req.SubscribedTopicRegex, p.regex) {
+		p.regex, p.matched, m.matchedVersion = *req.SubscribedTopicRegex, nil, 0
+	}
+	if from.match != nil && from.match.pattern == p.regex {
+		p.matched, m.matchedVersion, m.matchedAt = from.match.topics, from.match.topicsVersion, s.now
+	}
+	return p
+}
+
+// update gives a member its new profile, and reports whether that changed what
+// it subscribes to. A heartbeat that changes nothing stores nothing.
+func (s *machine) update(g *group, m *member, p profile) (resubscribed bool) {
+	resubscribed = !slices.Equal(m.topics, p.topics) || !slices.Equal(m.matched, p.matched) || m.regex != "" && p.regex == ""
+	if !resubscribed && m.clientID == p.clientID && m.clientHost == p.clientHost && orEmpty(m.rack) == orEmpty(p.rack) &&
+		m.assignor == p.assignor && m.regex == p.regex && m.rebalanceTimeout == p.rebalanceTimeout &&
+		m.sessionTimeout == p.sessionTimeout && sameProtocols(m.protocols, p.protocols) {
+		return false
+	}
+	if m.isClassic() {
+		m.complyBy, m.syncBy = time.Time{}, time.Time{}
+	}
+	s.detach(g, m)
+	m.clientID, m.clientHost, m.rack, m.assignor = p.clientID, p.clientHost, p.rack, p.assignor
+	m.regex, m.topics, m.matched = p.regex, p.topics, p.matched
+	m.rebalanceTimeout, m.sessionTimeout, m.protocols = p.rebalanceTimeout, p.sessionTimeout, p.protocols
+	s.attach(g, m)
+	return resubscribed
+}
