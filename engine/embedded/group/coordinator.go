@@ -188,8 +188,8 @@ func (c *Coordinator) TopicDeleted(id [16]byte, via ledger.CommitFunc) {
 // calls via exactly once, under the coordinator's lock, and reply once, without
 // that lock, after via's commit has ended. It does not block, and borrows req
 // only until it returns.
-func (c *Coordinator) CommitTransactionalOffsets(client Client, req *kmsg.TxnOffsetCommitRequest, via ledger.CommitFunc, reply func(kmsg.Response)) {
-	c.step(via, func(s *machine) { s.handle(&call{client: client, version: req.Version, deliver: reply}, req) })
+func (c *Coordinator) CommitTransactionalOffsets(req *kmsg.TxnOffsetCommitRequest, via ledger.CommitFunc, reply func(kmsg.Response)) {
+	c.step(via, func(s *machine) { s.handle(&call{version: req.Version, deliver: reply}, req) })
 }
 
 // EndTransaction applies or discards a producer's pending offsets. It calls via
