@@ -74,6 +74,10 @@ type Request struct {
 	// may then start with ReservedPrefix and needs no rights of its own. Rights
 	// to the topics and groups in the request are still needed.
 	Reserved bool
+	// Allows, if set, says whether the client has a right to a topic that the
+	// request reaches without naming it: through a regex subscription, or a
+	// fetch session. It does not block.
+	Allows func(op kmsg.ACLOperation, topic string) bool
 	// Done is called exactly once, on any goroutine, perhaps before Submit
 	// returns. It must not block. It may submit the session's next request.
 	Done func(Result)

@@ -130,6 +130,7 @@ func (b Batch) absolute(raw *rawRecord) Record {
 //	key length, key | value length, value | header count |
 //	for each header: key length, key | value length, value
 type rawRecord struct {
+	size           int
 	timestampDelta int64
 	offsetDelta    int32
 	key, value     []byte
@@ -142,7 +143,7 @@ func (r *rawRecord) read(data []byte) (rest []byte, err error) {
 	if len(c.data) == 0 {
 		return nil, fmt.Errorf("%w: the record is cut short", ErrInvalidBatch)
 	}
-	c.data = c.data[1:] // No attribute is defined.
+	r.size, c.data = len(c.data), c.data[1:] // No attribute is defined.
 	r.timestampDelta, r.offsetDelta = c.varlong(), c.varint()
 	r.key, r.value = c.bytes(), c.bytes()
 	r.headers = c.data

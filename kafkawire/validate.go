@@ -15,6 +15,8 @@ const maxRecordErrors = 1000
 type Rules struct {
 	// MaxDecompressedBytes bounds the records of a compressed batch.
 	MaxDecompressedBytes int
+	// MaxRecordBytes, unless 0, bounds each of them.
+	MaxRecordBytes int
 	// RequireKeys is set for compacted topics.
 	RequireKeys bool
 	// A timestamp other than -1 must lie between these two, inclusive.
@@ -66,6 +68,9 @@ func (b Batch) Validate(rules Rules) (maxTimestamp int64, err error) {
 	if problem := b.headerProblem(); problem != "" {
 		return 0, fmt.Errorf("%w: %s", ErrInvalidBatch, problem)
 	}
+	if b.Codec() == Uncompressed {
+		rules.MaxRecordBytes = 0
+	}
 	var refused RecordErrors
 	index := int32(0)
 	maxTimestamp = -1
@@ -108,6 +113,8 @@ func (rules *Rules) check(r *rawRecord, index int32, timestamp int64) error {
 		return fmt.Errorf("%w: a compacted topic needs a key on every record", ErrInvalidBatch)
 	case timestamp != -1 && (timestamp < rules.MinTimestamp || timestamp > rules.MaxTimestamp):
 		return fmt.Errorf("%w: %d is not within [%d, %d]", ErrInvalidTimestamp, timestamp, rules.MinTimestamp, rules.MaxTimestamp)
+	case rules.MaxRecordBytes > 0 && r.size > rules.MaxRecordBytes:
+		return fmt.Errorf("%w: the record has %d bytes decompressed, and the limit is %d", ErrInvalidBatch, r.size, rules.MaxRecordBytes)
 	case r.offsetDelta != index:
 		return fmt.Errorf("%w: the offset delta is %d, not %d", ErrInvalidBatch, r.offsetDelta, index)
 	}

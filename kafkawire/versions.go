@@ -2,6 +2,7 @@ package kafkawire
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -27,6 +28,7 @@ type Versions struct {
 	APIs          map[kmsg.Key]Range
 	Features      []Feature
 	FeaturesEpoch int64
+	ClusterID     string
 }
 
 // Serves reports whether the API is served at that version.
@@ -40,6 +42,26 @@ func (v Versions) With(more map[kmsg.Key]Range) Versions {
 	v.APIs = maps.Clone(v.APIs)
 	maps.Copy(v.APIs, more)
 	return v
+}
+
+var softwarePattern = regexp.MustCompile(`^[a-zA-Z0-9](?:[a-zA-Z0-9\-.]*[a-zA-Z0-9])?$`)
+
+// Answer is Response, after the checks on a request that v serves. A client
+// that expected another cluster or node is told to bootstrap again.
+func (v Versions) Answer(req *kmsg.ApiVersionsRequest, nodeID int32) *kmsg.ApiVersionsResponse {
+	refusal := req.ResponseKind().(*kmsg.ApiVersionsResponse)
+	refusal.Default()
+	expects := req.Version >= 5 && req.ClusterID != nil
+	switch {
+	case req.Version >= 3 && (!softwarePattern.MatchString(req.ClientSoftwareName) || !softwarePattern.MatchString(req.ClientSoftwareVersion)),
+		req.Version >= 5 && expects != (req.NodeID != -1):
+		refusal.ErrorCode = kerr.InvalidRequest.Code
+	case expects && (*req.ClusterID != v.ClusterID || req.NodeID != nodeID):
+		refusal.ErrorCode = kerr.RebootstrapRequired.Code
+	default:
+		return v.Response(req.Version)
+	}
+	return refusal
 }
 
 // Response lists v as the answer to an ApiVersions request. A request newer
