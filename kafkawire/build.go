@@ -142,7 +142,7 @@ func (b Batch) Recompress(codec Codec, limit int) (Batch, error) {
 
 // Filter returns a copy of b with only the records that keep accepts, which it
 // sees as Scan shows them. Offsets and producer fields stay as they are, even
-// if no record does. A deleteHorizon other than 0 is set on the copy.
+// if no record does. The copy has the given deleteHorizon, or none if that is 0.
 func (b Batch) Filter(limit int, deleteHorizon int64, keep func(Record) bool) (Batch, error) {
 	base, count, latest := b.BaseTimestamp(), 0, int64(-1)
 	if deleteHorizon != 0 {
@@ -165,9 +165,11 @@ func (b Batch) Filter(limit int, deleteHorizon int64, keep func(Record) bool) (B
 		codec, latest = Uncompressed, b.MaxTimestamp()
 	}
 	return b.withRecords(codec, data, func(header Batch) {
+		attributes := header.attributes() &^ deleteHorizonFlag
 		if deleteHorizon != 0 {
-			be.PutUint16(header[crcEnd:], header.attributes()|deleteHorizonFlag)
+			attributes |= deleteHorizonFlag
 		}
+		be.PutUint16(header[crcEnd:], attributes)
 		be.PutUint64(header[27:], uint64(base))
 		be.PutUint64(header[35:], uint64(latest))
 		be.PutUint32(header[57:], uint32(count))

@@ -78,7 +78,7 @@ func (s *Store) loadCheckpoint(size int64) (secret uint64, err error) {
 }
 
 func (l *Log) encode(e *encoder) {
-	e.ints(l.id, l.start, l.next, int64(len(l.segments)))
+	e.ints(l.id, l.start, l.next, l.cleaned, int64(len(l.segments)))
 	for _, seg := range l.segments {
 		seg.encode(e)
 	}
@@ -87,7 +87,7 @@ func (l *Log) encode(e *encoder) {
 
 // decode reads what follows the log's id.
 func (l *Log) decode(d *decoder) {
-	d.ints(&l.start, &l.next)
+	d.ints(&l.start, &l.next, &l.cleaned)
 	for range d.count() {
 		l.segments = append(l.segments, l.segmentOnDisk(decodeSummary(d)))
 	}
@@ -96,12 +96,12 @@ func (l *Log) decode(d *decoder) {
 
 func (m *summary) encode(e *encoder) {
 	e.ints(m.base, m.generation, m.end, m.size, m.offsetSum, m.firstTimestamp, m.maxTimestamp,
-		m.createdMs, m.modifiedMs, m.indexed, m.lastIndexed)
+		m.createdMs, m.modifiedMs, m.indexed, m.lastIndexed, m.horizonMs)
 }
 
 func decodeSummary(d *decoder) (m summary) {
 	d.ints(&m.base, &m.generation, &m.end, &m.size, &m.offsetSum, &m.firstTimestamp, &m.maxTimestamp,
-		&m.createdMs, &m.modifiedMs, &m.indexed, &m.lastIndexed)
+		&m.createdMs, &m.modifiedMs, &m.indexed, &m.lastIndexed, &m.horizonMs)
 	return m
 }
 

@@ -17,6 +17,7 @@ type entry struct {
 	offset   int64
 	position int64
 	batch    kafkawire.Batch
+	swap     *swap
 }
 
 type entryKind int64
@@ -29,6 +30,7 @@ const (
 	entryRoll        entryKind = 5 // Log, time. A segment starts at the log's end.
 	entryBatch       entryKind = 6 // Log, time, batch.
 	entryPlaced      entryKind = 7 // Log, time, segment's base offset, position, header of a batch written there.
+	entryCompact     entryKind = 8 // Log, offset that it is clean up to, count of segments replaced, summary of their replacement.
 )
 
 // maxPartitions only keeps a damaged count from exhausting memory.
@@ -62,6 +64,9 @@ func (e *entry) encode(w *encoder) {
 	case entryPlaced:
 		w.ints(e.logID, e.timeMs, e.offset, e.position)
 		w.bytes(e.batch)
+	case entryCompact:
+		w.ints(e.logID, e.offset, e.swap.replaced)
+		e.swap.merged.encode(w)
 	}
 }
 
@@ -89,6 +94,9 @@ func decodeEntries(payload []byte) (entries []entry, ok bool) {
 		case entryPlaced:
 			d.ints(&e.logID, &e.timeMs, &e.offset, &e.position)
 			e.batch = d.bytes()
+		case entryCompact:
+			d.ints(&e.logID, &e.offset)
+			e.swap = &swap{replaced: d.int(), merged: decodeSummary(&d)}
 		default:
 			return nil, false
 		}
@@ -107,6 +115,8 @@ func (s *Store) fits(e *entry) bool {
 		return l != nil && e.offset <= l.next
 	case entryRoll:
 		return l != nil
+	case entryCompact:
+		return l != nil && e.offset <= l.next && e.swap.find(l) >= 0
 	case entryBatch, entryPlaced:
 		if l == nil || l.active() == nil || len(e.batch) < kafkawire.BatchHeaderBytes || e.batch.BaseOffset() != l.next {
 			return false
@@ -134,5 +144,7 @@ func (s *Store) apply(e *entry) {
 		s.logs[e.logID].roll(e.timeMs)
 	case entryBatch, entryPlaced:
 		s.logs[e.logID].append(e.batch, e.kind == entryPlaced, e.timeMs)
+	case entryCompact:
+		s.logs[e.logID].compacted(e.swap, e.offset)
 	}
 }

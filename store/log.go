@@ -24,6 +24,8 @@ type Log struct {
 	// inCommit belongs to the writer, and syncing to the holder of syncMu.
 	inCommit bool
 	syncing  struct{ end, stable int64 }
+	// compactAfterMs belongs to the compactor.
+	compactAfterMs int64
 
 	// The writer changes these with mu held, and reads them without it.
 	mu        sync.Mutex
@@ -32,6 +34,7 @@ type Log struct {
 	deleted   bool
 	start     int64
 	next      int64
+	cleaned   int64 // Below it, compaction has left each key once.
 
 	// These take mu always. Readers stop at durable, so that none sees a record
 	// that a crash could erase; promised is how far Buffered appends reach.

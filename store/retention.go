@@ -18,6 +18,17 @@ type Policy struct {
 	Delete         bool
 	Retention      time.Duration
 	RetentionBytes int64
+
+	// Compact drops records that a later one of the same key has replaced, those
+	// of aborted transactions and those without a key. A tombstone goes
+	// DeleteRetention after it is first compacted.
+	Compact         bool
+	DeleteRetention time.Duration
+	// A log is compacted once more than MinCleanableRatio of its closed segments'
+	// bytes are dirty, or a dirty record is older than MaxCompactionLag (0 is no
+	// limit). Segments with a record younger than MinCompactionLag are left out.
+	MinCleanableRatio                  float64
+	MinCompactionLag, MaxCompactionLag time.Duration
 }
 
 var defaultPolicy = Policy{SegmentBytes: 1 << 30, SegmentAge: 7 * 24 * time.Hour}
@@ -53,12 +64,8 @@ func (l *Log) retainFrom(nowMs int64) (offset int64, moves bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, seg := range l.segments {
-		newest := seg.maxTimestamp
-		if newest < 0 {
-			newest = seg.modifiedMs
-		}
 		size -= seg.size
-		tooOld := p.Retention >= 0 && nowMs-newest > p.Retention.Milliseconds()
+		tooOld := p.Retention >= 0 && nowMs-seg.newest() > p.Retention.Milliseconds()
 		tooMuch := p.RetentionBytes >= 0 && size >= p.RetentionBytes
 		if !p.Delete || seg.end > l.durable || !tooOld && !tooMuch {
 			break

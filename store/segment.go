@@ -38,10 +38,27 @@ type summary struct {
 	createdMs, modifiedMs        int64
 	// indexed counts the index entries, and lastIndexed is the last one's position.
 	indexed, lastIndexed int64
+	// horizonMs is the earliest delete horizon of its batches.
+	horizonMs int64
+}
+
+// oldest and newest date a segment by its records, or by the clock if they have no timestamps.
+func (m *summary) oldest() int64 {
+	if m.firstTimestamp < 0 {
+		return m.createdMs
+	}
+	return m.firstTimestamp
+}
+
+func (m *summary) newest() int64 {
+	if m.maxTimestamp < 0 {
+		return m.modifiedMs
+	}
+	return m.maxTimestamp
 }
 
 func newSummary(base, generation, nowMs int64) summary {
-	return summary{base: base, generation: generation, end: base, firstTimestamp: -1, maxTimestamp: -1, createdMs: nowMs, modifiedMs: nowMs}
+	return summary{base: base, generation: generation, end: base, firstTimestamp: -1, maxTimestamp: -1, createdMs: nowMs, modifiedMs: nowMs, horizonMs: noHorizon}
 }
 
 // add accounts for one more batch, and returns index with the entry that the
@@ -58,6 +75,9 @@ func (m *summary) add(header kafkawire.Batch, index []indexEntry, indexBytes int
 	m.size += int64(header.Size())
 	m.offsetSum += header.BaseOffset()
 	m.maxTimestamp = max(m.maxTimestamp, header.MaxTimestamp())
+	if header.HasDeleteHorizon() {
+		m.horizonMs = min(m.horizonMs, header.BaseTimestamp())
+	}
 	return index
 }
 

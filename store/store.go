@@ -31,6 +31,9 @@ type Options struct {
 	TailBytes int64
 	// OpenFiles bounds the segment files kept open while idle (512).
 	OpenFiles int
+	// CompactionKeys bounds the distinct keys that one pass of compaction notes,
+	// at up to 60 bytes each (1,048,576). More keys than that take more passes.
+	CompactionKeys int
 	// OnSync is told how long each commit's sync took.
 	OnSync func(time.Duration)
 	Logger *slog.Logger
@@ -49,6 +52,7 @@ func (o Options) withDefaults() Options {
 	o.DirectBytes = cmp.Or(o.DirectBytes, 128<<10)
 	o.TailBytes = cmp.Or(o.TailBytes, 16<<20)
 	o.OpenFiles = cmp.Or(o.OpenFiles, 512)
+	o.CompactionKeys = cmp.Or(o.CompactionKeys, 1<<20)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.indexBytes = cmp.Or(o.indexBytes, 64<<10)
 	o.blockBytes = cmp.Or(o.blockBytes, 4096)
@@ -118,6 +122,7 @@ func Open(fs disk.FS, opts Options) (*Store, error) {
 	s.workers.Go(func() { s.onSignal(s.wakeCommitter, s.commit) })
 	s.workers.Go(func() { s.onSignal(s.wakeWriter, s.writeAhead) })
 	s.workers.Go(s.keepHouse)
+	s.workers.Go(s.compactPeriodically)
 	return s, nil
 }
 

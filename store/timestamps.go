@@ -1,8 +1,6 @@
 package store
 
 import (
-	"math"
-
 	"github.com/sluice/sluice/kafkawire"
 )
 
@@ -78,8 +76,7 @@ func (seg *segment) findTime(timestamp, from, limit int64) (found Stamped, end i
 		position = at.position + size
 		b := make(kafkawire.Batch, size)
 		if err = seg.readAt(b, at.position); err == nil {
-			// The batch met its limit when it was appended.
-			err = b.Scan(math.MaxInt32, func(r kafkawire.Record) bool {
+			err = scanStored(b, func(r kafkawire.Record) bool {
 				if r.Timestamp >= timestamp && r.Offset >= from {
 					found = Stamped{r.Offset, r.Timestamp}
 				}
