@@ -32,11 +32,10 @@ type Partitions interface {
 	CommitMarkers(marker Marker, partitions []Partition, records []ledger.Record, done func(error))
 }
 
-// Offsets is the group coordinator. Its methods do not block, and use via, if
-// at all, before they return.
+// Offsets is the group coordinator. Its methods do not block, and call via
+// exactly once before they return, even with no records.
 type Offsets interface {
-	// EndTransaction calls via exactly once, with the records that publish or
-	// drop the producer's pending offsets.
+	// EndTransaction publishes or drops the producer's pending offsets.
 	EndTransaction(producerID int64, commit bool, via ledger.CommitFunc)
 	// CommitTransactionalOffsets checks the request against its group, stores
 	// the offsets as pending through via, and calls reply once.

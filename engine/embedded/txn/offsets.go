@@ -54,7 +54,10 @@ func (c *Coordinator) commitOffsets(ctx context.Context, req *kmsg.TxnOffsetComm
 		case out.change == nil:
 			c.offsets.CommitTransactionalOffsets(req, c.ledger.Commit, reply)
 		default:
-			enrolment = c.commit(out.change, true, c.withOffsets(req, reply))
+			// As in Kafka, the group is enrolled even if it refuses the offsets.
+			enrolment = c.commit(out.change, true, func(records []ledger.Record, done func(error)) {
+				c.offsets.CommitTransactionalOffsets(req, joined(c.ledger.Commit, records, done), reply)
+			})
 		}
 	})
 	if err == nil && enrolment != nil {
@@ -68,21 +71,6 @@ func (c *Coordinator) commitOffsets(ctx context.Context, req *kmsg.TxnOffsetComm
 		return resp, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
-	}
-}
-
-// withOffsets returns a way to commit that also stores the request's offsets.
-// As in Kafka, the group is enrolled even if it refuses them.
-func (c *Coordinator) withOffsets(req *kmsg.TxnOffsetCommitRequest, reply func(kmsg.Response)) ledger.CommitFunc {
-	return func(enrolment []ledger.Record, enrolled func(error)) {
-		used := false
-		c.offsets.CommitTransactionalOffsets(req, func(records []ledger.Record, done func(error)) {
-			used = true
-			joined(c.ledger.Commit, enrolment, enrolled)(records, done)
-		}, reply)
-		if !used {
-			c.ledger.Commit(enrolment, enrolled)
-		}
 	}
 }
 

@@ -149,7 +149,7 @@ func (w *world) CommitTransactionalOffsets(req *kmsg.TxnOffsetCommitRequest, via
 		}}})
 	}
 	if req.Group == "busy" {
-		answer(kerr.IllegalGeneration.Code)
+		via(nil, func(error) { answer(kerr.IllegalGeneration.Code) })
 		return
 	}
 	via([]ledger.Record{{Key: fmt.Sprint("g/", req.ProducerID), Value: []byte{1}}}, func(err error) {
