@@ -91,11 +91,11 @@ func (c *Coordinator) addToTransaction(ctx context.Context, version int16, req k
 
 // checkEnrollable says why AddPartitionsToTxn may not name a partition.
 func (c *Coordinator) checkEnrollable(p Partition, version int16) *kerr.Error {
-	internal := p.Topic == offsetsTopic || p.Topic == "__transaction_state" || p.Topic == "__share_group_state"
+	internal := p.Topic == offsetsPartition.Topic || p.Topic == "__transaction_state" || p.Topic == "__share_group_state"
 	switch {
 	case internal && version < 4:
 		return kerr.TopicAuthorizationFailed
-	case p.Topic == offsetsTopic && 0 <= p.Index && p.Index < offsetsPartitions, c.partitions.Exists(p):
+	case p == offsetsPartition, c.partitions.Exists(p):
 		return nil
 	}
 	return kerr.UnknownTopicOrPartition

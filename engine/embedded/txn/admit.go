@@ -47,7 +47,7 @@ func (c *Coordinator) Admit(w Write, via ledger.CommitFunc) []int16 {
 
 	if enrols {
 		if ch := c.machine.enrol(time.Now().UnixMilli(), w.TransactionalID, w.Producer, w.Partitions).change; ch != nil {
-			c.commit(ch, true, via)
+			c.commit(ch, via)
 			return nil
 		}
 	}

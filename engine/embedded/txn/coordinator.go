@@ -76,22 +76,34 @@ type Coordinator struct {
 	// arriving is the weight of the ids that those changes will create.
 	arriving int
 	// reserving is the commit of the next block of producer ids, if under way.
-	reserving *flight
+	reserving *landing
 }
 
 // flight is the unfinished commits of one transactional id.
 type flight struct {
-	commits int
+	// last is the latest of them. Commits finish in order.
+	last *landing
 	// shared says that they are enrolments, which more may join.
 	shared bool
-	// landed is closed after the last of them, whose result is then in err.
-	landed chan struct{}
-	err    error
 }
 
-func (f *flight) wait(ctx context.Context) error {
+// landing is the end of one commit.
+type landing struct {
+	done chan struct{}
+	err  error // Set before done is closed.
+}
+
+func newLanding() *landing { return &landing{done: make(chan struct{})} }
+
+func (l *landing) finish(err error) {
+	l.err = err
+	close(l.done)
+}
+
+// wait fails only if ctx ends.
+func (l *landing) wait(ctx context.Context) error {
 	select {
-	case <-f.landed:
+	case <-l.done:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -144,7 +156,7 @@ func (c *Coordinator) whenSettled(ctx context.Context, id string, f func()) erro
 		if busy == nil {
 			return nil
 		}
-		if err := busy.wait(ctx); err != nil {
+		if err := busy.last.wait(ctx); err != nil {
 			return err
 		}
 	}
@@ -155,7 +167,7 @@ func (c *Coordinator) whenSettled(ctx context.Context, id string, f func()) erro
 func (c *Coordinator) run(ctx context.Context, id string, decide func(nowMillis int64) outcome) (outcome, error) {
 	for {
 		var out outcome
-		var started *flight
+		var started *landing
 		err := c.whenSettled(ctx, id, func() {
 			out = decide(time.Now().UnixMilli())
 			started = c.start(out)
@@ -176,27 +188,23 @@ func (c *Coordinator) run(ctx context.Context, id string, decide func(nowMillis 
 }
 
 // start begins the commit that an outcome calls for, if any. The lock is held.
-func (c *Coordinator) start(out outcome) *flight {
+func (c *Coordinator) start(out outcome) *landing {
 	switch ch := out.change; {
 	case out.needIDs:
 		return c.reserveIDs()
 	case ch == nil:
 		return nil
 	case ch.marker == nil:
-		return c.commit(ch, false, c.ledger.Commit)
+		return c.commit(ch, c.ledger.Commit)
 	default:
-		return c.commit(ch, false, c.withMarkers(ch))
+		return c.commit(ch, c.withMarkers(ch))
 	}
 }
 
 // commit stores a change through via and applies it if that succeeds. The lock
 // is held, and the id has no flight unless both it and this one are shared.
-func (c *Coordinator) commit(ch *change, shared bool, via ledger.CommitFunc) *flight {
-	f := c.flights[ch.id]
-	if f == nil {
-		f = &flight{shared: shared, landed: make(chan struct{})}
-	}
-	created := 0
+func (c *Coordinator) commit(ch *change, via ledger.CommitFunc) *landing {
+	l, created := newLanding(), 0
 	if c.machine.byID[ch.id] == nil {
 		created = idWeight(ch.id)
 	}
@@ -207,22 +215,20 @@ func (c *Coordinator) commit(ch *change, shared bool, via ledger.CommitFunc) *fl
 		if err == nil {
 			c.machine.apply(ch)
 		}
-		if f.commits--; f.commits == 0 {
+		if c.flights[ch.id].last == l {
 			delete(c.flights, ch.id)
-			f.err = err
-			close(f.landed)
 		}
+		l.finish(err)
 	})
-	c.flights[ch.id] = f
-	f.commits++
+	c.flights[ch.id] = &flight{last: l, shared: ch.enrols()}
 	c.arriving += created
-	return f
+	return l
 }
 
 // withMarkers returns a way to commit that also writes the markers of a
 // transaction's end and settles its offsets.
 func (c *Coordinator) withMarkers(ch *change) ledger.CommitFunc {
-	logs := slices.DeleteFunc(slices.Clone(ch.release), func(p Partition) bool { return p.Topic == offsetsTopic })
+	logs := slices.DeleteFunc(slices.Clone(ch.release), func(p Partition) bool { return p == offsetsPartition })
 	via := func(records []ledger.Record, done func(error)) {
 		c.partitions.CommitMarkers(*ch.marker, logs, records, done)
 	}
@@ -246,11 +252,11 @@ func joined(via ledger.CommitFunc, more []ledger.Record, after func(error)) ledg
 }
 
 // reserveIDs makes another block of producer ids free. The lock is held.
-func (c *Coordinator) reserveIDs() *flight {
+func (c *Coordinator) reserveIDs() *landing {
 	if c.reserving != nil {
 		return c.reserving
 	}
-	f := &flight{landed: make(chan struct{})}
+	l := newLanding()
 	limit := c.machine.idLimit + idBlock
 	c.ledger.Commit([]ledger.Record{{Key: idLimitKey, Value: encode(limit)}}, func(err error) {
 		c.mu.Lock()
@@ -258,9 +264,9 @@ func (c *Coordinator) reserveIDs() *flight {
 		if err == nil {
 			c.machine.idLimit = limit
 		}
-		c.reserving, f.err = nil, err
-		close(f.landed)
+		c.reserving = nil
+		l.finish(err)
 	})
-	c.reserving = f
-	return f
+	c.reserving = l
+	return l
 }

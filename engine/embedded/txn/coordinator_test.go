@@ -143,12 +143,3 @@ func TestUnreadableStateRefusesToOpen(t *testing.T) {
 		}
 	}
 }
-
-func TestOffsetsPartitionFollowsJavaHash(t *testing.T) {
-	// The hash of the second is the lowest int32, and that of the third is negative.
-	for group, want := range map[string]int32{"g": 3, "polygenelubricants": 0, "test-group": 12, "😀": 49} {
-		if got := offsetsPartition(group).Index; got != want {
-			t.Errorf("%q is in partition %d, want %d", group, got, want)
-		}
-	}
-}

@@ -35,6 +35,11 @@ type change struct {
 	marker *Marker
 }
 
+// enrols reports whether the change leaves a transaction open.
+func (c *change) enrols() bool {
+	return len(c.enrol) > 0 || c.status != nil && c.status.Phase == ongoing
+}
+
 // outcome is a decision. Its answer holds once its change, if any, is durable.
 type outcome struct {
 	change   *change

@@ -12,7 +12,7 @@ import (
 
 func (c *Coordinator) addOffsets(ctx context.Context, req *kmsg.AddOffsetsToTxnRequest) (kmsg.Response, error) {
 	out, err := c.run(ctx, req.TransactionalID, func(now int64) outcome {
-		return c.machine.enrol(now, req.TransactionalID, Producer{req.ProducerID, req.ProducerEpoch}, []Partition{offsetsPartition(req.Group)})
+		return c.machine.enrol(now, req.TransactionalID, Producer{req.ProducerID, req.ProducerEpoch}, []Partition{offsetsPartition})
 	})
 	if err != nil {
 		return nil, err
@@ -37,16 +37,16 @@ func (c *Coordinator) commitOffsets(ctx context.Context, req *kmsg.TxnOffsetComm
 		return refuseKnown(kerr.InvalidGroupID.Code), nil
 	}
 
-	id, producer, partition := req.TransactionalID, Producer{req.ProducerID, req.ProducerEpoch}, offsetsPartition(req.Group)
+	id, producer := req.TransactionalID, Producer{req.ProducerID, req.ProducerEpoch}
 	replies := make(chan kmsg.Response, 1)
 	reply := func(resp kmsg.Response) { replies <- resp }
-	var enrolment *flight
+	var enrolment *landing
 	err := c.whenSettled(ctx, id, func() {
 		var out outcome
 		if req.Version >= 5 {
-			out = c.machine.enrol(time.Now().UnixMilli(), id, producer, []Partition{partition})
+			out = c.machine.enrol(time.Now().UnixMilli(), id, producer, []Partition{offsetsPartition})
 		} else {
-			out.err = c.machine.verify(id, producer, partition)
+			out.err = c.machine.verify(id, producer, offsetsPartition)
 		}
 		switch {
 		case out.err != nil:
@@ -55,7 +55,7 @@ func (c *Coordinator) commitOffsets(ctx context.Context, req *kmsg.TxnOffsetComm
 			c.offsets.CommitTransactionalOffsets(req, c.ledger.Commit, reply)
 		default:
 			// As in Kafka, the group is enrolled even if it refuses the offsets.
-			enrolment = c.commit(out.change, true, func(records []ledger.Record, done func(error)) {
+			enrolment = c.commit(out.change, func(records []ledger.Record, done func(error)) {
 				c.offsets.CommitTransactionalOffsets(req, joined(c.ledger.Commit, records, done), reply)
 			})
 		}

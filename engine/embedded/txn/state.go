@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"unicode/utf16"
 )
 
 // Partition names one partition of a topic.
@@ -81,19 +80,7 @@ func (t *transaction) sortedPartitions() []Partition {
 	})
 }
 
-// Kafka keeps a group's offsets in a partition of an internal topic, and that
-// is what a transaction enrols and DescribeTransactions shows. No such topic
-// exists here, but its partitions stand for groups in the same way.
-const (
-	offsetsTopic      = "__consumer_offsets"
-	offsetsPartitions = 50
-)
-
-// offsetsPartition places a group by Java's string hash, as Kafka does.
-func offsetsPartition(group string) Partition {
-	var hash int32
-	for _, unit := range utf16.Encode([]rune(group)) {
-		hash = 31*hash + int32(unit)
-	}
-	return Partition{Topic: offsetsTopic, Index: max(hash, -hash, 0) % offsetsPartitions}
-}
+// offsetsPartition stands for the offsets of every group. Kafka keeps them in an
+// internal topic, whose partitions are what a transaction enrols and what
+// DescribeTransactions shows; this is that topic with one partition.
+var offsetsPartition = Partition{Topic: "__consumer_offsets"}

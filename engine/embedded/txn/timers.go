@@ -24,7 +24,7 @@ func (c *Coordinator) sweep(ctx context.Context, expireEvery time.Duration) {
 }
 
 func (c *Coordinator) abortOverdue(ctx context.Context) {
-	aborts := map[string]*flight{}
+	aborts := map[string]*landing{}
 	c.locked(func() {
 		now := time.Now().UnixMilli()
 		for _, id := range c.machine.overdue(now) {
@@ -32,13 +32,13 @@ func (c *Coordinator) abortOverdue(ctx context.Context) {
 				continue
 			}
 			out := c.machine.finish(now, id, false, true)
-			if f := c.start(out); !out.needIDs {
-				aborts[id] = f
+			if abort := c.start(out); !out.needIDs {
+				aborts[id] = abort
 			}
 		}
 	})
-	for id, f := range aborts {
-		if f.wait(ctx) == nil && f.err == nil {
+	for id, abort := range aborts {
+		if abort.wait(ctx) == nil && abort.err == nil {
 			c.logger.Info("aborted a transaction that outlived its timeout", "transactional_id", id)
 		}
 	}
@@ -47,7 +47,7 @@ func (c *Coordinator) abortOverdue(ctx context.Context) {
 func (c *Coordinator) forgetIdle() {
 	for _, id := range c.machine.idle(time.Now().UnixMilli()) {
 		if c.flights[id] == nil {
-			c.commit(&change{id: id, forget: true}, false, c.ledger.Commit)
+			c.commit(&change{id: id, forget: true}, c.ledger.Commit)
 		}
 	}
 }
