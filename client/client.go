@@ -1,0 +1,152 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/nativewire"
+)
+
+// Config says how to reach a server. Only Addresses is required.
+type Config struct {
+	// Addresses are the host:port pairs of gateways to the same data. One is used
+	// until it fails, and then the next.
+	Addresses []string
+	// ClientID names the application to the server, for its quotas and logs.
+	ClientID string
+	// TLS, if set, wraps every connection. An empty ServerName is the address's host.
+	TLS *tls.Config
+	// DialContext opens a connection. The default is a [net.Dialer].
+	DialContext func(ctx context.Context, network, address string) (net.Conn, error)
+	// RequestTimeout is how long a silent server is given before its connection is
+	// dropped. The default is 30 s.
+	RequestTimeout time.Duration
+	// RetryFor is how long a call goes on trying before it returns ErrUnavailable,
+	// unless its context ends first. The default is 30 s.
+	RetryFor time.Duration
+}
+
+// Client is a server as its users see it. It is safe for concurrent use.
+type Client struct {
+	config Config
+	// ctx ends, with ErrClosed, when the client is closed.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	admin  *link
+	// address is the index of the address to try first.
+	address         atomic.Int64
+	maxRequestBytes atomic.Int64
+}
+
+// Dial connects to the first address that answers. It tries each once, so that a
+// wrong address fails at once.
+func Dial(ctx context.Context, config Config) (*Client, error) {
+	if len(config.Addresses) == 0 {
+		return nil, invalid("Config.Addresses is empty")
+	}
+	for _, address := range config.Addresses {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return nil, invalid("Config.Addresses takes host:port pairs: %v", err)
+		}
+	}
+	if config.RequestTimeout < 0 || config.RetryFor < 0 {
+		return nil, invalid("Config.RequestTimeout and RetryFor cannot be negative")
+	}
+	config.Addresses = slices.Clone(config.Addresses)
+	config.RequestTimeout = cmp.Or(config.RequestTimeout, 30*time.Second)
+	config.RetryFor = cmp.Or(config.RetryFor, 30*time.Second)
+	if config.DialContext == nil {
+		config.DialContext = new(net.Dialer).DialContext
+	}
+	c := &Client{config: config}
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	c.admin = c.newLink(c.ctx)
+	if _, err := c.admin.get(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close drops every connection. Close producers and consumers first: any that
+// are still open stop without flushing, committing or leaving their group.
+func (c *Client) Close() { c.cancel(ErrClosed) }
+
+// TopicPartition names a partition.
+type TopicPartition struct {
+	Topic     string
+	Partition uint32
+}
+
+// String returns the form topic/partition.
+func (p TopicPartition) String() string { return fmt.Sprintf("%s/%d", p.Topic, p.Partition) }
+
+// Header is one header of a record. Keys may repeat, and a nil Value is null.
+type Header = nativewire.Header
+
+// Durability says what a record has to survive before it is acknowledged.
+type Durability = nativewire.Durability
+
+// The tiers. A message that names none is Sync.
+const (
+	// Sync survives power loss.
+	Sync = nativewire.Sync
+	// Batched promises the same as Sync.
+	Batched = nativewire.Batched
+	// Buffered survives a killed server, but not power loss.
+	Buffered = nativewire.Buffered
+)
+
+// DurabilityError is a byte that names no tier.
+type DurabilityError = nativewire.DurabilityError
+
+// DurabilityFromByte returns the tier with that wire byte, or a [*DurabilityError].
+func DurabilityFromByte(b byte) (Durability, error) { return nativewire.DurabilityFromByte(b) }
+
+// signal wakes one waiter, now or when it next waits.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// waitFor returns when s is raised, d has passed or ctx has ended.
+func (s signal) waitFor(ctx context.Context, d time.Duration) {
+	select {
+	case <-s:
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+// lock is a mutex whose wait a context can end.
+type lock chan struct{}
+
+func newLock() lock { return make(lock, 1) }
+
+func (l lock) acquire(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	select {
+	case l <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (l lock) release() { <-l }
+
+func millis(d time.Duration) uint32 { return uint32(min(d.Milliseconds(), 1<<31-1)) }

@@ -1,0 +1,171 @@
+package client
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/nativewire"
+)
+
+// maxFrameBytes leaves room above the protocol's ceiling for one huge record.
+const maxFrameBytes = 100 << 20
+
+// conn is one connection, on which requests are pipelined.
+type conn struct {
+	socket  net.Conn
+	address string
+	timeout time.Duration
+
+	// writing keeps frames in the order of waiting.
+	writing sync.Mutex
+
+	mu      sync.Mutex
+	waiting []waiter
+	err     error
+}
+
+// waiter expects one response.
+type waiter struct {
+	// patience is how long the server may hold the request on purpose.
+	patience time.Duration
+	// deliver is called once and must not block.
+	deliver func(nativewire.Response, error)
+}
+
+// throttled is a Throttled response: the request was not executed.
+type throttled struct{ nativewire.Throttled }
+
+func (t *throttled) Error() string {
+	return fmt.Sprintf("%s is over its %s quota", t.Entity, t.QuotaType)
+}
+
+func (t *throttled) Unwrap() error { return ErrUnavailable }
+
+func (t *throttled) wait() time.Duration {
+	return time.Duration(min(t.ThrottleTimeMs, 30_000)) * time.Millisecond
+}
+
+// send writes frames, which hold one request for each waiter. Every waiter gets
+// its delivery, whatever becomes of the connection.
+func (c *conn) send(frames []byte, waiters ...waiter) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	c.mu.Lock()
+	idle, err := len(c.waiting) == 0, c.err
+	if c.waiting = append(c.waiting, waiters...); idle {
+		c.watch()
+	}
+	c.mu.Unlock()
+	if err == nil {
+		// The read deadline ends a write that is stuck, by closing the socket.
+		_, err = c.socket.Write(frames)
+	}
+	if err != nil {
+		c.close(err)
+	}
+}
+
+// watch sets the deadline for the next response. The caller holds mu.
+func (c *conn) watch() {
+	var deadline time.Time
+	if len(c.waiting) > 0 {
+		deadline = time.Now().Add(c.timeout + c.waiting[0].patience)
+	}
+	_ = c.socket.SetReadDeadline(deadline) // It fails only on a closed socket, as the read then does.
+}
+
+func (c *conn) alive() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.err == nil
+}
+
+func (c *conn) close(cause error) {
+	c.mu.Lock()
+	if c.err == nil {
+		c.err = fmt.Errorf("%w: connection to %s: %v", ErrUnavailable, c.address, cause) //nolint:errorlint // A socket's timeout must not pass for the caller's.
+	}
+	waiting, err := c.waiting, c.err
+	c.waiting = nil
+	c.mu.Unlock()
+	c.socket.Close()
+	for _, w := range waiting {
+		w.deliver(nil, err)
+	}
+}
+
+// receive delivers responses until the connection fails.
+func (c *conn) receive() error {
+	reader := bufio.NewReader(c.socket)
+	var prefix [4]byte
+	for {
+		if _, err := io.ReadFull(reader, prefix[:]); err != nil {
+			return err
+		}
+		size := binary.BigEndian.Uint32(prefix[:])
+		if size > maxFrameBytes {
+			return fmt.Errorf("it sent %q, which does not start a native response; check the port and TLS", prefix[:])
+		}
+		body := make([]byte, size)
+		if _, err := io.ReadFull(reader, body); err != nil {
+			return err
+		}
+		resp, err := nativewire.DecodeResponse(body)
+		if err != nil {
+			return err
+		}
+		c.mu.Lock()
+		if len(c.waiting) == 0 {
+			c.mu.Unlock()
+			return errors.New("it sent a response to no request")
+		}
+		w := c.waiting[0]
+		c.waiting[0], c.waiting = waiter{}, c.waiting[1:]
+		c.watch()
+		c.mu.Unlock()
+
+		switch resp := resp.(type) {
+		case *nativewire.Error:
+			w.deliver(nil, serverError(resp.Message))
+		case *nativewire.Throttled:
+			w.deliver(nil, &throttled{*resp})
+		default:
+			w.deliver(resp, nil)
+		}
+	}
+}
+
+// exchange makes one request. If ctx ends first, the request may still run.
+func exchange[R nativewire.Response](ctx context.Context, c *conn, req nativewire.Request) (none R, err error) {
+	type result struct {
+		resp nativewire.Response
+		err  error
+	}
+	done := make(chan result, 1)
+	w := waiter{deliver: func(resp nativewire.Response, err error) { done <- result{resp, err} }}
+	if read, ok := req.(*nativewire.Read); ok {
+		w.patience = time.Duration(read.MaxWaitMs) * time.Millisecond
+	}
+	c.send(nativewire.AppendRequest(nil, req), w)
+	select {
+	case r := <-done:
+		return expect[R](r.resp, r.err)
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}
+
+func expect[R nativewire.Response](resp nativewire.Response, err error) (R, error) {
+	typed, ok := resp.(R)
+	if err == nil && !ok {
+		err = fmt.Errorf("the server answered with %T in place of %T", resp, typed)
+	}
+	return typed, err
+}

@@ -1,0 +1,166 @@
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/nativewire"
+)
+
+// connectTimeout bounds one address's turn, so that a dead host does not keep
+// the others from being tried.
+const connectTimeout = 10 * time.Second
+
+// link is a connection that is made again when it fails, until ctx ends.
+type link struct {
+	client  *Client
+	ctx     context.Context
+	dialing lock
+	current atomic.Pointer[conn]
+}
+
+func (c *Client) newLink(ctx context.Context) *link {
+	return &link{client: c, ctx: ctx, dialing: newLock()}
+}
+
+// get returns a live connection, trying each address once if there is none.
+func (l *link) get(ctx context.Context) (*conn, error) {
+	if err := l.dialing.acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer l.dialing.release()
+	if l.ctx.Err() != nil {
+		return nil, context.Cause(l.ctx)
+	}
+	if c := l.current.Load(); c != nil && c.alive() {
+		return c, nil
+	}
+	addresses, first := l.client.config.Addresses, int(l.client.address.Load())
+	var failures []error
+	for i := range addresses {
+		at := (first + i) % len(addresses)
+		c, err := l.connect(ctx, addresses[at])
+		if err == nil {
+			l.client.address.Store(int64(at))
+			l.current.Store(c)
+			return c, nil
+		}
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		failures = append(failures, err)
+	}
+	return nil, errors.Join(failures...)
+}
+
+func (l *link) connect(ctx context.Context, address string) (*conn, error) {
+	config := &l.client.config
+	limit := min(connectTimeout, config.RequestTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w: %s did not answer within %v", ErrUnavailable, address, limit))
+	defer cancel()
+	socket, err := config.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %v", ErrUnavailable, err) //nolint:errorlint // This timeout must not pass for the caller's.
+	}
+	if config.TLS != nil {
+		settings := config.TLS.Clone()
+		if settings.ServerName == "" {
+			settings.ServerName, _, _ = net.SplitHostPort(address)
+		}
+		socket = tls.Client(socket, settings)
+	}
+	c := &conn{socket: socket, address: address, timeout: config.RequestTimeout}
+	stop := context.AfterFunc(l.ctx, func() { c.close(ErrClosed) })
+	go func() {
+		defer stop()
+		c.close(c.receive())
+	}()
+	// A TLS handshake happens inside the first write, which only a close can end.
+	defer context.AfterFunc(ctx, func() { c.close(context.Cause(ctx)) })()
+	welcome, err := exchange[*nativewire.Welcome](ctx, c, &nativewire.Hello{Version: nativewire.Version, ClientID: config.ClientID})
+	if err != nil {
+		c.close(err)
+		return nil, err
+	}
+	l.client.maxRequestBytes.Store(int64(welcome.MaxRequestBytes))
+	return c, nil
+}
+
+// drop closes the present connection, which ends any long poll on it.
+func (l *link) drop() {
+	if c := l.current.Load(); c != nil {
+		c.close(ErrClosed)
+	}
+}
+
+// backoff spaces out attempts.
+type backoff struct{ last time.Duration }
+
+// wait sleeps before the attempt that follows err.
+func (b *backoff) wait(ctx context.Context, err error) {
+	b.last = min(max(2*b.last, 10*time.Millisecond), time.Second)
+	pause := b.last/2 + rand.N(b.last/2)
+	if t, ok := errors.AsType[*throttled](err); ok {
+		pause = t.wait()
+	}
+	signal(nil).waitFor(ctx, pause)
+}
+
+func isThrottled(err error) bool {
+	_, ok := errors.AsType[*throttled](err)
+	return ok
+}
+
+// attempt makes a request once.
+func attempt[R nativewire.Response](ctx context.Context, l *link, req nativewire.Request) (resp R, sent bool, err error) {
+	c, err := l.get(ctx)
+	if err != nil {
+		return resp, false, err
+	}
+	resp, err = exchange[R](ctx, c, req)
+	return resp, !isThrottled(err), err
+}
+
+// ask makes a request, again and again while the server is unavailable. Waiting
+// out a quota does not count against the time allowed.
+func ask[R nativewire.Response](ctx context.Context, l *link, req nativewire.Request) (R, error) {
+	var pause backoff
+	var failingSince time.Time
+	for {
+		resp, sent, err := attempt[R](ctx, l, req)
+		if err != nil && l.ctx.Err() != nil {
+			return resp, context.Cause(l.ctx)
+		}
+		if failingSince.IsZero() || isThrottled(err) {
+			failingSince = time.Now()
+		}
+		if !errors.Is(err, ErrUnavailable) || sent && !repeatable(req) || time.Since(failingSince) > l.client.config.RetryFor {
+			return resp, err
+		}
+		if pause.wait(ctx, err); ctx.Err() != nil {
+			return resp, fmt.Errorf("%w, after: %w", context.Cause(ctx), err)
+		}
+	}
+}
+
+// repeatable is false where a second try would report the first one's success
+// as a failure, or could undo somebody else's later work.
+func repeatable(req nativewire.Request) bool {
+	switch req.(type) {
+	case *nativewire.CreateTopic, *nativewire.DeleteTopic, *nativewire.CreatePartitions, *nativewire.DeleteGroup:
+		return false
+	}
+	return true
+}
+
+// tell is ask for a request whose response says nothing more than "done".
+func tell[R nativewire.Response](ctx context.Context, l *link, req nativewire.Request) error {
+	_, err := ask[R](ctx, l, req)
+	return err
+}

@@ -1,0 +1,224 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/nativewire"
+)
+
+// lookAgain spaces the looks at a partition that is missing.
+const lookAgain = 200 * time.Millisecond
+
+// open learns the topics, and joins the group or places the cursors.
+func (c *Consumer) open(ctx context.Context) error {
+	for _, name := range c.config.Topics {
+		topic, err := describeTopic(ctx, c.control, name, false)
+		if errors.Is(err, ErrNotFound) && c.inGroup() {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if n := len(c.config.Partitions); n > 0 && c.config.Partitions[n-1] >= topic.Partitions {
+			return fmt.Errorf("%w: topic %s has no partition %d", ErrNotFound, name, c.config.Partitions[n-1])
+		}
+		if c.opened[name], c.topicIDs[name] = topic, topic.ID; !c.inGroup() {
+			c.follow(name, topic)
+		}
+	}
+	if c.inGroup() {
+		return c.heartbeat(ctx)
+	}
+	for _, name := range c.config.Topics {
+		if err := c.placeTopic(ctx, c.control, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// follow gives a standalone consumer a cursor on each of its partitions.
+func (c *Consumer) follow(name string, topic Topic) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.noteTopic(name, topic.ID)
+	held := map[uint32]bool{}
+	for _, cur := range c.cursors {
+		held[cur.Partition] = held[cur.Partition] || cur.Topic == name
+	}
+	for partition := range topic.Partitions {
+		if _, chosen := slices.BinarySearch(c.config.Partitions, partition); !held[partition] && (chosen || len(c.config.Partitions) == 0) {
+			c.add(TopicPartition{name, partition}, topic.ID)
+		}
+	}
+}
+
+// placeLoop finds where cursors are to read. It has a connection of its own,
+// since waiting for a transaction's offsets must hold up nothing else.
+func (c *Consumer) placeLoop() {
+	l := c.client.newLink(c.ctx)
+	described := time.Now()
+	for c.ctx.Err() == nil {
+		describeAll := time.Since(described) >= topicLifetime
+		if describeAll {
+			described = time.Now()
+		}
+		wait := topicLifetime
+		for _, name := range c.config.Topics {
+			if !c.inGroup() && (describeAll || len(c.unsettled(name, time.Now())) > 0) {
+				if topic, err := describeTopic(c.ctx, l, name, false); err == nil {
+					c.follow(name, topic)
+				}
+			}
+			// A missing topic is waited for, and so are a transaction's pending offsets.
+			if err := c.placeTopic(c.ctx, l, name); !errors.Is(err, ErrNotFound) && !hasCode(err, nativewire.CodeUnavailable) {
+				c.report(err)
+			}
+			if len(c.unsettled(name, time.Now().Add(time.Hour))) > 0 {
+				wait = lookAgain
+			}
+		}
+		c.wakePlacer.waitFor(c.ctx, wait)
+	}
+}
+
+// unsettled returns a topic's cursors that are due for a look by the given time.
+func (c *Consumer) unsettled(topic string, by time.Time) (due []*cursor) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, cur := range c.cursors {
+		if cur.Topic == topic && cur.phase != reading && !cur.leaving() && !cur.retryAt.After(by) {
+			due = append(due, cur)
+		}
+	}
+	return due
+}
+
+// placeTopic sets a topic's unsettled cursors reading. Only it changes the phase
+// of such a cursor, so it may read them without the lock.
+func (c *Consumer) placeTopic(ctx context.Context, l *link, topic string) error {
+	cursors := c.unsettled(topic, time.Now())
+	if len(cursors) == 0 {
+		return nil
+	}
+	req := &nativewire.FetchOffsets{Stable: true}
+	for _, cur := range cursors {
+		req.Partitions = append(req.Partitions, nativewire.TopicPartition(cur.TopicPartition))
+		if cur.phase == unplaced && c.owner != "" {
+			req.Group = nativewire.Some(c.owner)
+		}
+	}
+	found, err := fetchOffsets(ctx, l, req)
+	if err != nil {
+		return err
+	}
+	for i, cur := range cursors {
+		if found[i].TopicID != cur.topicID {
+			continue // The topic's successor gets cursors of its own.
+		}
+		if cur.phase == doubted {
+			c.recheck(cur, found[i])
+			continue
+		}
+		start, err := c.startOf(ctx, l, cur, found[i])
+		if err != nil {
+			return err
+		}
+		c.mu.Lock()
+		// Stored at once, a start that depends on the moment holds for the next owner too.
+		cur.unsaved = c.inGroup() && c.policy.automatic() && !found[i].Stored.Valid && c.config.Start.origin > atFirst ||
+			cur.resume != nil && cur.resume.unsaved
+		cur.stored = found[i].Stored
+		cur.place(start)
+		c.reread()
+		c.mu.Unlock()
+	}
+	return nil
+}
+
+func (c *Consumer) startOf(ctx context.Context, l *link, cur *cursor, found nativewire.PartitionOffsets) (uint64, error) {
+	start, opened := c.config.Start, c.opened[cur.Topic]
+	// All of a partition that came after the consumer is new to it.
+	newer := opened.ID != cur.topicID || cur.Partition >= opened.Partitions
+	end := found.Stable
+	if c.config.ReadUncommitted {
+		end = found.Latest
+	}
+	switch old := cur.resume; {
+	case old != nil && old.offered.Valid && old.offered == found.Stored:
+		return max(old.offered.Value, old.handled), nil // The transaction did commit.
+	case old != nil:
+		return old.handled, nil
+	case found.Stored.Valid && (c.inGroup() || start.origin == atNext && !newer):
+		return found.Stored.Value, nil
+	case newer || start.origin <= atFirst:
+		return found.Earliest, nil
+	case start.origin == atEnd:
+		return end, nil
+	case start.origin == atLast:
+		return c.lastRecord(ctx, l, cur, found.Earliest, end)
+	case start.origin == atTime:
+		offset, ok, err := c.client.OffsetForTime(ctx, cur.TopicPartition, start.time)
+		return nativewire.Option[uint64]{Value: offset, Valid: ok}.Or(end), err
+	case start.offset > found.Latest && !c.inGroup():
+		return 0, fmt.Errorf("%w: %v ends at %d, before offset %d", ErrOffsetOutOfRange, cur.TopicPartition, found.Latest, start.offset)
+	}
+	return min(start.offset, found.Latest), nil
+}
+
+// lastRecord returns the offset of the last record below end, or end if there is
+// none. A log can end in markers and aborted records, so it searches backwards.
+func (c *Consumer) lastRecord(ctx context.Context, l *link, cur *cursor, earliest, end uint64) (uint64, error) {
+	last := end
+	for to, span := end, uint64(16); to > earliest && last == end; span *= 4 {
+		from := to - min(span, to-earliest)
+		for at := from; at < to; {
+			partitions, err := read(ctx, l, c.readRequest(0, cur.position(at)))
+			if err != nil {
+				return 0, err
+			}
+			p := partitions[0]
+			if p.Error.Valid {
+				return 0, serverError(p.Error.Value)
+			}
+			for _, r := range p.Records {
+				if r.Offset < to {
+					last = r.Offset
+				}
+			}
+			if p.Next.Offset <= at {
+				break
+			}
+			at = p.Next.Offset
+		}
+		to = from
+	}
+	return last, nil
+}
+
+// recheck resumes a cursor, from the partition's start if its offset is not there.
+func (c *Consumer) recheck(cur *cursor, found nativewire.PartitionOffsets) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	at := slices.Index(c.cursors, cur)
+	if at < 0 {
+		return
+	}
+	defer c.reread()
+	if cur.phase = reading; found.Earliest <= cur.fetched && cur.fetched <= found.Latest {
+		return
+	}
+	c.push(&chunk{reset: &ResetError{Topic: cur.Topic, Partition: cur.Partition, From: cur.fetched, To: found.Earliest}})
+	if cur.fetched < found.Earliest {
+		cur.fetched = found.Earliest
+		return
+	}
+	c.restart(at)
+	c.cursors[at].place(found.Earliest)
+	// Left as it is, the stored offset would skip records once the log reached it.
+	c.cursors[at].unsaved = c.policy.automatic()
+}
