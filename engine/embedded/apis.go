@@ -1,0 +1,73 @@
+package embedded
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/embedded/group"
+	"github.com/sluice/sluice/engine/embedded/txn"
+	"github.com/sluice/sluice/kafkawire"
+)
+
+// call is a request other than Produce, being served.
+type call struct {
+	*Engine
+	*engine.Request
+	session *session
+	// ctx ends when the session is closed. It is for waits, not for writes.
+	ctx   context.Context
+	spans []kafkawire.PartitionSpan
+}
+
+// api is one row of the table. An error from serve closes the connection.
+type api struct {
+	kafkawire.Range
+	serve func(*call) (kmsg.Response, error)
+}
+
+func serves[Req kmsg.Request, Resp kmsg.Response](oldest, newest int16, handle func(*call, Req) (Resp, error)) api {
+	return api{kafkawire.Range{Min: oldest, Max: newest}, func(c *call) (kmsg.Response, error) {
+		return handle(c, c.Body.(Req))
+	}}
+}
+
+// apis feeds both dispatch and ApiVersions.
+var apis = withCoordinators(map[kmsg.Key]api{
+	// Produce v0 to v2 are listed and refused, as in Kafka 4: older librdkafka
+	// stops compressing if they are missing. Session.Submit serves the rest.
+	kmsg.Produce:              {Range: kafkawire.Range{Min: 0, Max: 13}},
+	kmsg.Fetch:                serves(4, 18, (*call).fetch),
+	kmsg.ListOffsets:          serves(1, 11, (*call).listOffsets),
+	kmsg.Metadata:             serves(0, 13, (*call).metadata),
+	kmsg.FindCoordinator:      serves(0, 6, (*call).findCoordinator),
+	kmsg.CreateTopics:         serves(2, 7, (*call).createTopics),
+	kmsg.DeleteTopics:         serves(1, 6, (*call).deleteTopics),
+	kmsg.OffsetForLeaderEpoch: serves(2, 4, (*call).offsetForLeaderEpoch),
+})
+
+func withCoordinators(table map[kmsg.Key]api) map[kmsg.Key]api {
+	for key, versions := range group.APIs {
+		table[key] = api{versions, (*call).groupRequest}
+	}
+	for key, versions := range txn.APIs {
+		table[key] = api{versions, (*call).transactionRequest}
+	}
+	return table
+}
+
+func versionsOf(clusterID string) kafkawire.Versions {
+	v := kafkawire.Versions{
+		APIs:      make(map[kmsg.Key]kafkawire.Range, len(apis)),
+		ClusterID: clusterID,
+		Features: []kafkawire.Feature{
+			txn.Feature,
+			{Name: "group.version", Supported: kafkawire.Range{Min: 0, Max: 1}, Level: 1},
+		},
+	}
+	for key, a := range apis {
+		v.APIs[key] = a.Range
+	}
+	return v
+}

@@ -1,0 +1,90 @@
+package embedded
+
+import (
+	"iter"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine/embedded/group"
+	"github.com/sluice/sluice/engine/embedded/ledger"
+	"github.com/sluice/sluice/engine/embedded/txn"
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/store"
+)
+
+func (e *Engine) openCoordinators() (err error) {
+	view := coordinatorView{e}
+	e.groups, err = group.Open(group.Options{Ledger: view, Topics: view, Config: e.opts.Groups, Logger: e.opts.Logger})
+	if err != nil {
+		return err
+	}
+	e.txns, err = txn.Open(txn.Options{Ledger: view, Partitions: view, Offsets: e.groups, Config: e.opts.Transactions, Logger: e.opts.Logger})
+	return err
+}
+
+func (c *call) groupRequest() (kmsg.Response, error) {
+	client := group.Client{ID: c.ClientID}
+	if remote := c.session.peer.Remote; remote.IsValid() {
+		client.Host = "/" + remote.Addr().String()
+	}
+	if allows := c.Allows; allows != nil {
+		client.MayDescribe = func(topic string) bool { return allows(kmsg.ACLOperationDescribe, topic) }
+	}
+	return c.groups.Handle(c.ctx, client, c.Body)
+}
+
+func (c *call) transactionRequest() (kmsg.Response, error) { return c.txns.Handle(c.ctx, c.Body) }
+
+// coordinatorView is the engine as the coordinators' interfaces describe it.
+type coordinatorView struct{ e *Engine }
+
+func (v coordinatorView) Commit(records []ledger.Record, done func(error)) {
+	v.e.store.Submit(&store.Change{Records: records, Done: done})
+}
+
+func (v coordinatorView) Scan(prefix string) iter.Seq2[string, []byte] { return v.e.store.Scan(prefix) }
+
+func groupTopic(t *topic) (group.Topic, bool) {
+	if t == nil {
+		return group.Topic{}, false
+	}
+	return group.Topic{Name: t.Name, ID: t.ID, Partitions: int32(len(t.Logs))}, true
+}
+
+func (v coordinatorView) ByName(name string) (group.Topic, bool) {
+	return groupTopic(v.e.catalog.named(name))
+}
+
+func (v coordinatorView) ByID(id [16]byte) (group.Topic, bool) {
+	return groupTopic(v.e.catalog.identified(id))
+}
+
+func (v coordinatorView) All() (topics []group.Topic) {
+	for _, t := range v.e.catalog.all() {
+		described, _ := groupTopic(t)
+		topics = append(topics, described)
+	}
+	return topics
+}
+
+func (v coordinatorView) Exists(p txn.Partition) bool {
+	_, err := v.e.catalog.named(p.Topic).log(p.Index)
+	return err == nil
+}
+
+func (v coordinatorView) TopicName(id [16]byte) (string, bool) {
+	t, ok := v.ByID(id)
+	return t.Name, ok
+}
+
+func (v coordinatorView) CommitMarkers(m txn.Marker, partitions []txn.Partition, records []ledger.Record, done func(error)) {
+	change, now := &store.Change{Records: records, Done: done}, time.Now().UnixMilli()
+	for _, p := range partitions {
+		if l, err := v.e.catalog.named(p.Topic).log(p.Index); err == nil {
+			marker := kafkawire.BuildMarker(m.Producer.ID, m.Producer.Epoch, m.Commit, 0, now)
+			change.Appends = append(change.Appends, store.Append{Log: l, Batch: marker})
+		}
+	}
+	v.e.store.Submit(change)
+}

@@ -1,0 +1,152 @@
+package embedded
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine/embedded/settings"
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/store"
+)
+
+// acceptReplicationHint ends each refusal that Options.AcceptReplication lifts.
+const acceptReplicationHint = "this server keeps one copy of each record; set topics.accept_replication = true to accept the setting all the same"
+
+func (c *call) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopicsResponse, error) {
+	resp := kmsg.NewPtrCreateTopicsResponse()
+	for _, outcome := range c.create(req.Topics, req.ValidateOnly) {
+		t := kmsg.NewCreateTopicsResponseTopic()
+		t.Topic, t.ErrorCode, t.ErrorMessage = outcome.Name, codeOf(outcome.err), messageOf(outcome.err)
+		if outcome.err == nil {
+			t.TopicID, t.NumPartitions, t.ReplicationFactor = outcome.ID, int32(outcome.Partitions), 1
+			if req.Version >= 5 {
+				t.Configs = c.createdConfigs(outcome.Config)
+			}
+		}
+		resp.Topics = append(resp.Topics, t)
+	}
+	return resp, nil
+}
+
+func (e *Engine) createdConfigs(own map[string]string) (configs []kmsg.CreateTopicsResponseTopicConfig) {
+	for _, d := range settings.Topics {
+		value, source := d.Default, kmsg.ConfigSourceDefaultConfig
+		if v, ok := own[d.Name]; ok {
+			value, source = v, kmsg.ConfigSourceDynamicTopicConfig
+		} else if v, ok := e.opts.TopicDefaults[d.Name]; ok {
+			value, source = v, kmsg.ConfigSourceStaticBrokerConfig
+		}
+		configs = append(configs, kmsg.CreateTopicsResponseTopicConfig{Name: d.Name, Value: &value, Source: int8(source)})
+	}
+	return configs
+}
+
+type creation struct {
+	store.TopicSpec
+	err error
+}
+
+// create makes the acceptable topics in one commit, and has an outcome for each distinct name.
+func (e *Engine) create(topics []kmsg.CreateTopicsRequestTopic, validateOnly bool) (outcomes []creation) {
+	e.adminMu.Lock()
+	defer e.adminMu.Unlock()
+	mentions := map[string]int{}
+	for _, t := range topics {
+		mentions[t.Topic]++
+	}
+	var specs []store.TopicSpec
+	taken, room := map[string]string{}, e.opts.MaxPartitions-e.catalog.partitionCount()
+	for _, t := range topics {
+		if mentions[t.Topic] == 0 {
+			continue
+		}
+		spec, err := e.planTopic(&t, taken[collisionKey(t.Topic)])
+		if mentions[t.Topic] > 1 {
+			err = refuse(kerr.InvalidRequest, "the request names this topic more than once")
+		}
+		if err == nil {
+			err = e.checkPartitionRoom(spec.Partitions, room)
+		}
+		if mentions[t.Topic] = 0; err == nil {
+			specs, room, taken[collisionKey(t.Topic)] = append(specs, spec), room-spec.Partitions, t.Topic
+		}
+		outcomes = append(outcomes, creation{spec, err})
+	}
+	if !validateOnly {
+		err := e.putTopics(specs...)
+		for i := range outcomes {
+			outcomes[i].err = cmp.Or(outcomes[i].err, err)
+		}
+	}
+	return outcomes
+}
+
+func (e *Engine) checkPartitionRoom(more, room int) error {
+	if more > room {
+		return refuse(kerr.PolicyViolation, "%d more partitions would pass this server's limit of %d (limits.max_partitions)", more, e.opts.MaxPartitions)
+	}
+	return nil
+}
+
+// planTopic checks one topic. rival is a colliding name that the same request creates.
+func (e *Engine) planTopic(t *kmsg.CreateTopicsRequestTopic, rival string) (spec store.TopicSpec, err error) {
+	spec = store.TopicSpec{ID: newID(), Name: t.Topic, Config: map[string]string{}}
+	if err := kafkawire.CheckTopicName(t.Topic); err != nil {
+		return spec, refuse(kerr.InvalidTopicException, "%v", err)
+	}
+	if existing := e.catalog.colliding(t.Topic); existing != nil {
+		rival = existing.Name
+	}
+	if rival == t.Topic {
+		return spec, refuse(kerr.TopicAlreadyExists, "topic %q already exists", t.Topic)
+	} else if rival != "" {
+		return spec, refuse(kerr.InvalidTopicException, "topic %q differs from %q only in '.' and '_'", t.Topic, rival)
+	}
+	for _, config := range t.Configs {
+		if config.Value == nil {
+			return spec, refuse(kerr.InvalidConfig, "config %q has no value", config.Name)
+		}
+		if spec.Config[config.Name], err = settings.Topics.Normalize(config.Name, *config.Value); err != nil {
+			return spec, err
+		}
+	}
+	if _, err := e.resolve(spec.Config); err != nil {
+		return spec, err
+	}
+	if len(t.ReplicaAssignment) > 0 {
+		spec.Partitions = len(t.ReplicaAssignment)
+		return spec, checkAssignment(t)
+	}
+
+	if spec.Partitions = int(t.NumPartitions); t.NumPartitions == -1 {
+		spec.Partitions = int(e.opts.DefaultPartitions)
+	}
+	switch factor := t.ReplicationFactor; {
+	case factor == 0 || factor < -1:
+		return spec, refuse(kerr.InvalidReplicationFactor, "the replication factor must be positive, or -1 for the default, not %d", factor)
+	case spec.Partitions <= 0:
+		return spec, refuse(kerr.InvalidPartitions, "the partition count must be positive, or -1 for the default, not %d", t.NumPartitions)
+	case factor > 1 && !e.opts.AcceptReplication:
+		return spec, refuse(kerr.InvalidReplicationFactor, "replication factor %d is refused: %s", factor, acceptReplicationHint)
+	}
+	return spec, nil
+}
+
+func checkAssignment(t *kmsg.CreateTopicsRequestTopic) error {
+	if t.ReplicationFactor != -1 || t.NumPartitions != -1 {
+		return refuse(kerr.InvalidRequest, "with a replica assignment, the partition count and replication factor must be -1")
+	}
+	seen := make([]bool, len(t.ReplicaAssignment))
+	for _, a := range t.ReplicaAssignment {
+		if a.Partition < 0 || int(a.Partition) >= len(seen) || seen[a.Partition] {
+			return refuse(kerr.InvalidReplicaAssignment, "the assignment must name each partition from 0 to %d once", len(seen)-1)
+		}
+		if seen[a.Partition] = true; !slices.Equal(a.Replicas, thisNode) {
+			return refuse(kerr.InvalidReplicaAssignment, "the replicas of partition %d must be %v, the only broker", a.Partition, thisNode)
+		}
+	}
+	return nil
+}

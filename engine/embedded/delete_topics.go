@@ -1,0 +1,94 @@
+package embedded
+
+import (
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine/embedded/ledger"
+	"github.com/sluice/sluice/store"
+)
+
+// deletion is one distinct topic of a DeleteTopics request, as it was named.
+type deletion struct {
+	name    string
+	hasName bool
+	id      store.TopicID
+}
+
+func (c *call) deleteTopics(req *kmsg.DeleteTopicsRequest) (*kmsg.DeleteTopicsResponse, error) {
+	var wanted []deletion
+	for _, name := range req.TopicNames {
+		wanted = append(wanted, deletion{name: name, hasName: true})
+	}
+	for _, t := range req.Topics {
+		if wanted = append(wanted, deletion{id: t.TopicID}); t.Topic != nil {
+			wanted[len(wanted)-1] = deletion{*t.Topic, true, t.TopicID}
+		}
+	}
+	mentions := map[deletion]int{}
+	for _, d := range wanted {
+		mentions[d]++
+	}
+	wanted = distinct(wanted)
+
+	c.adminMu.Lock()
+	defer c.adminMu.Unlock()
+	resp := kmsg.NewPtrDeleteTopicsResponse()
+	resp.Topics = make([]kmsg.DeleteTopicsResponseTopic, len(wanted))
+	var commits sync.WaitGroup
+	for i, d := range wanted {
+		answer := &resp.Topics[i]
+		if answer.TopicID = d.id; d.hasName {
+			answer.Topic = &d.name
+		}
+		t, err := c.findDeleted(d, mentions)
+		if t != nil {
+			answer.Topic, answer.TopicID = &t.Name, t.ID
+		}
+		if answer.ErrorCode, answer.ErrorMessage = codeOf(err), messageOf(err); err == nil {
+			commits.Add(1)
+			c.deleteTopic(t, func(err error) {
+				answer.ErrorCode, answer.ErrorMessage = codeOf(err), messageOf(err)
+				commits.Done()
+			})
+		}
+	}
+	commits.Wait()
+	c.groups.TopicsChanged()
+	return resp, nil
+}
+
+func (e *Engine) findDeleted(d deletion, mentions map[deletion]int) (*topic, error) {
+	if d.hasName == (d.id != store.TopicID{}) {
+		return nil, refuse(kerr.InvalidRequest, "give either a topic's name or its id")
+	}
+	if mentions[d] > 1 {
+		return nil, refuse(kerr.InvalidRequest, "the request names this topic more than once")
+	}
+	t, missing := e.catalog.named(d.name), kerr.UnknownTopicOrPartition
+	if !d.hasName {
+		t, missing = e.catalog.identified(d.id), kerr.UnknownTopicID
+	}
+	switch {
+	case t == nil:
+		return nil, missing
+	case mentions[deletion{name: t.Name, hasName: true}] > 0 && mentions[deletion{id: t.ID}] > 0:
+		return t, refuse(kerr.InvalidRequest, "the request gives both this topic's name and its id")
+	}
+	return t, nil
+}
+
+// deleteTopic drops a topic and its committed offsets in one commit.
+func (e *Engine) deleteTopic(t *topic, done func(error)) {
+	e.groups.TopicDeleted(t.ID, func(records []ledger.Record, offsetsDone func(error)) {
+		e.store.Submit(&store.Change{DeleteTopics: []store.TopicID{t.ID}, Records: records, Done: func(err error) {
+			if err == nil {
+				e.catalog.set(t.ID, nil)
+			}
+			offsetsDone(err)
+			done(err)
+		}})
+	})
+}

@@ -1,0 +1,161 @@
+// Package embedded is the engine that keeps the logs itself. It gives the store
+// the semantics of a one-broker Kafka cluster: each API has a file here, and
+// groups and transactions have their coordinators in sub-packages.
+//
+// Produce is asynchronous, and usually runs on the caller's event loop. Every
+// other request runs on a goroutine of its own, and may block there.
+package embedded
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/engine/embedded/group"
+	"github.com/sluice/sluice/engine/embedded/txn"
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/store"
+	"github.com/sluice/sluice/store/disk"
+)
+
+// Options configure an engine. Start from DefaultOptions.
+type Options struct {
+	// AutoCreateTopics lets a Metadata request create the topics that it names.
+	AutoCreateTopics bool
+	// DefaultPartitions is for topics created without a count.
+	DefaultPartitions int32
+	// TopicDefaults holds topic configs for the topics that do not set them.
+	TopicDefaults map[string]string
+	// AcceptReplication accepts replication factors and min.insync.replicas
+	// above 1, although there is one copy of each record.
+	AcceptReplication bool
+	// MaxPartitions bounds the partitions of all topics together.
+	MaxPartitions int
+	// MaxDecompressedBytes bounds the records of one compressed batch.
+	MaxDecompressedBytes int
+
+	Store        store.Options
+	Groups       group.Config
+	Transactions txn.Config
+	Logger       *slog.Logger
+}
+
+// DefaultOptions returns the settings of an unconfigured server.
+func DefaultOptions() Options {
+	return Options{
+		AutoCreateTopics: true, DefaultPartitions: 1, MaxPartitions: 100_000, MaxDecompressedBytes: 32 << 20,
+		Groups: group.DefaultConfig(), Transactions: txn.DefaultConfig(),
+	}
+}
+
+// Engine implements engine.Engine on a data directory.
+type Engine struct {
+	opts     Options
+	fs       disk.FS
+	store    *store.Store
+	versions kafkawire.Versions
+	catalog  catalog
+	groups   *group.Coordinator
+	txns     *txn.Coordinator
+
+	// adminMu is held from deciding on a change of topics until it is in the catalog.
+	adminMu sync.Mutex
+	// codecSlots bounds how many requests decompress at once, and so their memory.
+	codecSlots chan struct{}
+	// cachedPartitions counts the partitions of all fetch sessions.
+	cachedPartitions atomic.Int64
+}
+
+// Open recovers the data in fs, or starts afresh if there is none.
+func Open(fs disk.FS, opts Options) (*Engine, error) {
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	opts.Store.Logger = opts.Logger
+	s, err := store.Open(fs, opts.Store)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{opts: opts, fs: fs, store: s, codecSlots: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8))}
+	if err := e.load(); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
+}
+
+func (e *Engine) load() error {
+	clusterID, err := e.loadClusterID()
+	if err != nil {
+		return err
+	}
+	e.versions = versionsOf(clusterID)
+	for _, t := range e.store.Topics() {
+		if err := e.publish(t); err != nil {
+			return fmt.Errorf("topic %q: %w", t.Name, err)
+		}
+	}
+	return e.openCoordinators()
+}
+
+const clusterIDKey = "cluster-id"
+
+func (e *Engine) loadClusterID() (string, error) {
+	id := e.store.Get(clusterIDKey)
+	if id != nil {
+		return string(id), nil
+	}
+	random := newID()
+	id = base64.RawURLEncoding.AppendEncode(nil, random[:])
+	return string(id), e.store.Apply(context.Background(), &store.Change{Records: []store.Record{{Key: clusterIDKey, Value: id}}})
+}
+
+// newID returns a random id whose text form, which tools take as an argument,
+// does not start with a dash.
+func newID() (id [16]byte) {
+	rand.Read(id[:])
+	id[0] = id[0]&0x7f | 0x04
+	return id
+}
+
+// Versions implements engine.Engine.
+func (e *Engine) Versions() kafkawire.Versions { return e.versions }
+
+// Ready implements engine.Engine.
+func (e *Engine) Ready() error { return e.store.Err() }
+
+// Close implements engine.Engine.
+func (e *Engine) Close() error {
+	if e.txns != nil {
+		e.txns.Close()
+	}
+	if e.groups != nil {
+		e.groups.Close()
+	}
+	return e.store.Close()
+}
+
+// Stats is the size of what an engine holds.
+type Stats struct {
+	Topics, Partitions, OfflinePartitions int
+	Bytes                                 int64
+}
+
+// Stats walks every partition.
+func (e *Engine) Stats() (stats Stats) {
+	for _, t := range e.catalog.all() {
+		stats.Topics++
+		for _, l := range t.Logs {
+			stats.Partitions++
+			stats.Bytes += l.Size()
+			if _, err := l.Bounds(); err != nil {
+				stats.OfflinePartitions++
+			}
+		}
+	}
+	return stats
+}

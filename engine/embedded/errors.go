@@ -1,0 +1,88 @@
+package embedded
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/sluice/sluice/engine/embedded/settings"
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/store"
+)
+
+// refusal is a Kafka error code with a message of our own.
+type refusal struct {
+	code    *kerr.Error
+	message string
+}
+
+func (r *refusal) Error() string { return r.message }
+func (r *refusal) Unwrap() error { return r.code }
+
+func refuse(code *kerr.Error, format string, args ...any) error {
+	return &refusal{code, fmt.Sprintf(format, args...)}
+}
+
+// codes gives the Kafka code of the errors that other packages return. The first match wins.
+var codes = []struct {
+	err  error
+	code *kerr.Error
+}{
+	{kafkawire.ErrCorruptBatch, kerr.CorruptMessage},
+	{kafkawire.ErrInvalidTimestamp, kerr.InvalidTimestamp},
+	{kafkawire.ErrInvalidBatch, kerr.InvalidRecord},
+	{kafkawire.ErrBatchTooLarge, kerr.MessageTooLarge},
+	{settings.ErrInvalid, kerr.InvalidConfig},
+	{store.ErrDeleted, kerr.UnknownTopicOrPartition},
+	{store.ErrOutOfRange, kerr.OffsetOutOfRange},
+	{store.ErrStaleEpoch, kerr.InvalidProducerEpoch},
+	{store.ErrOutOfOrderSequence, kerr.OutOfOrderSequenceNumber},
+	{store.ErrTransactionOpen, kerr.InvalidTxnState},
+}
+
+// codeOf returns 0 for nil. What is not a client's fault is the disk's.
+func codeOf(err error) int16 {
+	if err == nil {
+		return 0
+	}
+	if known, ok := errors.AsType[*kerr.Error](err); ok {
+		return known.Code
+	}
+	for _, c := range codes {
+		if errors.Is(err, c.err) {
+			return c.code.Code
+		}
+	}
+	return kerr.KafkaStorageError.Code
+}
+
+// codeForOldClient gives a client from before KAFKA_STORAGE_ERROR a code that it retries.
+func codeForOldClient(code int16, old bool) int16 {
+	if old && code == kerr.KafkaStorageError.Code {
+		return kerr.NotLeaderForPartition.Code
+	}
+	return code
+}
+
+// maxMessageBytes keeps a message that quotes a client's text within a string field.
+const maxMessageBytes = 1000
+
+// messageOf returns nil for nil, and for a bare code, which speaks for itself.
+func messageOf(err error) *string {
+	if _, bare := err.(*kerr.Error); err == nil || bare { //nolint:errorlint // A wrapped code has a message.
+		return nil
+	}
+	return new(fmt.Sprintf("%.*s", maxMessageBytes, err.Error()))
+}
+
+// checkLeaderEpoch compares the epoch that a client believes in with ours (KIP-320).
+func checkLeaderEpoch(epoch int32) error {
+	switch {
+	case epoch == -1 || epoch == store.LeaderEpoch:
+		return nil
+	case epoch < store.LeaderEpoch:
+		return kerr.FencedLeaderEpoch
+	}
+	return kerr.UnknownLeaderEpoch
+}

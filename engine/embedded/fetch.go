@@ -1,0 +1,187 @@
+package embedded
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/store"
+)
+
+const (
+	// maxFetchBytes caps a reply whatever the client asks for, as in Kafka.
+	maxFetchBytes = 55 << 20
+	// Up to these sizes, for one partition and for the reply, copying batches
+	// into the reply costs less than a sendfile of their own.
+	inlinePartitionBytes = 32 << 10
+	inlineReplyBytes     = 256 << 10
+)
+
+// fetchPartition is one partition of a fetch, and what the last read of it found.
+type fetchPartition struct {
+	partitionKey
+	offset           int64
+	maxBytes         int32
+	leaderEpoch      int32
+	lastFetchedEpoch int32
+	// sent is what the client of a fetch session was last told.
+	sent store.Bounds
+
+	log *store.Log
+	store.Slice
+	err      error
+	diverged bool
+}
+
+// partitionKey has the topic's name or its id, whichever the request's version uses.
+type partitionKey struct {
+	topic     string
+	topicID   store.TopicID
+	partition int32
+}
+
+// fetch returns whole batches only, where Kafka may end a partition with part of one.
+func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
+	resp := kmsg.NewPtrFetchResponse()
+	session, err := c.session.fetches.resolve(req)
+	if err != nil {
+		resp.ErrorCode = codeOf(err)
+		return resp, nil
+	}
+	logs := make([]*store.Log, len(session.partitions))
+	for i, p := range session.partitions {
+		p.log, p.err = c.findFetched(req, p)
+		logs[i] = p.log
+	}
+	if err := c.settle(logs...); err != nil {
+		return nil, err
+	}
+	if err := c.poll(req, session.partitions); err != nil {
+		return nil, err
+	}
+
+	resp.SessionID = session.id
+	inline := 0
+	for _, p := range session.changed() {
+		last := len(resp.Topics) - 1
+		if last < 0 || resp.Topics[last].Topic != p.topic || resp.Topics[last].TopicID != p.topicID {
+			resp.Topics, last = append(resp.Topics, kmsg.FetchResponseTopic{Topic: p.topic, TopicID: p.topicID}), last+1
+		}
+		records := []byte{}
+		if span := p.Span; span != nil {
+			if n := span.Len(); c.WantSpans && (n > inlinePartitionBytes || inline+n > inlineReplyBytes) {
+				c.spans = append(c.spans, kafkawire.PartitionSpan{Topic: p.topic, TopicID: p.topicID, Partition: p.partition, Span: span})
+			} else {
+				records, p.err = span.Bytes()
+				inline += n
+				span.Release()
+			}
+		}
+		resp.Topics[last].Partitions = append(resp.Topics[last].Partitions, p.answer(req, records))
+		p.Slice = store.Slice{}
+	}
+	return resp, nil
+}
+
+func (c *call) findFetched(req *kmsg.FetchRequest, p *fetchPartition) (*store.Log, error) {
+	t, l, err := c.catalog.partition(req.Version >= 13, p.topicID, p.topic, p.partition)
+	switch {
+	case t != nil && c.Allows != nil && !c.Allows(kmsg.ACLOperationRead, t.Name):
+		return nil, kerr.TopicAuthorizationFailed
+	case err != nil:
+		return nil, err
+	case req.Version < 15 && req.ReplicaID >= 0 || req.Version >= 15 && req.ReplicaState.ID >= 0:
+		return nil, kerr.NotLeaderForPartition // There are no followers.
+	}
+	if err := checkLeaderEpoch(p.leaderEpoch); err != nil {
+		return nil, err
+	}
+	if p.lastFetchedEpoch > store.LeaderEpoch {
+		return nil, kerr.OffsetOutOfRange
+	}
+	return l, nil
+}
+
+// poll reads the partitions until the request is satisfied or its time is up.
+func (c *call) poll(req *kmsg.FetchRequest, partitions []*fetchPartition) error {
+	if req.MaxWaitMillis <= 0 || len(partitions) == 0 {
+		readPartitions(req, partitions)
+		return nil
+	}
+	wake := make(chan struct{}, 1)
+	for _, p := range partitions {
+		if p.log != nil {
+			p.log.Watch(wake)
+		}
+	}
+	defer func() {
+		for _, p := range partitions {
+			if p.log != nil {
+				p.log.Unwatch(wake)
+			}
+		}
+	}()
+	deadline := time.NewTimer(time.Duration(req.MaxWaitMillis) * time.Millisecond)
+	defer deadline.Stop()
+	for expired := false; !readPartitions(req, partitions) && !expired; {
+		for _, p := range partitions {
+			if p.Span != nil {
+				p.Span.Release()
+				p.Span = nil
+			}
+		}
+		select {
+		case <-wake:
+		case <-deadline.C:
+			expired = true
+		case <-c.ctx.Done():
+			return c.ctx.Err()
+		}
+	}
+	return nil
+}
+
+// readPartitions reports whether waiting is over. The first batch found is taken
+// whatever its size, so that no record can block its consumer (KIP-74).
+func readPartitions(req *kmsg.FetchRequest, partitions []*fetchPartition) (ready bool) {
+	total, limit := 0, min(int(req.MaxBytes), maxFetchBytes)
+	for _, p := range partitions {
+		p.Slice, p.diverged = store.Slice{}, false
+		if p.log != nil {
+			p.Slice, p.err = p.log.Read(store.Query{
+				Offset: p.offset, MaxBytes: max(min(int(p.maxBytes), limit-total), 0),
+				AtLeastOne: total == 0, Committed: req.IsolationLevel == 1,
+			})
+		}
+		if errors.Is(p.err, store.ErrOutOfRange) && p.lastFetchedEpoch >= 0 && p.offset > p.End {
+			p.err, p.diverged = nil, true
+		}
+		if p.Span != nil {
+			total += p.Span.Len()
+		}
+		ready = ready || p.err != nil || p.diverged || p.More
+	}
+	return ready || total >= min(int(req.MinBytes), limit)
+}
+
+func (p *fetchPartition) answer(req *kmsg.FetchRequest, records []byte) kmsg.FetchResponseTopicPartition {
+	a := kmsg.NewFetchResponseTopicPartition()
+	a.Partition, a.HighWatermark, a.RecordBatches = p.partition, -1, []byte{}
+	if p.err != nil {
+		a.ErrorCode = codeForOldClient(codeOf(p.err), req.Version <= 5)
+		return a
+	}
+	a.HighWatermark, a.LastStableOffset, a.LogStartOffset, a.RecordBatches = p.End, p.Stable, p.Start, records
+	if p.diverged {
+		a.DivergingEpoch.Epoch, a.DivergingEpoch.EndOffset = store.LeaderEpoch, p.End
+	} else if req.IsolationLevel == 1 {
+		a.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(p.Aborted))
+		for i, aborted := range p.Aborted {
+			a.AbortedTransactions[i].ProducerID, a.AbortedTransactions[i].FirstOffset = aborted.ProducerID, aborted.FirstOffset
+		}
+	}
+	return a
+}

@@ -1,0 +1,144 @@
+package embedded
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/store"
+)
+
+// thisNode is every partition's replica list. Nothing modifies it.
+var thisNode = []int32{engine.NodeID}
+
+func operationBits(operations ...kmsg.ACLOperation) (bits int32) {
+	for _, op := range operations {
+		bits |= 1 << op
+	}
+	return bits
+}
+
+// The engine itself lets everyone do everything.
+var (
+	topicOperations = operationBits(kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate, kmsg.ACLOperationDelete,
+		kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
+	clusterOperations = operationBits(kmsg.ACLOperationCreate, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationClusterAction,
+		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs, kmsg.ACLOperationIdempotentWrite)
+)
+
+// metadata differs from Kafka in describing a topic that it creates at once,
+// where Kafka asks the client to come back.
+func (c *call) metadata(req *kmsg.MetadataRequest) (*kmsg.MetadataResponse, error) {
+	resp, self := kmsg.NewPtrMetadataResponse(), c.session.peer.Advertised
+	var names []string
+	var ids []store.TopicID
+	for _, t := range req.Topics {
+		switch {
+		case req.Version < 12 && (t.Topic == nil || t.TopicID != store.TopicID{}):
+			return invalidMetadata(req), nil
+		case t.TopicID != store.TopicID{}:
+			ids = append(ids, t.TopicID)
+		case t.Topic != nil:
+			names = append(names, *t.Topic)
+		}
+	}
+	resp.Brokers = []kmsg.MetadataResponseBroker{{NodeID: engine.NodeID, Host: self.Host, Port: self.Port}}
+	resp.ClusterID, resp.ControllerID = &c.versions.ClusterID, engine.NodeID
+	if req.IncludeClusterAuthorizedOperations {
+		resp.AuthorizedOperations = clusterOperations
+	}
+	add := func(name *string, id store.TopicID, t *topic, err error) {
+		described := describeTopic(name, id, t, err)
+		if req.IncludeTopicAuthorizedOperations && described.Topic != nil {
+			described.AuthorizedOperations = topicOperations
+		}
+		resp.Topics = append(resp.Topics, described)
+	}
+
+	switch {
+	case req.Topics == nil || req.Version == 0 && len(req.Topics) == 0:
+		for _, t := range c.catalog.all() {
+			add(nil, t.ID, t, nil)
+		}
+	case len(ids) > 0:
+		for _, id := range distinct(ids) {
+			add(nil, id, c.catalog.identified(id), kerr.UnknownTopicID)
+		}
+	default:
+		names = distinct(names)
+		var failures map[string]error
+		if c.opts.AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4) {
+			failures = c.autoCreate(names)
+		}
+		for _, name := range names {
+			var err error = kerr.UnknownTopicOrPartition
+			if kafkawire.CheckTopicName(name) != nil || errors.Is(failures[name], kerr.InvalidTopicException) {
+				err = kerr.InvalidTopicException
+			}
+			add(&name, store.TopicID{}, c.catalog.named(name), err)
+		}
+	}
+	return resp, nil
+}
+
+func distinct[T comparable](items []T) (unique []T) {
+	seen := make(map[T]bool, len(items))
+	for _, item := range items {
+		if !seen[item] {
+			seen[item], unique = true, append(unique, item)
+		}
+	}
+	return unique
+}
+
+func invalidMetadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+	resp := kmsg.NewPtrMetadataResponse()
+	for _, t := range req.Topics {
+		if t.Topic == nil {
+			t.Topic = new("")
+		}
+		resp.Topics = append(resp.Topics, describeTopic(t.Topic, t.TopicID, nil, kerr.InvalidRequest))
+	}
+	return resp
+}
+
+// describeTopic describes t or, if that is nil, reports ifMissing.
+func describeTopic(name *string, id store.TopicID, t *topic, ifMissing error) kmsg.MetadataResponseTopic {
+	described := kmsg.NewMetadataResponseTopic()
+	if t == nil {
+		described.Topic, described.TopicID, described.ErrorCode = name, id, codeOf(ifMissing)
+		return described
+	}
+	described.Topic, described.TopicID = &t.Name, t.ID
+	described.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Logs))
+	for i := range t.Logs {
+		described.Partitions[i] = kmsg.MetadataResponseTopicPartition{
+			Partition: int32(i), Leader: engine.NodeID, LeaderEpoch: store.LeaderEpoch, Replicas: thisNode, ISR: thisNode,
+		}
+	}
+	return described
+}
+
+// autoCreate creates those of the topics that are missing, and says why any were not.
+func (e *Engine) autoCreate(names []string) map[string]error {
+	var missing []kmsg.CreateTopicsRequestTopic
+	for _, name := range names {
+		if e.catalog.named(name) == nil {
+			missing = append(missing, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1})
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	failures := map[string]error{}
+	for _, outcome := range e.create(missing, false) {
+		failures[outcome.Name] = outcome.err
+		if errors.Is(outcome.err, kerr.PolicyViolation) {
+			e.opts.Logger.Warn("could not create a topic on first use", "topic", outcome.Name, "error", outcome.err)
+		}
+	}
+	return failures
+}

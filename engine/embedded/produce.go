@@ -1,0 +1,195 @@
+package embedded
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/embedded/settings"
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/store"
+)
+
+// quickBytes is how many bytes of records an event loop may check itself.
+const quickBytes = 2 << 20
+
+// worstRatio is how much each codec can expand; the others have no useful bound.
+var worstRatio = map[kafkawire.Codec]int{kafkawire.Uncompressed: 1, kafkawire.Snappy: 32, kafkawire.LZ4: 256}
+
+func (e *Engine) isQuick(req *kmsg.ProduceRequest) bool {
+	work := 0
+	for i := range req.Topics {
+		rt := &req.Topics[i]
+		if t, _, _ := e.catalog.partition(req.Version >= 13, rt.TopicID, rt.Topic, 0); t != nil && t.settings.Recompress {
+			return false
+		}
+		for j := range rt.Partitions {
+			if b := kafkawire.Batch(rt.Partitions[j].Records); len(b) >= kafkawire.BatchHeaderBytes {
+				work += len(b) * cmp.Or(worstRatio[b.Codec()], quickBytes)
+			}
+		}
+	}
+	return work <= quickBytes
+}
+
+// produceCall is one Produce on its way through the store, as one change.
+type produceCall struct {
+	request *engine.Request
+	req     *kmsg.ProduceRequest
+	resp    kmsg.ProduceResponse
+	change  store.Change
+	// targets has an element for each of change.Appends.
+	targets []produceTarget
+}
+
+type produceTarget struct {
+	topic  *topic
+	answer *kmsg.ProduceResponseTopicPartition
+}
+
+// produce serves v3 and later. The batches are stored as they were sent, apart
+// from their offsets and what the topic's configs call for.
+func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest) {
+	p := &produceCall{request: r, req: req, change: store.Change{Buffered: req.Acks != -1}}
+	p.resp.Version, p.resp.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
+	now, transactional := time.Now().UnixMilli(), false
+	for i := range req.Topics {
+		rt, answers := &req.Topics[i], &p.resp.Topics[i]
+		answers.Topic, answers.TopicID = rt.Topic, rt.TopicID
+		answers.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(rt.Partitions))
+		for j := range rt.Partitions {
+			rp, answer := &rt.Partitions[j], &answers.Partitions[j]
+			answer.Default()
+			answer.Partition, answer.BaseOffset = rp.Partition, -1
+			t, l, err := e.catalog.partition(req.Version >= 13, rt.TopicID, rt.Topic, rp.Partition)
+			var b kafkawire.Batch
+			if err == nil {
+				b, err = e.prepare(req, &t.settings, rp.Records, now)
+			}
+			if err != nil {
+				p.fail(answer, l, err)
+				continue
+			}
+			transactional = transactional || b.Transactional()
+			if transactional || int64(b.RecordCount()) >= t.settings.FlushMessages {
+				p.change.Buffered = false
+			}
+			p.change.Appends = append(p.change.Appends, store.Append{Log: l, Batch: b})
+			p.targets = append(p.targets, produceTarget{t, answer})
+		}
+	}
+	p.change.Done = p.finish
+	if transactional && e.submitTransactional(p) {
+		return
+	}
+	if len(p.targets) == 0 {
+		p.finish(nil)
+		return
+	}
+	e.store.Submit(&p.change)
+}
+
+// prepare checks one partition's records, and returns the batch to store.
+func (e *Engine) prepare(req *kmsg.ProduceRequest, s *settings.Topic, records []byte, nowMs int64) (kafkawire.Batch, error) {
+	b, err := kafkawire.SoleBatch(records)
+	switch {
+	case err != nil:
+		return nil, err
+	case b.Codec() == kafkawire.Zstd && req.Version < 7:
+		return nil, refuse(kerr.UnsupportedCompressionType, "zstd needs Produce v7 or later")
+	case req.Acks < -1 || req.Acks > 1:
+		return nil, kerr.InvalidRequiredAcks
+	case req.Acks == -1 && s.MinInsyncReplicas > 1 && !e.opts.AcceptReplication:
+		return nil, refuse(kerr.NotEnoughReplicas, "the topic has min.insync.replicas=%d: %s", s.MinInsyncReplicas, acceptReplicationHint)
+	}
+	if err := checkBatchSize(b, s); err != nil {
+		return nil, err
+	}
+	rules := kafkawire.Rules{
+		MaxDecompressedBytes: e.opts.MaxDecompressedBytes, MaxRecordBytes: s.MaxDecompressedRecordBytes,
+		RequireKeys: s.Compact, MinTimestamp: math.MinInt64, MaxTimestamp: math.MaxInt64,
+	}
+	if !s.LogAppendTime {
+		if b.LogAppendTime() {
+			return nil, refuse(kerr.InvalidTimestamp, "only the server may mark a batch as LogAppendTime")
+		}
+		rules.MinTimestamp, rules.MaxTimestamp = nowMs-s.TimestampBeforeMaxMs, nowMs+min(s.TimestampAfterMaxMs, math.MaxInt64-nowMs)
+	}
+	timestamp, err := b.Validate(rules)
+	if err != nil {
+		return nil, err
+	}
+	if s.LogAppendTime {
+		timestamp = nowMs
+	}
+	b.SetMaxTimestamp(timestamp, s.LogAppendTime)
+	if !s.Recompress || b.Codec() == s.Codec {
+		return b, nil
+	}
+	if b, err = b.Recompress(s.Codec, e.opts.MaxDecompressedBytes); err != nil {
+		return nil, err
+	}
+	return b, checkBatchSize(b, s)
+}
+
+func checkBatchSize(b kafkawire.Batch, s *settings.Topic) error {
+	if limit := min(s.MaxMessageBytes, store.MaxBatchBytes); len(b) > limit {
+		return refuse(kerr.MessageTooLarge, "the batch has %d bytes, and the topic's max.message.bytes is %d", len(b), limit)
+	}
+	if int64(len(b)) > s.SegmentBytes {
+		return refuse(kerr.RecordListTooLarge, "the batch has %d bytes, and the topic's segment.bytes is %d", len(b), s.SegmentBytes)
+	}
+	return nil
+}
+
+// fail reports one partition's error. l is nil if there is no such partition.
+func (p *produceCall) fail(answer *kmsg.ProduceResponseTopicPartition, l *store.Log, err error) {
+	answer.ErrorCode, answer.ErrorMessage = codeForOldClient(codeOf(err), p.req.Version <= 3), messageOf(err)
+	if l != nil {
+		bounds, _ := l.Bounds()
+		answer.LogStartOffset = bounds.Start
+	}
+	records, _ := errors.AsType[kafkawire.RecordErrors](err)
+	for _, r := range records {
+		answer.ErrorRecords = append(answer.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: r.Index, ErrorMessage: messageOf(r.Err)})
+	}
+}
+
+func (p *produceCall) finish(commitErr error) {
+	result := engine.Result{Response: &p.resp, NoReply: p.req.Acks == 0}
+	for i, target := range p.targets {
+		a := &p.change.Appends[i]
+		if err := cmp.Or(commitErr, a.Err); err != nil {
+			p.fail(target.answer, a.Log, err)
+			continue
+		}
+		bounds, _ := a.Log.Bounds()
+		target.answer.BaseOffset, target.answer.LogStartOffset = a.BaseOffset, bounds.Start
+		if target.topic.settings.LogAppendTime {
+			target.answer.LogAppendTime = a.Timestamp
+		}
+		result.Duplicate = result.Duplicate || a.Duplicate
+	}
+	if result.NoReply {
+		result.Err = p.firstFailure()
+	}
+	p.request.Done(result)
+}
+
+// firstFailure is for acks=0, where a closed connection is the only way to tell the client.
+func (p *produceCall) firstFailure() error {
+	for _, t := range p.resp.Topics {
+		for _, answer := range t.Partitions {
+			if answer.ErrorCode != 0 {
+				return fmt.Errorf("a write with acks=0 to partition %d of %q failed: %w", answer.Partition, t.Topic, kerr.ErrorForCode(answer.ErrorCode))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package embedded
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/lane"
+)
+
+type session struct {
+	engine *Engine
+	peer   engine.Peer
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// slowProduces keeps order between produces that may run on an event loop
+	// and those that may not.
+	slowProduces lane.Lane
+	fetches      fetchSessions
+}
+
+// Open implements engine.Engine.
+func (e *Engine) Open(peer engine.Peer) engine.Session {
+	s := &session{engine: e, peer: peer, fetches: fetchSessions{total: &e.cachedPartitions}}
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	return s
+}
+
+func (s *session) Close() {
+	s.cancel(engine.ErrClosed)
+	s.fetches.close()
+}
+
+func (s *session) Submit(r *engine.Request) {
+	key, version := kmsg.Key(r.Body.Key()), r.Body.GetVersion()
+	req, isProduce := r.Body.(*kmsg.ProduceRequest)
+	switch {
+	case !s.engine.versions.Serves(key, version) || isProduce && version < 3:
+		r.Done(engine.Result{Err: fmt.Errorf("%s v%d is not supported", key.Name(), version)})
+	case !isProduce:
+		go func() { r.Done(s.serve(apis[key], r)) }()
+	case s.engine.isQuick(req) && s.slowProduces.Idle():
+		s.engine.produce(r, req)
+	default:
+		s.slowProduces.Go(func() {
+			s.engine.codecSlots <- struct{}{}
+			defer func() { <-s.engine.codecSlots }()
+			s.engine.produce(r, req)
+		})
+	}
+}
+
+// serve turns a handler's panic into one closed connection.
+func (s *session) serve(a api, r *engine.Request) (result engine.Result) {
+	defer func() {
+		if p := recover(); p != nil {
+			s.engine.opts.Logger.Error("panic while serving a request", "api", kmsg.NameForKey(r.Body.Key()), "panic", p, "stack", string(debug.Stack()))
+			result = engine.Result{Err: fmt.Errorf("internal error: %v", p)}
+		}
+	}()
+	c := &call{Engine: s.engine, Request: r, session: s, ctx: s.ctx}
+	resp, err := a.serve(c)
+	if err != nil {
+		if s.ctx.Err() != nil {
+			err = engine.ErrClosed
+		}
+		return engine.Result{Err: err}
+	}
+	resp.SetVersion(r.Body.GetVersion())
+	return engine.Result{Response: resp, Spans: c.spans}
+}
