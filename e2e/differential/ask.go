@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -52,7 +53,7 @@ func Try[R kmsg.Response](c *Conn, version int16, req Request[R]) (resp R, answe
 	p := Start(c, version, req)
 	resp, body, err := p.read()
 	if errors.Is(err, errClosed) {
-		c.conversation.add(p.title(), errClosed.Error())
+		p.add(errClosed.Error())
 		c.Redial()
 		return resp, false
 	}
@@ -114,10 +115,15 @@ func (p *Pending[R]) read() (resp R, body []byte, err error) {
 	if resp, err = p.decode(body); err != nil {
 		return resp, nil, err
 	}
-	if c := p.conn.conversation; p.conn != c.settler && slices.Contains(changesMetadata, kmsg.Key(p.req.Key())) {
+	if c := p.conn.conversation; p.conn != c.settler && slices.Contains(changesMetadata, kmsg.Key(p.req.Key())) && !validatesOnly(p.req) {
 		c.Settle()
 	}
 	return resp, body, nil
+}
+
+func validatesOnly(req kmsg.Request) bool {
+	field := reflect.ValueOf(req).Elem().FieldByName("ValidateOnly")
+	return field.IsValid() && field.Bool()
 }
 
 func (p *Pending[R]) decode(body []byte) (R, error) {
@@ -151,7 +157,12 @@ func (p *Pending[R]) record(body []byte) {
 			d.Mask(c.server, p.req, resp)
 		}
 	}
-	c.add(p.title(), c.render(resp))
+	p.add(c.render(resp))
+}
+
+func (p *Pending[R]) add(answer string) {
+	c := p.conn.conversation
+	c.add(p.title(), answer)
 	c.steps[len(c.steps)-1].request = newRenderer(c).render(p.req)
 	c.asked[apiVersion{kmsg.Key(p.req.Key()), p.version}] = true
 }

@@ -20,6 +20,9 @@ var Differences = []Difference{
 	{"There is no `__consumer_offsets` or `__transaction_state` topic.", maskInternalTopics},
 	{"The leader epoch is always 0.", nil},
 	{"Ending a transaction is one atomic step.", nil},
+	{"Only the APIs in the table are served.", maskAPIs},
+	{"Brokers and groups have only the configs that mean something here.", maskConfigs},
+	{"Two defaults differ.", maskDefaults},
 }
 
 func isInternal(topic string) bool {
@@ -37,6 +40,8 @@ func maskInternalTopics(from *Server, _ kmsg.Request, resp kmsg.Response) {
 		resp.Topics = without(resp.Topics, func(t kmsg.DescribeTopicPartitionsResponseTopic) bool { return t.IsInternal })
 	case *kmsg.ListConfigResourcesResponse:
 		resp.ConfigResources = without(resp.ConfigResources, func(r kmsg.ListConfigResourcesResponseConfigResource) bool { return isInternal(r.Name) })
+	case *kmsg.ElectLeadersResponse:
+		resp.Topics = without(resp.Topics, func(t kmsg.ElectLeadersResponseTopic) bool { return isInternal(t.Topic) })
 	case *kmsg.DescribeLogDirsResponse:
 		for i := range resp.Dirs {
 			dir := &resp.Dirs[i]

@@ -20,7 +20,8 @@
 //
 // A transcript shows every field of a response, except that:
 //   - ids chosen by the server become ordinals, in order of first appearance;
-//   - the server's own address, and times at which the conversation ran, become words;
+//   - the server's own address and disk space, and times at which the
+//     conversation ran, become words;
 //   - text meant for people is left out;
 //   - lists of structures are sorted, unless the protocol gives their order a meaning;
 //   - topics, groups and transactions of other conversations are left out;

@@ -26,6 +26,9 @@ var idKinds = map[string]string{
 // prose names the fields that are meant for people.
 var prose = []string{"ErrorMessage", "Documentation"}
 
+// gauges names the fields that measure a server's own disk.
+var gauges = []string{"TotalBytes", "UsableBytes"}
+
 // ordered names the lists of structures whose order has a meaning.
 var ordered = []string{"ConfigSynonyms", "ErrorRecords", "AbortedTransactions", "Headers"}
 
@@ -142,6 +145,8 @@ func (r *renderer) scalar(field string, v reflect.Value) string {
 		return fmt.Sprint(v.Interface())
 	case strings.HasSuffix(field, "ErrorCode") && v.Int() != 0:
 		return fmt.Sprintf("%d/%s", v.Int(), kerr.TypedErrorForCode(int16(v.Int())).Message)
+	case slices.Contains(gauges, field) && v.Int() > 0:
+		return "<positive>"
 	case field == "Port" && r.isOwnPort(v.Int()):
 		return "<own>"
 	case v.Int() >= r.conversation.began.UnixMilli()-1000 && v.Int() <= time.Now().UnixMilli()+1000:

@@ -45,6 +45,23 @@ var apis = withCoordinators(map[kmsg.Key]api{
 	kmsg.CreateTopics:         serves(2, 7, (*call).createTopics),
 	kmsg.DeleteTopics:         serves(1, 6, (*call).deleteTopics),
 	kmsg.OffsetForLeaderEpoch: serves(2, 4, (*call).offsetForLeaderEpoch),
+
+	kmsg.CreatePartitions:           serves(0, 3, (*call).createPartitions),
+	kmsg.DeleteRecords:              serves(0, 2, (*call).deleteRecords),
+	kmsg.DescribeConfigs:            serves(1, 4, (*call).describeConfigs),
+	kmsg.AlterConfigs:               serves(0, 2, (*call).alterConfigs),
+	kmsg.IncrementalAlterConfigs:    serves(0, 1, (*call).incrementalAlterConfigs),
+	kmsg.ListConfigResources:        serves(0, 1, (*call).listConfigResources),
+	kmsg.DescribeCluster:            serves(0, 2, (*call).describeCluster),
+	kmsg.DescribeTopicPartitions:    serves(0, 0, (*call).describeTopicPartitions),
+	kmsg.DescribeLogDirs:            serves(1, 5, (*call).describeLogDirs),
+	kmsg.AlterReplicaLogDirs:        serves(1, 2, (*call).alterReplicaLogDirs),
+	kmsg.ElectLeaders:               serves(0, 2, (*call).electLeaders),
+	kmsg.AlterPartitionAssignments:  serves(0, 1, (*call).alterPartitionReassignments),
+	kmsg.ListPartitionReassignments: serves(0, 0, (*call).listPartitionReassignments),
+	kmsg.DescribeACLs:               serves(1, 3, (*call).describeACLs),
+	kmsg.CreateACLs:                 serves(1, 3, (*call).createACLs),
+	kmsg.DeleteACLs:                 serves(1, 3, (*call).deleteACLs),
 })
 
 func withCoordinators(table map[kmsg.Key]api) map[kmsg.Key]api {
@@ -64,6 +81,8 @@ func versionsOf(clusterID string) kafkawire.Versions {
 		Features: []kafkawire.Feature{
 			txn.Feature,
 			{Name: "group.version", Supported: kafkawire.Range{Min: 0, Max: 1}, Level: 1},
+			// Tools read a cluster's release from this. The levels are those of Kafka 4.4.
+			{Name: "metadata.version", Supported: kafkawire.Range{Min: 7, Max: 33}, Level: 33},
 		},
 	}
 	for key, a := range apis {

@@ -86,6 +86,14 @@ func (c *catalog) all() []*topic {
 	return topics
 }
 
+// names returns the topics' names, sorted.
+func (c *catalog) names() (names []string) {
+	for _, t := range c.all() {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
 func (c *catalog) partitionCount() int {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -112,7 +120,7 @@ func (c *catalog) set(id store.TopicID, t *topic) {
 
 // resolve gives a topic's own configs the server's defaults.
 func (e *Engine) resolve(config map[string]string) (settings.Topic, error) {
-	return settings.ResolveTopic(e.opts.TopicDefaults, config)
+	return settings.ResolveTopic(e.configs.ofEveryTopic(), config)
 }
 
 // publish puts a durable topic in the catalog, and its configs in force.

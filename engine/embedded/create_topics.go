@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,6 +13,8 @@ import (
 
 // acceptReplicationHint ends each refusal that Options.AcceptReplication lifts.
 const acceptReplicationHint = "this server keeps one copy of each record; set topics.accept_replication = true to accept the setting all the same"
+
+var errRepeatedTopic = refuse(kerr.InvalidRequest, "the request names this topic more than once")
 
 func (c *call) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopicsResponse, error) {
 	resp := kmsg.NewPtrCreateTopicsResponse()
@@ -32,14 +33,8 @@ func (c *call) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopicsRe
 }
 
 func (e *Engine) createdConfigs(own map[string]string) (configs []kmsg.CreateTopicsResponseTopicConfig) {
-	for _, d := range settings.Topics {
-		value, source := d.Default, kmsg.ConfigSourceDefaultConfig
-		if v, ok := own[d.Name]; ok {
-			value, source = v, kmsg.ConfigSourceDynamicTopicConfig
-		} else if v, ok := e.opts.TopicDefaults[d.Name]; ok {
-			value, source = v, kmsg.ConfigSourceStaticBrokerConfig
-		}
-		configs = append(configs, kmsg.CreateTopicsResponseTopicConfig{Name: d.Name, Value: &value, Source: int8(source)})
+	for _, entry := range e.configs.ofBroker().DescribeTopic(own) {
+		configs = append(configs, kmsg.CreateTopicsResponseTopicConfig{Name: entry.Name, Value: entry.Value, Source: int8(entry.Source)})
 	}
 	return configs
 }
@@ -65,7 +60,7 @@ func (e *Engine) create(topics []kmsg.CreateTopicsRequestTopic, validateOnly boo
 		}
 		spec, err := e.planTopic(&t, taken[collisionKey(t.Topic)])
 		if mentions[t.Topic] > 1 {
-			err = refuse(kerr.InvalidRequest, "the request names this topic more than once")
+			err = errRepeatedTopic
 		}
 		if err == nil {
 			err = e.checkPartitionRoom(spec.Partitions, room)
@@ -144,8 +139,9 @@ func checkAssignment(t *kmsg.CreateTopicsRequestTopic) error {
 		if a.Partition < 0 || int(a.Partition) >= len(seen) || seen[a.Partition] {
 			return refuse(kerr.InvalidReplicaAssignment, "the assignment must name each partition from 0 to %d once", len(seen)-1)
 		}
-		if seen[a.Partition] = true; !slices.Equal(a.Replicas, thisNode) {
-			return refuse(kerr.InvalidReplicaAssignment, "the replicas of partition %d must be %v, the only broker", a.Partition, thisNode)
+		seen[a.Partition] = true
+		if err := checkReplicas(a.Replicas); err != nil {
+			return err
 		}
 	}
 	return nil

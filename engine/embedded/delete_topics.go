@@ -65,7 +65,7 @@ func (e *Engine) findDeleted(d deletion, mentions map[deletion]int) (*topic, err
 		return nil, refuse(kerr.InvalidRequest, "give either a topic's name or its id")
 	}
 	if mentions[d] > 1 {
-		return nil, refuse(kerr.InvalidRequest, "the request names this topic more than once")
+		return nil, errRepeatedTopic
 	}
 	t, missing := e.catalog.named(d.name), kerr.UnknownTopicOrPartition
 	if !d.hasName {

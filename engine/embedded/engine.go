@@ -62,6 +62,7 @@ type Engine struct {
 	store    *store.Store
 	versions kafkawire.Versions
 	catalog  catalog
+	configs  configs
 	groups   *group.Coordinator
 	txns     *txn.Coordinator
 
@@ -94,6 +95,9 @@ func (e *Engine) load() error {
 		return err
 	}
 	e.versions = versionsOf(clusterID)
+	if err := e.loadConfigs(); err != nil {
+		return err
+	}
 	for _, t := range e.store.Topics() {
 		if err := e.publish(t); err != nil {
 			return fmt.Errorf("topic %q: %w", t.Name, err)

@@ -32,7 +32,13 @@ type Definition struct {
 	BrokerName string
 	// Inert marks a config that is checked and stored, but changes nothing.
 	Inert bool
+	// ReadOnly marks a config that clients cannot alter.
+	ReadOnly bool
 
+	// topicName is the topic config to which a broker config gives a default.
+	topicName string
+	// unset marks a config that is described as null until it is given a value.
+	unset bool
 	// accepts completes the sentence "it must be".
 	accepts string
 	// parse returns the value as Kafka would print it.
@@ -41,6 +47,9 @@ type Definition struct {
 
 // Normalize checks a value, and returns it as DescribeConfigs shows it.
 func (d Definition) Normalize(value string) (string, error) {
+	if len(value) > MaxValueBytes {
+		return "", errTooLong(d.Name)
+	}
 	normal, ok := d.parse(trim(value))
 	if !ok {
 		return "", invalid(d.Name, value, d.accepts)
@@ -78,6 +87,17 @@ func (t Table) Normalize(name, value string) (string, error) {
 	return d.Normalize(value)
 }
 
+// NormalizeAll returns a normalized copy of configs, or its first fault by name.
+func (t Table) NormalizeAll(configs map[string]string) (normal map[string]string, err error) {
+	normal = make(map[string]string, len(configs))
+	for _, name := range slices.Sorted(maps.Keys(configs)) {
+		if normal[name], err = t.Normalize(name, configs[name]); err != nil {
+			return nil, err
+		}
+	}
+	return normal, nil
+}
+
 // values holds a normalized value for every config of a table.
 type values map[string]string
 
@@ -88,13 +108,11 @@ func (t Table) resolve(layers []map[string]string) (values, error) {
 		v[d.Name] = d.Default
 	}
 	for _, layer := range layers {
-		for _, name := range slices.Sorted(maps.Keys(layer)) {
-			normal, err := t.Normalize(name, layer[name])
-			if err != nil {
-				return nil, err
-			}
-			v[name] = normal
+		normal, err := t.NormalizeAll(layer)
+		if err != nil {
+			return nil, err
 		}
+		maps.Copy(v, normal)
 	}
 	return v, nil
 }
@@ -151,7 +169,7 @@ func ratio(name, def string) Definition {
 		Name: name, Type: kmsg.ConfigTypeDouble, Default: def, accepts: "a number from 0 to 1",
 		parse: func(s string) (string, bool) {
 			f, err := strconv.ParseFloat(s, 64)
-			return formatDouble(f), err == nil && 0 <= f && f <= 1
+			return formatDouble(f), err == nil && !strings.Contains(s, "_") && 0 <= f && f <= 1
 		},
 	}
 }
@@ -195,12 +213,7 @@ func list(name, def, accepts string, valid func(items []string) bool) Definition
 	return Definition{
 		Name: name, Type: kmsg.ConfigTypeList, Default: def, accepts: accepts,
 		parse: func(s string) (string, bool) {
-			seen := make(map[string]bool)
-			items := slices.DeleteFunc(SplitList(s), func(item string) bool {
-				repeated := seen[item]
-				seen[item] = true
-				return repeated
-			})
+			items := distinct(SplitList(s))
 			return strings.Join(items, ","), valid(items)
 		},
 	}

@@ -1,0 +1,107 @@
+package differential
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine/embedded/settings"
+)
+
+// maskAPIs leaves of ApiVersions what both servers must agree on. The rest is
+// held against Kafka's table by a test of its own.
+func maskAPIs(_ *Server, _ kmsg.Request, resp kmsg.Response) {
+	if resp, ok := resp.(*kmsg.ApiVersionsResponse); ok && resp.ErrorCode == 0 {
+		shared := []string{"group.version", "metadata.version", "transaction.version"}
+		resp.ApiKeys = without(resp.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey > kmsg.Metadata.Int16() })
+		resp.SupportedFeatures = without(resp.SupportedFeatures, func(f kmsg.ApiVersionsResponseSupportedFeature) bool { return !slices.Contains(shared, f.Name) })
+		resp.FinalizedFeatures = without(resp.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool { return !slices.Contains(shared, f.Name) })
+		resp.FinalizedFeaturesEpoch = min(resp.FinalizedFeaturesEpoch, 0)
+	}
+}
+
+// eachConfig lets amend change each described config, or drop it by returning false.
+func eachConfig(resp kmsg.Response, amend func(*kmsg.DescribeConfigsResponseResource, *settings.Entry) (keep bool)) {
+	switch resp := resp.(type) {
+	case *kmsg.DescribeConfigsResponse:
+		for i := range resp.Resources {
+			r := &resp.Resources[i]
+			var kept []settings.Entry
+			for _, e := range r.Configs {
+				if amend(r, &e) {
+					kept = append(kept, e)
+				}
+			}
+			r.Configs = kept
+		}
+	case *kmsg.CreateTopicsResponse:
+		for _, t := range resp.Topics {
+			for i, c := range t.Configs {
+				e := settings.Entry{Name: c.Name, Value: c.Value, Source: kmsg.ConfigSource(c.Source)}
+				amend(&kmsg.DescribeConfigsResponseResource{ResourceType: kmsg.ConfigResourceTypeTopic}, &e)
+				t.Configs[i].Value, t.Configs[i].Source = e.Value, int8(e.Source)
+			}
+		}
+	}
+}
+
+// dropSource makes a config read as if one source had not set it to its default.
+func dropSource(e *settings.Entry, source kmsg.ConfigSource) {
+	e.ConfigSynonyms = without(e.ConfigSynonyms, func(s kmsg.DescribeConfigsResponseResourceConfigConfigSynonym) bool { return s.Source == source })
+	if e.Source == source {
+		e.Source = kmsg.ConfigSourceDefaultConfig
+	}
+}
+
+func maskConfigs(from *Server, _ kmsg.Request, resp kmsg.Response) {
+	if resp, ok := resp.(*kmsg.ListConfigResourcesResponse); ok && from.Kafka {
+		resp.ConfigResources = without(resp.ConfigResources, func(r kmsg.ListConfigResourcesResponseConfigResource) bool {
+			return r.Type == int8(kmsg.ConfigResourceTypeBrokerLogger)
+		})
+	}
+	tables := map[kmsg.ConfigResourceType]settings.Table{
+		kmsg.ConfigResourceTypeBroker: settings.Brokers, kmsg.ConfigResourceTypeGroupConfig: settings.Groups,
+	}
+	eachConfig(resp, func(r *kmsg.DescribeConfigsResponseResource, e *settings.Entry) bool {
+		if e.Name == "log.dirs" {
+			e.Value, e.ConfigSynonyms = nil, nil
+		}
+		if !from.Kafka {
+			return true
+		}
+		// Kafka sets this for the whole cluster, for the sake of its replicas.
+		if e.Name == "min.insync.replicas" {
+			dropSource(e, kmsg.ConfigSourceDynamicDefaultBrokerConfig)
+			return r.ResourceType != kmsg.ConfigResourceTypeBroker || r.ResourceName != ""
+		}
+		table, limited := tables[r.ResourceType]
+		_, known := table.Lookup(e.Name)
+		return known || !limited
+	})
+}
+
+func maskDefaults(from *Server, _ kmsg.Request, resp kmsg.Response) {
+	if !from.Kafka {
+		return
+	}
+	eachConfig(resp, func(_ *kmsg.DescribeConfigsResponseResource, e *settings.Entry) bool {
+		var ours string
+		switch e.Name {
+		case "max.message.bytes", "message.max.bytes":
+			ours = strconv.Itoa(settings.DefaultMaxMessageBytes)
+		case "group.initial.rebalance.delay.ms":
+			ours = "0" // The oracle is started with this value.
+			dropSource(e, kmsg.ConfigSourceStaticBrokerConfig)
+		default:
+			return true
+		}
+		if e.Source == kmsg.ConfigSourceDefaultConfig {
+			e.Value = &ours
+		}
+		if n := len(e.ConfigSynonyms); n > 0 {
+			e.ConfigSynonyms[n-1].Value = &ours
+		}
+		return true
+	})
+}

@@ -1,0 +1,77 @@
+package embedded
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/store"
+)
+
+func (c *call) createPartitions(req *kmsg.CreatePartitionsRequest) (*kmsg.CreatePartitionsResponse, error) {
+	mentions := map[string]int{}
+	for _, t := range req.Topics {
+		mentions[t.Topic]++
+	}
+	c.adminMu.Lock()
+	defer c.adminMu.Unlock()
+	var outcomes []creation
+	var specs []store.TopicSpec
+	room := c.opts.MaxPartitions - c.catalog.partitionCount()
+	for _, rt := range req.Topics {
+		if mentions[rt.Topic] == 0 {
+			continue
+		}
+		t := c.catalog.named(rt.Topic)
+		err := checkGrowth(t, &rt)
+		if mentions[rt.Topic] > 1 {
+			err = errRepeatedTopic
+		}
+		if mentions[rt.Topic] = 0; err == nil {
+			err = c.checkPartitionRoom(int(rt.Count)-len(t.Logs), room)
+		}
+		if err == nil {
+			room -= int(rt.Count) - len(t.Logs)
+			specs = append(specs, store.TopicSpec{ID: t.ID, Name: t.Name, Partitions: int(rt.Count), Config: t.Config})
+		}
+		outcomes = append(outcomes, creation{store.TopicSpec{Name: rt.Topic}, err})
+	}
+	var commitErr error
+	if !req.ValidateOnly {
+		commitErr = c.putTopics(specs...)
+	}
+	resp := kmsg.NewPtrCreatePartitionsResponse()
+	for _, outcome := range outcomes {
+		err := cmp.Or(outcome.err, commitErr)
+		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{Topic: outcome.Name, ErrorCode: codeOf(err), ErrorMessage: messageOf(err)})
+	}
+	return resp, nil
+}
+
+func checkGrowth(t *topic, rt *kmsg.CreatePartitionsRequestTopic) error {
+	if t == nil {
+		return kerr.UnknownTopicOrPartition
+	}
+	more := int(rt.Count) - len(t.Logs)
+	if more <= 0 {
+		return refuse(kerr.InvalidPartitions, "the topic has %d partitions, and the new count must be higher, not %d", len(t.Logs), rt.Count)
+	}
+	if rt.Assignment != nil && len(rt.Assignment) != more {
+		return refuse(kerr.InvalidReplicaAssignment, "%d new partitions need as many assignments, not %d", more, len(rt.Assignment))
+	}
+	for _, a := range rt.Assignment {
+		if err := checkReplicas(a.Replicas); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkReplicas(replicas []int32) error {
+	if !slices.Equal(replicas, thisNode) {
+		return refuse(kerr.InvalidReplicaAssignment, "a partition's replicas must be %v, the only broker", thisNode)
+	}
+	return nil
+}

@@ -1,0 +1,32 @@
+package embedded
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// The kinds of endpoint that DescribeCluster can ask about (KIP-919).
+const (
+	brokerEndpoint     = 1
+	controllerEndpoint = 2
+)
+
+func (c *call) describeCluster(req *kmsg.DescribeClusterRequest) (*kmsg.DescribeClusterResponse, error) {
+	resp, self := kmsg.NewPtrDescribeClusterResponse(), c.session.peer.Advertised
+	if req.Version >= 1 && req.EndpointType != brokerEndpoint {
+		code := kerr.UnsupportedEndpointType
+		if req.EndpointType == controllerEndpoint {
+			code = kerr.MismatchedEndpointType
+		}
+		resp.ErrorCode, resp.ErrorMessage = code.Code, new("this address is a broker's, and there is no other kind")
+		return resp, nil
+	}
+	resp.ClusterID, resp.ControllerID = c.versions.ClusterID, engine.NodeID
+	resp.Brokers = []kmsg.DescribeClusterResponseBroker{{NodeID: engine.NodeID, Host: self.Host, Port: self.Port}}
+	if req.IncludeClusterAuthorizedOperations {
+		resp.ClusterAuthorizedOperations = clusterOperations
+	}
+	return resp, nil
+}
