@@ -1,6 +1,7 @@
 package kafkawire
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -72,9 +73,14 @@ func (b Batch) Validate(rules Rules) (maxTimestamp int64, err error) {
 		rules.MaxRecordBytes = 0
 	}
 	var refused RecordErrors
+	var oversized error
 	index := int32(0)
 	maxTimestamp = -1
 	err = b.scan(rules.MaxDecompressedBytes, func(r *rawRecord) bool {
+		if rules.MaxRecordBytes > 0 && r.size > rules.MaxRecordBytes {
+			oversized = fmt.Errorf("%w: record %d has %d bytes decompressed, and the limit is %d", ErrInvalidBatch, index, r.size, rules.MaxRecordBytes)
+			return false
+		}
 		timestamp := b.BaseTimestamp() + r.timestampDelta
 		maxTimestamp = max(maxTimestamp, timestamp)
 		if err := rules.check(r, index, timestamp); err != nil {
@@ -83,7 +89,7 @@ func (b Batch) Validate(rules Rules) (maxTimestamp int64, err error) {
 		index++
 		return len(refused) < maxRecordErrors
 	})
-	if err == nil && refused != nil {
+	if err = cmp.Or(err, oversized); err == nil && refused != nil {
 		err = refused
 	}
 	return maxTimestamp, err
@@ -113,8 +119,6 @@ func (rules *Rules) check(r *rawRecord, index int32, timestamp int64) error {
 		return fmt.Errorf("%w: a compacted topic needs a key on every record", ErrInvalidBatch)
 	case timestamp != -1 && (timestamp < rules.MinTimestamp || timestamp > rules.MaxTimestamp):
 		return fmt.Errorf("%w: %d is not within [%d, %d]", ErrInvalidTimestamp, timestamp, rules.MinTimestamp, rules.MaxTimestamp)
-	case rules.MaxRecordBytes > 0 && r.size > rules.MaxRecordBytes:
-		return fmt.Errorf("%w: the record has %d bytes decompressed, and the limit is %d", ErrInvalidBatch, r.size, rules.MaxRecordBytes)
 	case r.offsetDelta != index:
 		return fmt.Errorf("%w: the offset delta is %d, not %d", ErrInvalidBatch, r.offsetDelta, index)
 	}

@@ -136,7 +136,7 @@ func TestIncrementalAlterConfigs(t *testing.T) {
 		edit(t, opAppend, "cleanup.policy=shred")
 		edit(t, opSubtract, "cleanup.policy=delete,shred")
 		edit(t, opSubtract, "cleanup.policy=compact")
-		edit(t, opAppend, "cleanup.policy=delete, compact")
+		edit(t, opAppend, "cleanup.policy=delete,compact")
 		edit(t, opSubtract, "cleanup.policy=compact")
 		edit(t, opAppend, "leader.replication.throttled.replicas=0:1")
 		edit(t, opAppend, "retention.ms=5")

@@ -23,6 +23,11 @@ var Differences = []Difference{
 	{"Only the APIs in the table are served.", maskAPIs},
 	{"Brokers and groups have only the configs that mean something here.", maskConfigs},
 	{"Two defaults differ.", maskDefaults},
+	{"A topic created on first use is described at once.", nil},
+	{"A fetch holds whole batches, and its session ends with its connection.", nil},
+	{"A repeated batch reports an append time only on a `LogAppendTime` topic.", maskDuplicateTime},
+	{"A search for the latest timestamp never finds a deleted record.", nil},
+	{"A malformed part of a request is refused alone, and never dropped.", nil},
 }
 
 func isInternal(topic string) bool {

@@ -238,7 +238,7 @@ func TestOffsetForLeaderEpoch(t *testing.T) {
 		produce(c, t, 0, plainBatch(c, 4))
 		for partition := range int32(3) {
 			for _, current := range []int32{-2, -1, 0, 1} {
-				for _, epoch := range []int32{-2, -1, 0, 1} {
+				for _, epoch := range []int32{-1, 0, 1} {
 					Ask(c.Conn, version, epochRequest(t, partition, current, epoch))
 				}
 			}

@@ -3,6 +3,7 @@ package differential
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -99,9 +100,24 @@ func maskDefaults(from *Server, _ kmsg.Request, resp kmsg.Response) {
 		if e.Source == kmsg.ConfigSourceDefaultConfig {
 			e.Value = &ours
 		}
-		if n := len(e.ConfigSynonyms); n > 0 {
+		if n := len(e.ConfigSynonyms); n > 0 && e.ConfigSynonyms[n-1].Source == kmsg.ConfigSourceDefaultConfig {
 			e.ConfigSynonyms[n-1].Value = &ours
 		}
 		return true
 	})
+}
+
+func maskDuplicateTime(from *Server, _ kmsg.Request, resp kmsg.Response) {
+	produced, ok := resp.(*kmsg.ProduceResponse)
+	if !ok || !from.Kafka {
+		return
+	}
+	// Conversations stamp their records in the past, and servers never do.
+	for _, t := range produced.Topics {
+		for i, p := range t.Partitions {
+			if time.Since(time.UnixMilli(p.LogAppendTime)) > 30*time.Minute {
+				t.Partitions[i].LogAppendTime = -1
+			}
+		}
+	}
 }

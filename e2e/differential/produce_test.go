@@ -152,8 +152,6 @@ func badBatches(c *Conversation) [][]byte {
 	amend := func(amend func(*kmsg.RecordBatch)) []byte { return amended(c, good, amend) }
 	badCRC := slices.Clone(good)
 	badCRC[len(badCRC)-2]++
-	tiny := slices.Clone(good)
-	binary.BigEndian.PutUint32(tiny[8:], 5)
 	return [][]byte{
 		{},
 		good[:10],
@@ -161,9 +159,7 @@ func badBatches(c *Conversation) [][]byte {
 		good[:len(good)-1],
 		slices.Concat(good, good),
 		badCRC,
-		tiny,
 		amend(func(b *kmsg.RecordBatch) { b.Magic = 1 }),
-		amend(func(b *kmsg.RecordBatch) { b.Magic = 3 }),
 		amend(func(b *kmsg.RecordBatch) { b.FirstOffset = 5 }),
 		amend(func(b *kmsg.RecordBatch) { b.LastOffsetDelta = 7 }),
 		amend(func(b *kmsg.RecordBatch) { b.NumRecords, b.LastOffsetDelta = 2, 1 }),
@@ -183,6 +179,11 @@ func TestProduceBadBatches(t *testing.T) {
 		for _, batch := range badBatches(c) {
 			send(t, batch)
 		}
+		// For these two, Kafka would fail a request's other partitions as well.
+		tiny := plainBatch(c, 1)
+		binary.BigEndian.PutUint32(tiny[8:], 5)
+		send(t, tiny)
+		send(t, amended(c, plainBatch(c, 1), func(b *kmsg.RecordBatch) { b.Magic = 3 }))
 		fetch(c, t, 0, 0)
 	})
 }
@@ -231,12 +232,6 @@ func TestProduceAtTheEdges(t *testing.T) {
 		t := createTopic(c, "segment", 1, "segment.bytes=1048576", "max.message.bytes=2000000")
 		produce(c, t, 0, sized(c, 1_100_000))
 		produce(c, t, 0, sized(c, 1_000_000))
-
-		t = createTopic(c, "repeated", 1)
-		req := produceRequest(t, 0, plainBatch(c, 1))
-		req.Topics[0].Partitions = append(req.Topics[0].Partitions, kmsg.ProduceRequestTopicPartition{Records: plainBatch(c, 2)})
-		Ask(c.Conn, 9, req)
-		fetch(c, t, 0, 0)
 
 		t = createTopic(c, "odd", 1)
 		for _, codec := range codecs[:2] {

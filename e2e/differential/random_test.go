@@ -20,6 +20,7 @@ type walk struct {
 	// sequences holds what each producer should send to a partition next.
 	sequences map[sequenceKey]int32
 	ends      map[string]int64
+	trimmed   map[string]bool
 }
 
 type sequenceKey struct {
@@ -36,7 +37,7 @@ func TestRandomLogConversations(t *testing.T) {
 					Conversation: c,
 					topics:       []topic{createTopic(c, "a", 2), createTopic(c, "b", 1)},
 					producers:    []kafkawire.Producer{idempotentProducer(c), idempotentProducer(c)},
-					sequences:    make(map[sequenceKey]int32), ends: make(map[string]int64),
+					sequences:    make(map[sequenceKey]int32), ends: make(map[string]int64), trimmed: make(map[string]bool),
 				}
 				for range 400 {
 					w.step()
@@ -61,10 +62,14 @@ func (w *walk) step() {
 		Ask(c.Conn, anyVersion(c, kmsg.Fetch, 0), req)
 	case n < 80:
 		timestamp := oneOf(c, -1, -2, -3, -4, c.Past+c.Rand.Int64N(1100), c.Past+c.Rand.Int64N(1100))
+		if timestamp == -3 && w.trimmed[t.name] {
+			timestamp = -2 // Kafka could answer with a deleted record.
+		}
 		Ask(c.Conn, anyVersion(c, kmsg.ListOffsets, 0), listOffsetsRequest(t, partition, timestamp))
 	case n < 84:
 		Ask(c.Conn, anyVersion(c, kmsg.OffsetForLeaderEpoch, 0), epochRequest(t, partition, -1, oneOf[int32](c, 0, 0, 1)))
-	case n < 88:
+	case n < 88 && slot == 0:
+		w.trimmed[t.name] = true
 		Ask(c.Conn, anyVersion(c, kmsg.DeleteRecords, 0), deleteRecordsRequest(t, partition, offset/2))
 	case n < 91:
 		Ask(c.Conn, anyVersion(c, kmsg.Metadata, 4), metadataRequest(t.name))

@@ -32,6 +32,9 @@ var gauges = []string{"TotalBytes", "UsableBytes"}
 // ordered names the lists of structures whose order has a meaning.
 var ordered = []string{"ConfigSynonyms", "ErrorRecords", "AbortedTransactions", "Headers"}
 
+// splittable names the structures of which a response may have several for one topic.
+var splittable = []string{"FetchResponseTopic", "ListOffsetsResponseTopic"}
+
 // nameFields hold the name of a topic, group, transaction or config resource.
 var nameFields = []string{"Topic", "Group", "GroupID", "TransactionalID", "Name", "ResourceName"}
 
@@ -98,6 +101,7 @@ func (r *renderer) list(field string, v reflect.Value) string {
 		reflect.Value
 		sortKey string
 	}
+	v = regroup(v)
 	sortable := v.Type().Elem().Kind() == reflect.Struct && !slices.Contains(ordered, field)
 	wasSorting := r.sorting
 	r.sorting = true
@@ -119,6 +123,26 @@ func (r *renderer) list(field string, v reflect.Value) string {
 		items[i] = r.value(field, e.Value)
 	}
 	return enclose("[", items, "]")
+}
+
+// regroup merges the entries of a list that do nothing but give partitions of
+// the same topic, since a server may split those as it likes.
+func regroup(list reflect.Value) reflect.Value {
+	kind := list.Type().Elem()
+	if kind.Kind() != reflect.Struct || !slices.Contains(splittable, kind.Name()) {
+		return list
+	}
+	merged, places := reflect.MakeSlice(list.Type(), 0, list.Len()), map[string]int{}
+	for _, entry := range list.Seq2() {
+		topic := fmt.Sprint(entry.FieldByName("Topic"), entry.FieldByName("TopicID"))
+		if place, seen := places[topic]; seen {
+			partitions := merged.Index(place).FieldByName("Partitions")
+			partitions.Set(reflect.AppendSlice(partitions, entry.FieldByName("Partitions")))
+		} else {
+			places[topic], merged = merged.Len(), reflect.Append(merged, entry)
+		}
+	}
+	return merged
 }
 
 // foreign reports whether a list's element belongs to another conversation.

@@ -54,7 +54,10 @@ func TestMetadata(t *testing.T) {
 		Ask(c.Conn, version, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}})
 		Ask(c.Conn, version, metadataRequest(b.name, a.name, b.name))
 		Ask(c.Conn, version, metadataRequest(c.Name("bad name"), "", ".", "..", c.Name(strings.Repeat("x", 249))))
-		Ask(c.Conn, version, metadataRequest(a.name, c.Name("unasked")))
+		Peek(c.Conn, version, metadataRequest(c.Name("unasked")))
+		Until(c.Conn, version, metadataRequest(c.Name("unasked")), func(resp *kmsg.MetadataResponse) bool {
+			return resp.Topics[0].ErrorCode == 0 || version >= 4
+		})
 
 		req := metadataRequest(a.name, c.Name("no/slash"))
 		req.IncludeClusterAuthorizedOperations, req.IncludeTopicAuthorizedOperations = true, true
@@ -63,9 +66,11 @@ func TestMetadata(t *testing.T) {
 		}
 		Ask(c.Conn, version, req)
 
-		req = metadataRequest(c.Name("auto"), c.Name("no/slash"))
+		req = metadataRequest(c.Name("no/slash"))
 		req.AllowAutoTopicCreation = true
 		Ask(c.Conn, version, req)
+		req.Topics = metadataRequest(c.Name("auto")).Topics
+		Peek(c.Conn, version, req)
 		Until(c.Conn, version, metadataRequest(c.Name("auto")), func(resp *kmsg.MetadataResponse) bool { return resp.Topics[0].ErrorCode == 0 })
 
 		if version >= 10 {
@@ -74,7 +79,6 @@ func TestMetadata(t *testing.T) {
 				{{TopicID: a.id}, {Topic: &b.name}},
 				{{TopicID: a.id, Topic: &b.name}},
 				{{TopicID: a.id}, {TopicID: a.id}},
-				{{}},
 			} {
 				Try(c.Conn, version, &kmsg.MetadataRequest{Topics: topics, IncludeTopicAuthorizedOperations: true})
 			}

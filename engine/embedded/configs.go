@@ -59,6 +59,10 @@ func (c *configs) ofGroup(name string) map[string]string {
 	return c.groups[name]
 }
 
+func (c *configs) inForceForGroup(name string) map[string]string {
+	return c.ofBroker().GroupValues(c.ofGroup(name))
+}
+
 func (c *configs) groupNames() []string {
 	c.mu.RLock()
 	defer c.mu.RUnlock()

@@ -15,7 +15,7 @@ import (
 
 func (e *Engine) openCoordinators() (err error) {
 	view := coordinatorView{e}
-	e.groups, err = group.Open(group.Options{Ledger: view, Topics: view, Config: e.opts.Groups, GroupConfig: e.configs.ofGroup, Logger: e.opts.Logger})
+	e.groups, err = group.Open(group.Options{Ledger: view, Topics: view, Config: e.opts.Groups, GroupConfig: e.configs.inForceForGroup, Logger: e.opts.Logger})
 	if err != nil {
 		return err
 	}

@@ -16,15 +16,35 @@ const acceptReplicationHint = "this server keeps one copy of each record; set to
 
 var errRepeatedTopic = refuse(kerr.InvalidRequest, "the request names this topic more than once")
 
+// maxCreatedPartitions is how many partitions one request may ask for, as in Kafka.
+const maxCreatedPartitions = 10_000
+
+// kafkaMetadataTopic is a name that Kafka keeps for itself.
+const kafkaMetadataTopic = "__cluster_metadata"
+
 func (c *call) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopicsResponse, error) {
+	partitions, asked := 0, map[string][]kmsg.CreateTopicsRequestTopicConfig{}
+	for _, t := range req.Topics {
+		partitions, asked[t.Topic] = partitions+max(c.partitionsOf(&t), 0), t.Configs
+	}
+	var outcomes []creation
+	if partitions <= maxCreatedPartitions {
+		outcomes = c.create(req.Topics, req.ValidateOnly)
+	} else {
+		err := refuse(kerr.PolicyViolation, "one request may create %d partitions, not %d", maxCreatedPartitions, partitions)
+		for _, t := range req.Topics {
+			outcomes = append(outcomes, creation{store.TopicSpec{Name: t.Topic}, err})
+		}
+	}
 	resp := kmsg.NewPtrCreateTopicsResponse()
-	for _, outcome := range c.create(req.Topics, req.ValidateOnly) {
+	for _, outcome := range outcomes {
 		t := kmsg.NewCreateTopicsResponseTopic()
 		t.Topic, t.ErrorCode, t.ErrorMessage = outcome.Name, codeOf(outcome.err), messageOf(outcome.err)
+		t.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
 		if outcome.err == nil {
 			t.TopicID, t.NumPartitions, t.ReplicationFactor = outcome.ID, int32(outcome.Partitions), 1
 			if req.Version >= 5 {
-				t.Configs = c.createdConfigs(outcome.Config)
+				t.Configs = c.createdConfigs(asked[t.Topic])
 			}
 		}
 		resp.Topics = append(resp.Topics, t)
@@ -32,11 +52,31 @@ func (c *call) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopicsRe
 	return resp, nil
 }
 
-func (e *Engine) createdConfigs(own map[string]string) (configs []kmsg.CreateTopicsResponseTopicConfig) {
-	for _, entry := range e.configs.ofBroker().DescribeTopic(own) {
+// createdConfigs lists a new topic's configs, with each value as it was written.
+func (e *Engine) createdConfigs(asked []kmsg.CreateTopicsRequestTopicConfig) (configs []kmsg.CreateTopicsResponseTopicConfig) {
+	own := map[string]*string{}
+	for _, config := range asked {
+		own[config.Name] = config.Value
+	}
+	for _, entry := range e.configs.ofBroker().DescribeTopic(nil) {
+		if value := own[entry.Name]; value != nil {
+			entry.Value, entry.Source = value, kmsg.ConfigSourceDynamicTopicConfig
+		} else if len(entry.ConfigSynonyms) > 0 {
+			entry.Value = entry.ConfigSynonyms[0].Value
+		}
 		configs = append(configs, kmsg.CreateTopicsResponseTopicConfig{Name: entry.Name, Value: entry.Value, Source: int8(entry.Source)})
 	}
 	return configs
+}
+
+func (e *Engine) partitionsOf(t *kmsg.CreateTopicsRequestTopic) int {
+	switch {
+	case len(t.ReplicaAssignment) > 0:
+		return len(t.ReplicaAssignment)
+	case t.NumPartitions == -1:
+		return int(e.opts.DefaultPartitions)
+	}
+	return int(t.NumPartitions)
 }
 
 type creation struct {
@@ -88,9 +128,12 @@ func (e *Engine) checkPartitionRoom(more, room int) error {
 
 // planTopic checks one topic. rival is a colliding name that the same request creates.
 func (e *Engine) planTopic(t *kmsg.CreateTopicsRequestTopic, rival string) (spec store.TopicSpec, err error) {
-	spec = store.TopicSpec{ID: newID(), Name: t.Topic, Config: map[string]string{}}
+	spec = store.TopicSpec{ID: newID(), Name: t.Topic, Partitions: e.partitionsOf(t), Config: map[string]string{}}
 	if err := kafkawire.CheckTopicName(t.Topic); err != nil {
 		return spec, refuse(kerr.InvalidTopicException, "%v", err)
+	}
+	if t.Topic == kafkaMetadataTopic {
+		return spec, refuse(kerr.InvalidRequest, "the name %s is reserved", t.Topic)
 	}
 	if existing := e.catalog.colliding(t.Topic); existing != nil {
 		rival = existing.Name
@@ -112,12 +155,7 @@ func (e *Engine) planTopic(t *kmsg.CreateTopicsRequestTopic, rival string) (spec
 		return spec, err
 	}
 	if len(t.ReplicaAssignment) > 0 {
-		spec.Partitions = len(t.ReplicaAssignment)
 		return spec, checkAssignment(t)
-	}
-
-	if spec.Partitions = int(t.NumPartitions); t.NumPartitions == -1 {
-		spec.Partitions = int(e.opts.DefaultPartitions)
 	}
 	switch factor := t.ReplicationFactor; {
 	case factor == 0 || factor < -1:

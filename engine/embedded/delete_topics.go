@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -31,10 +32,14 @@ func (c *call) deleteTopics(req *kmsg.DeleteTopicsRequest) (*kmsg.DeleteTopicsRe
 	for _, d := range wanted {
 		mentions[d]++
 	}
-	wanted = distinct(wanted)
 
 	c.adminMu.Lock()
 	defer c.adminMu.Unlock()
+	// A topic given once by id and once by name gets one refusal.
+	wanted = slices.DeleteFunc(distinct(wanted), func(d deletion) bool {
+		t := c.catalog.identified(d.id)
+		return t != nil && !d.hasName && mentions[d] == 1 && mentions[deletion{name: t.Name, hasName: true}] > 0
+	})
 	resp := kmsg.NewPtrDeleteTopicsResponse()
 	resp.Topics = make([]kmsg.DeleteTopicsResponseTopic, len(wanted))
 	var commits sync.WaitGroup

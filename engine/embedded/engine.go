@@ -33,8 +33,8 @@ type Options struct {
 	DefaultPartitions int32
 	// TopicDefaults holds topic configs for the topics that do not set them.
 	TopicDefaults map[string]string
-	// AcceptReplication accepts replication factors and min.insync.replicas
-	// above 1, although there is one copy of each record.
+	// AcceptReplication accepts replication factors above 1, although there is
+	// one copy of each record.
 	AcceptReplication bool
 	// MaxPartitions bounds the partitions of all topics together.
 	MaxPartitions int

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -29,6 +30,8 @@ type fetchPartition struct {
 	lastFetchedEpoch int32
 	// sent is what the client of a fetch session was last told.
 	sent store.Bounds
+	// topicFound is set once the topic has been seen to exist.
+	topicFound bool
 
 	log *store.Log
 	store.Slice
@@ -88,7 +91,10 @@ func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 
 func (c *call) findFetched(req *kmsg.FetchRequest, p *fetchPartition) (*store.Log, error) {
 	t, l, err := c.catalog.partition(req.Version >= 13, p.topicID, p.topic, p.partition)
+	p.topicFound = p.topicFound || t != nil
 	switch {
+	case t == nil && p.topicFound:
+		return nil, kerr.UnknownTopicOrPartition
 	case t != nil && c.Allows != nil && !c.Allows(kmsg.ACLOperationRead, t.Name):
 		return nil, kerr.TopicAuthorizationFailed
 	case err != nil:
@@ -96,7 +102,7 @@ func (c *call) findFetched(req *kmsg.FetchRequest, p *fetchPartition) (*store.Lo
 	case req.Version < 15 && req.ReplicaID >= 0 || req.Version >= 15 && req.ReplicaState.ID >= 0:
 		return nil, kerr.NotLeaderForPartition // There are no followers.
 	}
-	if err := checkLeaderEpoch(p.leaderEpoch); err != nil {
+	if err := checkLeaderEpoch(max(p.leaderEpoch, -1)); err != nil {
 		return nil, err
 	}
 	if p.lastFetchedEpoch > store.LeaderEpoch {
@@ -167,11 +173,17 @@ func readPartitions(req *kmsg.FetchRequest, partitions []*fetchPartition) (ready
 	return ready || total >= min(int(req.MinBytes), limit)
 }
 
+// refusedUnread has the codes with which Kafka's list of aborted transactions is empty, not null.
+var refusedUnread = []int16{kerr.UnknownTopicID.Code, kerr.UnknownTopicOrPartition.Code, kerr.TopicAuthorizationFailed.Code}
+
 func (p *fetchPartition) answer(req *kmsg.FetchRequest, records []byte) kmsg.FetchResponseTopicPartition {
 	a := kmsg.NewFetchResponseTopicPartition()
 	a.Partition, a.HighWatermark, a.RecordBatches = p.partition, -1, []byte{}
 	if p.err != nil {
 		a.ErrorCode = codeForOldClient(codeOf(p.err), req.Version <= 5)
+		if slices.Contains(refusedUnread, a.ErrorCode) {
+			a.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
+		}
 		return a
 	}
 	a.HighWatermark, a.LastStableOffset, a.LogStartOffset, a.RecordBatches = p.End, p.Stable, p.Start, records

@@ -40,11 +40,15 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest) (*kmsg.ListOffsetsRespo
 	for _, rt := range req.Topics {
 		answers := kmsg.ListOffsetsResponseTopic{Topic: rt.Topic}
 		for _, rp := range rt.Partitions {
-			found, err := store.NotFound, error(kerr.InvalidRequest)
-			if mentions[partitionKey{topic: rt.Topic, partition: rp.Partition}] == 1 {
-				found, err = c.listOffset(req, &rp, logs[0])
+			key, l := partitionKey{topic: rt.Topic, partition: rp.Partition}, logs[0]
+			if logs = logs[1:]; mentions[key] == 0 {
+				continue
 			}
-			logs = logs[1:]
+			found, err := store.NotFound, error(kerr.InvalidRequest)
+			if mentions[key] == 1 {
+				found, err = c.listOffset(req, &rp, l)
+			}
+			mentions[key] = 0
 			a := kmsg.NewListOffsetsResponseTopicPartition()
 			a.Partition, a.ErrorCode = rp.Partition, codeOf(err)
 			if err == nil && found != store.NotFound {
@@ -85,7 +89,9 @@ func (c *call) listOffset(req *kmsg.ListOffsetsRequest, rp *kmsg.ListOffsetsRequ
 	defer func() { <-c.codecSlots }()
 	var found store.Stamped
 	if rp.Timestamp == maxTimestamp {
-		found, err = l.FindLatest()
+		if found, err = l.FindLatest(); found == store.NotFound {
+			found.Offset = bounds.Start // Among records without times, the first is the latest.
+		}
 	} else {
 		found, err = l.FindTime(rp.Timestamp)
 	}

@@ -37,11 +37,11 @@ func (c *call) metadata(req *kmsg.MetadataRequest) (*kmsg.MetadataResponse, erro
 	var ids []store.TopicID
 	for _, t := range req.Topics {
 		switch {
-		case req.Version < 12 && (t.Topic == nil || t.TopicID != store.TopicID{}):
+		case t.Topic == nil && t.TopicID == store.TopicID{}, req.Version < 12 && t.TopicID != store.TopicID{}:
 			return invalidMetadata(req), nil
 		case t.TopicID != store.TopicID{}:
 			ids = append(ids, t.TopicID)
-		case t.Topic != nil:
+		default:
 			names = append(names, *t.Topic)
 		}
 	}

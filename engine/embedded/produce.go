@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -70,9 +71,13 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest) {
 			t, l, err := e.catalog.partition(req.Version >= 13, rt.TopicID, rt.Topic, rp.Partition)
 			var b kafkawire.Batch
 			if err == nil {
-				b, err = e.prepare(req, &t.settings, rp.Records, now)
+				b, err = sentBatch(req, rp.Records)
 			}
 			if err != nil {
+				p.fail(answer, nil, err)
+				continue
+			}
+			if b, err = e.prepare(&t.settings, b, now); err != nil {
 				p.fail(answer, l, err)
 				continue
 			}
@@ -95,8 +100,8 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest) {
 	e.store.Submit(&p.change)
 }
 
-// prepare checks one partition's records, and returns the batch to store.
-func (e *Engine) prepare(req *kmsg.ProduceRequest, s *settings.Topic, records []byte, nowMs int64) (kafkawire.Batch, error) {
+// sentBatch finds one partition's batch, if the request allows for it.
+func sentBatch(req *kmsg.ProduceRequest, records []byte) (kafkawire.Batch, error) {
 	b, err := kafkawire.SoleBatch(records)
 	switch {
 	case err != nil:
@@ -105,9 +110,12 @@ func (e *Engine) prepare(req *kmsg.ProduceRequest, s *settings.Topic, records []
 		return nil, refuse(kerr.UnsupportedCompressionType, "zstd needs Produce v7 or later")
 	case req.Acks < -1 || req.Acks > 1:
 		return nil, kerr.InvalidRequiredAcks
-	case req.Acks == -1 && s.MinInsyncReplicas > 1 && !e.opts.AcceptReplication:
-		return nil, refuse(kerr.NotEnoughReplicas, "the topic has min.insync.replicas=%d: %s", s.MinInsyncReplicas, acceptReplicationHint)
 	}
+	return b, nil
+}
+
+// prepare checks a batch against its topic, and returns the batch to store.
+func (e *Engine) prepare(s *settings.Topic, b kafkawire.Batch, nowMs int64) (kafkawire.Batch, error) {
 	if err := checkBatchSize(b, s); err != nil {
 		return nil, err
 	}
@@ -116,9 +124,6 @@ func (e *Engine) prepare(req *kmsg.ProduceRequest, s *settings.Topic, records []
 		RequireKeys: s.Compact, MinTimestamp: math.MinInt64, MaxTimestamp: math.MaxInt64,
 	}
 	if !s.LogAppendTime {
-		if b.LogAppendTime() {
-			return nil, refuse(kerr.InvalidTimestamp, "only the server may mark a batch as LogAppendTime")
-		}
 		rules.MinTimestamp, rules.MaxTimestamp = nowMs-s.TimestampBeforeMaxMs, nowMs+min(s.TimestampAfterMaxMs, math.MaxInt64-nowMs)
 	}
 	timestamp, err := b.Validate(rules)
@@ -148,10 +153,13 @@ func checkBatchSize(b kafkawire.Batch, s *settings.Topic) error {
 	return nil
 }
 
-// fail reports one partition's error. l is nil if there is no such partition.
+// blameNoOffset has the codes with which Kafka leaves the log's start out.
+var blameNoOffset = []int16{kerr.MessageTooLarge.Code, kerr.RecordListTooLarge.Code, kerr.CorruptMessage.Code, kerr.UnknownTopicOrPartition.Code}
+
+// fail reports one partition's error. l is nil if the batch never reached a log.
 func (p *produceCall) fail(answer *kmsg.ProduceResponseTopicPartition, l *store.Log, err error) {
 	answer.ErrorCode, answer.ErrorMessage = codeForOldClient(codeOf(err), p.req.Version <= 3), messageOf(err)
-	if l != nil {
+	if l != nil && !slices.Contains(blameNoOffset, answer.ErrorCode) {
 		bounds, _ := l.Bounds()
 		answer.LogStartOffset = bounds.Start
 	}

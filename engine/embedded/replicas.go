@@ -17,6 +17,9 @@ const (
 func (c *call) electLeaders(req *kmsg.ElectLeadersRequest) (*kmsg.ElectLeadersResponse, error) {
 	resp := kmsg.NewPtrElectLeadersResponse()
 	var invalid error
+	if req.Topics != nil && len(req.Topics) == 0 {
+		return resp, nil
+	}
 	if req.ElectionType != preferredElection && req.ElectionType != uncleanElection {
 		invalid = refuse(kerr.InvalidRequest, "election type %d is neither preferred (0) nor unclean (1)", req.ElectionType)
 		resp.ErrorCode = codeOf(invalid)

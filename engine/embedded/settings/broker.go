@@ -2,9 +2,13 @@ package settings
 
 import (
 	"cmp"
+	"maps"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
+
+// assignmentInterval is the one group config whose default clients may alter.
+const assignmentInterval = "consumer.assignment.interval.ms"
 
 // Groups is the table of group configs. Their limits are Kafka's defaults.
 var Groups = sorted(Table{
@@ -12,7 +16,7 @@ var Groups = sorted(Table{
 		doc("How long a member of a KIP-848 group may stay silent."),
 	int32Between("consumer.heartbeat.interval.ms", 5_000, 5_000, 15_000).broker("group.consumer.heartbeat.interval.ms").
 		doc("How often a member of a KIP-848 group sends a heartbeat."),
-	int32Between("consumer.assignment.interval.ms", 1_000, 0, 15_000).broker("group.consumer.assignment.interval.ms").
+	int32Between(assignmentInterval, 1_000, 0, 15_000).broker("group.consumer.assignment.interval.ms").
 		doc("The least time between two assignments of a KIP-848 group."),
 })
 
@@ -23,11 +27,11 @@ var coarser = map[string]string{
 	"log.roll.jitter.ms": "log.roll.jitter.hours",
 }
 
-// Brokers is the table of broker configs. Clients may alter those that are
-// topics' defaults. The others report how the server was started.
+// Brokers is the table of broker configs. Clients may alter topics' defaults and
+// that of assignmentInterval. The others report how the server was started.
 var Brokers = brokerTable(
 	fact(kmsg.ConfigTypeInt, "node.id", "", "The id of the one broker."),
-	fact(kmsg.ConfigTypeInt, "broker.id", "", "The id of the one broker."),
+	fact(kmsg.ConfigTypeInt, "broker.id", "-1", "The id of the one broker."),
 	fact(kmsg.ConfigTypeList, "log.dirs", "", "The data directory."),
 	fact(kmsg.ConfigTypeBoolean, "auto.create.topics.enable", "true", "Whether asking for a topic's metadata may create it."),
 	fact(kmsg.ConfigTypeBoolean, "delete.topic.enable", "true", "Topics can always be deleted."),
@@ -57,7 +61,12 @@ func fact(kind kmsg.ConfigType, name, def, doc string) Definition {
 
 func brokerTable(t ...Definition) Table {
 	for _, d := range Groups {
-		t = append(t, fact(d.Type, d.BrokerName, d.Default, d.Doc))
+		if d.Name == assignmentInterval {
+			d.Name, d.BrokerName = d.BrokerName, ""
+		} else {
+			d = fact(d.Type, d.BrokerName, d.Default, d.Doc)
+		}
+		t = append(t, d)
 	}
 	for _, d := range Topics {
 		if d.BrokerName != "" {
@@ -100,6 +109,18 @@ func (b Broker) TopicDefaults() map[string]string {
 		}
 	}
 	return defaults
+}
+
+// GroupValues returns what clients have set for a group, itself or through b.
+func (b Broker) GroupValues(own map[string]string) map[string]string {
+	d, _ := Groups.Lookup(assignmentInterval)
+	value := cmp.Or(b.Node[d.BrokerName], b.Cluster[d.BrokerName])
+	if value == "" {
+		return own
+	}
+	merged := map[string]string{d.Name: d.display(value)}
+	maps.Copy(merged, own)
+	return merged
 }
 
 // CheckGroup says why a group's normalized configs do not fit together with b's.

@@ -57,8 +57,6 @@ var Topics = sorted(Table{
 		doc("How far in the past a producer's timestamp may lie."),
 	int64From("message.timestamp.after.max.ms", hourMs, 0).broker("log.message.timestamp.after.max.ms").
 		doc("How far in the future a producer's timestamp may lie."),
-	int32From("min.insync.replicas", 1, 1).broker("min.insync.replicas").
-		doc("The replicas that an acks=all write needs."),
 	int64From("flush.messages", math.MaxInt64, 1).broker("log.flush.interval.messages").
 		doc("Every write starts a sync at once; a batch of this many records also waits for it under acks=1."),
 	int64From("flush.ms", math.MaxInt64, 0).broker("log.flush.interval.ms").
@@ -73,6 +71,7 @@ var Topics = sorted(Table{
 	boolean("remote.storage.enable", false).fixed(noTiers),
 	boolean("errors.deadletterqueue.group.enable", false).fixed("there are no share groups"),
 
+	int32From("min.insync.replicas", 1, 1).broker("min.insync.replicas").inert("as in Kafka, a write needs no more replicas than its partition has"),
 	boolean("unclean.leader.election.enable", false).broker("unclean.leader.election.enable").inert(noReplicas),
 	throttledReplicas("leader.replication.throttled.replicas").inert(noReplicas),
 	throttledReplicas("follower.replication.throttled.replicas").inert(noReplicas),
@@ -140,7 +139,6 @@ type Topic struct {
 	LogAppendTime              bool
 	TimestampBeforeMaxMs       int64
 	TimestampAfterMaxMs        int64
-	MinInsyncReplicas          int
 	// A batch of FlushMessages records or more is synced before any reply.
 	FlushMessages int64
 	// Recompress asks that batches be stored in Codec, and not as sent.
@@ -182,7 +180,6 @@ func ResolveTopic(layers ...map[string]string) (Topic, error) {
 		LogAppendTime:              v["message.timestamp.type"] == "LogAppendTime",
 		TimestampBeforeMaxMs:       v.int64("message.timestamp.before.max.ms"),
 		TimestampAfterMaxMs:        v.int64("message.timestamp.after.max.ms"),
-		MinInsyncReplicas:          int(v.int64("min.insync.replicas")),
 		FlushMessages:              v.int64("flush.messages"),
 	}
 	for codec := kafkawire.Uncompressed; codec <= kafkawire.Zstd; codec++ {

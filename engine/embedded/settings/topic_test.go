@@ -30,7 +30,7 @@ func TestLaterLayersWin(t *testing.T) {
 		DeleteRetention: 24 * time.Hour, MaxCompactionLag: math.MaxInt64, MinCleanableRatio: 0.5,
 		MaxMessageBytes: 1114112, MaxDecompressedRecordBytes: 2147483639,
 		TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: 3600000,
-		MinInsyncReplicas: 1, FlushMessages: math.MaxInt64, Recompress: true, Codec: kafkawire.LZ4,
+		FlushMessages: math.MaxInt64, Recompress: true, Codec: kafkawire.LZ4,
 	}
 	if err != nil || got != want {
 		t.Fatalf("got %+v, %v\nwant %+v", got, err, want)
