@@ -97,3 +97,18 @@ func EncodeFetchResponse(correlationID int32, resp *kmsg.FetchResponse, spans []
 	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4+spanBytes))
 	return frame, splices, nil
 }
+
+// SizeHint returns the room that a response with records needs, so that encoding
+// copies them once. For other responses it is a guess.
+func SizeHint(resp kmsg.Response) int {
+	size := 128
+	if fetch, ok := resp.(*kmsg.FetchResponse); ok {
+		for _, t := range fetch.Topics {
+			size += 32 + len(t.Topic)
+			for i := range t.Partitions {
+				size += 64 + len(t.Partitions[i].RecordBatches) + 17*len(t.Partitions[i].AbortedTransactions)
+			}
+		}
+	}
+	return size
+}

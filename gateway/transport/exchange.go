@@ -1,0 +1,114 @@
+package transport
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/buffers"
+	"github.com/sluice/sluice/kafkawire"
+)
+
+// HeadBytes is how much of a frame Handler.Admit sees, unless the frame is shorter.
+const HeadBytes = 3
+
+// Handler speaks a protocol on one connection. No method may block. Admit and
+// Serve are each called in order, but may overlap each other and Close.
+type Handler interface {
+	// Admit judges a frame by its size and first bytes, before it takes memory.
+	// A refusal is sent in the frame's turn, and ends the connection.
+	Admit(size int, head []byte) (pipelined bool, refusal *Reply)
+	// Serve leads to exactly one call of x.Reply, on any goroutine.
+	Serve(x *Exchange)
+	// Close is called once. It must cut short the exchanges that are waiting.
+	Close()
+}
+
+// Exchange is one request and its reply.
+type Exchange struct {
+	// Frame, without its length prefix, is borrowed until Reply.
+	Frame []byte
+
+	conn      *Conn
+	pipelined bool
+	answered  bool
+	retired   bool
+	reply     Reply
+	// cost is the memory that the exchange stands for, and grant the part of it
+	// that the server's budget covers.
+	cost  int64
+	grant grant
+}
+
+// Reply is handed over, with its data and its spans.
+type Reply struct {
+	// Data is a whole frame, or empty if nothing is to be sent.
+	Data    []byte
+	Splices []kafkawire.Splice
+	// Mute holds back the connection's later requests for that long.
+	Mute time.Duration
+	// Close, if set, is why the connection ends after this reply.
+	Close error
+}
+
+// Size counts the bytes to send.
+func (r *Reply) Size() int {
+	n := len(r.Data)
+	for _, s := range r.Splices {
+		n += s.Len()
+	}
+	return n
+}
+
+// Reply answers the exchange. It does not block, and may serve later frames.
+func (x *Exchange) Reply(r Reply) {
+	c := x.conn
+	c.mu.Lock()
+	defer c.unlock()
+	if x.answered { // Its handler panicked, and was answered for.
+		releaseSpans(r.Splices)
+		return
+	}
+	x.answered, x.reply = true, r
+	if r.Mute > 0 {
+		c.muteLocked(r.Mute)
+	}
+	if r.Close != nil {
+		c.refuseLocked()
+	}
+	c.flushLocked()
+	if !x.retired {
+		// The reply has to wait, and its request's memory is no longer the point.
+		x.freeLocked()
+		x.cost = int64(cap(r.Data))
+		c.held += x.cost
+		c.server.budget.force(&x.grant, x.cost)
+	}
+	c.pumpLocked()
+}
+
+// freeLocked gives up the frame, and whatever the exchange was charged.
+func (x *Exchange) freeLocked() {
+	c := x.conn
+	c.held -= x.cost
+	c.server.budget.release(&x.grant)
+	// What a handler makes of other frames may alias them, so those are left to the collector.
+	if x.pipelined {
+		buffers.Put(x.Frame)
+	}
+	x.Frame, x.cost = nil, 0
+}
+
+// retireLocked ends an exchange, sent or not.
+func (x *Exchange) retireLocked() {
+	x.freeLocked()
+	buffers.Put(x.reply.Data)
+	if splices := x.reply.Splices; len(splices) > 0 {
+		go releaseSpans(splices) // The last release of a deleted segment removes its file.
+	}
+	x.reply, x.retired, x.conn.progressed = Reply{}, true, true
+}
+
+func releaseSpans(splices []kafkawire.Splice) {
+	for _, s := range splices {
+		s.Release()
+	}
+}

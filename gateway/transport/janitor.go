@@ -1,0 +1,88 @@
+package transport
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	janitorInterval = 250 * time.Millisecond
+	// lingerTime is how long a client has to read a last reply, and how long a
+	// request may go on waiting once its client has stopped sending for good.
+	lingerTime = 5 * time.Second
+	// graceTime is how long a connection may sit on memory that others wait for.
+	graceTime = 2 * time.Second
+	// slowestRate, in bytes a second, is the slowest transfer that is not a stall.
+	slowestRate = 32 << 10
+)
+
+func (s *Server) transferTime(bytes int) time.Duration {
+	return s.opts.StallTimeout + time.Duration(bytes/slowestRate)*time.Second
+}
+
+// keepWatch stands in for the deadlines that event loops lack.
+func (s *Server) keepWatch() {
+	tick := time.NewTicker(janitorInterval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-s.stop:
+			return
+		case now := <-tick.C:
+			s.sweep(now)
+		}
+	}
+}
+
+type hoarder struct {
+	conn  *Conn
+	bytes int64
+}
+
+func (s *Server) sweep(now time.Time) {
+	var hoarders []hoarder
+	for _, c := range s.snapshot() {
+		if bytes := c.inspect(now); bytes > 0 {
+			hoarders = append(hoarders, hoarder{c, bytes})
+		}
+	}
+	free, contended := s.budget.state()
+	// Replies are charged after the fact, and can overdraw with nobody waiting.
+	if !contended && free > -s.opts.MemoryBytes {
+		return
+	}
+	slices.SortFunc(hoarders, func(a, b hoarder) int { return cmp.Compare(b.bytes, a.bytes) })
+	for _, h := range hoarders {
+		if free >= s.opts.MemoryBytes/4 {
+			break
+		}
+		h.conn.Abort(fmt.Errorf("%w: it had held %d bytes for over %v", ErrPressure, h.bytes, graceTime))
+		free += h.bytes
+	}
+}
+
+// inspect closes the connection if its time is up. Otherwise it returns the
+// memory that the client, rather than the disk, has kept it holding.
+func (c *Conn) inspect(now time.Time) (hoarded int64) {
+	c.mu.Lock()
+	defer c.unlock()
+	if c.progressed {
+		c.progressed, c.quietSince = false, now
+	}
+	quiet, busy := now.Sub(c.quietSince), len(c.inbox)+len(c.serving) > 0
+	storing := len(c.serving) > 0 && c.serving[0].pipelined && !c.writing
+	switch {
+	case c.closed || storing:
+	case quiet > lingerTime && (c.lingering || c.ended && len(c.serving) > 0 && !c.writing):
+		c.closeLocked()
+	case c.arriving > 0 && !busy && quiet > c.server.transferTime(c.arriving):
+		c.abortLocked(fmt.Errorf("%w: a request of %d bytes did not arrive in time", ErrStalled, c.arriving))
+	case c.arriving == 0 && !busy && c.idleTimeout > 0 && quiet > c.idleTimeout:
+		c.abortLocked(ErrIdle)
+	case quiet > graceTime && c.held > freeBytes:
+		return c.held
+	}
+	return 0
+}

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package transport
+
+// quickAck has no equivalent outside Linux.
+func quickAck(int) {}

@@ -1,0 +1,184 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"net/netip"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/panjf2000/gnet/v2"
+)
+
+// Why the server closes a connection of its own accord.
+var (
+	ErrTooMany  = errors.New("too many connections")
+	ErrIdle     = errors.New("idle for too long")
+	ErrStalled  = errors.New("the client stalled")
+	ErrPressure = errors.New("its memory was needed for other clients")
+)
+
+// Options are all required.
+type Options struct {
+	MaxConnections int
+	// MemoryBytes bounds the requests and unsent replies of all connections,
+	// beyond a small allowance for each.
+	MemoryBytes int64
+	// IdleTimeout is each connection's to begin with.
+	IdleTimeout time.Duration
+	// StallTimeout is how long a frame may take to arrive or to be read, plus a
+	// second for each 32 KiB of it.
+	StallTimeout time.Duration
+	// OnClose is told why a connection is closed, unless its client or a
+	// shutdown did it. It must not block, or call the connection.
+	OnClose func(c *Conn, why error)
+	Logger  *slog.Logger
+}
+
+// Server runs the connections of any number of listeners.
+type Server struct {
+	opts   Options
+	loops  *gnet.Client
+	budget budget
+
+	stop      chan struct{}
+	janitor   sync.WaitGroup
+	accepting sync.WaitGroup
+	live      sync.WaitGroup
+	enrollMu  sync.Mutex // gnet's choice of loop is not safe for concurrent use.
+
+	mu        sync.Mutex
+	listeners []net.Listener
+	conns     map[*Conn]struct{}
+}
+
+// Start starts the event loops.
+func Start(opts Options) (*Server, error) {
+	// Half of the cores leaves the others to the disk's and the engine's goroutines.
+	loops, err := gnet.NewClient(new(events), gnet.WithNumEventLoop(min(max(runtime.GOMAXPROCS(0)/2, 1), 16)),
+		gnet.WithTCPNoDelay(gnet.TCPNoDelay), gnet.WithLogger(gnetLogger{}))
+	if err == nil {
+		err = loops.Start()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("start the event loops: %w", err)
+	}
+	s := &Server{opts: opts, loops: loops, stop: make(chan struct{}), conns: map[*Conn]struct{}{}}
+	s.budget.free = opts.MemoryBytes
+	s.janitor.Go(s.keepWatch)
+	return s, nil
+}
+
+// Serve takes over a TCP listener, and accepts from it in the background.
+// gnet's own acceptor is not used: it stops for good if descriptors run out.
+func (s *Server) Serve(l net.Listener, newHandler func(*Conn) Handler) {
+	s.mu.Lock()
+	s.listeners = append(s.listeners, l)
+	s.mu.Unlock()
+	s.accepting.Go(func() {
+		for failing := false; ; {
+			nc, err := l.Accept()
+			switch {
+			case errors.Is(err, net.ErrClosed):
+				return
+			case err == nil:
+				s.adopt(nc, newHandler)
+			case !failing:
+				s.opts.Logger.Error("cannot accept connections; trying again", "listener", l.Addr(), "error", err)
+			default:
+				time.Sleep(20 * time.Millisecond)
+			}
+			failing = err != nil
+		}
+	})
+}
+
+func addrPort(addr net.Addr) netip.AddrPort {
+	tcp, _ := addr.(*net.TCPAddr)
+	ap := tcp.AddrPort()
+	return netip.AddrPortFrom(ap.Addr().Unmap(), ap.Port())
+}
+
+func (s *Server) adopt(nc net.Conn, newHandler func(*Conn) Handler) {
+	c := &Conn{
+		Local: addrPort(nc.LocalAddr()), Remote: addrPort(nc.RemoteAddr()), server: s, fd: -1,
+		wake: make(chan struct{}, 1), refusing: make(chan struct{}), idleTimeout: s.opts.IdleTimeout, progressed: true,
+	}
+	if s.Connections() >= s.opts.MaxConnections || !c.Remote.IsValid() {
+		s.opts.OnClose(c, fmt.Errorf("%w: the limit is %d", ErrTooMany, s.opts.MaxConnections))
+		nc.Close()
+		return
+	}
+	c.handler = newHandler(c)
+	s.live.Add(1)
+	s.mu.Lock()
+	s.conns[c] = struct{}{}
+	s.mu.Unlock()
+
+	s.enrollMu.Lock()
+	_, err := s.loops.EnrollContext(nc, c) // It closes nc, and keeps a duplicate.
+	s.enrollMu.Unlock()
+	c.mu.Lock()
+	defer c.unlock()
+	if !c.enrolled {
+		c.readerDone = true
+		c.abortLocked(errors.Join(errors.New("no event loop could take it"), err))
+	}
+}
+
+func (s *Server) remove(c *Conn) {
+	s.mu.Lock()
+	delete(s.conns, c)
+	s.mu.Unlock()
+	s.live.Done()
+}
+
+// Connections counts the open connections.
+func (s *Server) Connections() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.conns)
+}
+
+// MemoryInUse is how much of Options.MemoryBytes is taken.
+func (s *Server) MemoryInUse() int64 {
+	free, _ := s.budget.state()
+	return s.opts.MemoryBytes - free
+}
+
+func (s *Server) snapshot() []*Conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.conns))
+}
+
+// Shutdown stops accepting and reading, and closes each connection once its
+// requests are answered, or when ctx ends. It returns when no handler has
+// anything left to answer.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.mu.Lock()
+	for _, l := range s.listeners {
+		l.Close()
+	}
+	s.mu.Unlock()
+	s.accepting.Wait() // Enrolling can hang if it races the loops' stop.
+	conns := s.snapshot()
+	for _, c := range conns {
+		c.drain()
+	}
+	defer context.AfterFunc(ctx, func() {
+		for _, c := range conns {
+			c.Abort(nil)
+		}
+	})()
+	s.live.Wait()
+	close(s.stop)
+	s.janitor.Wait()
+	return s.loops.Stop()
+}
