@@ -1,0 +1,24 @@
+.PHONY: build test race lint interop bench-commit
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o sluice ./cmd/sluice
+
+test:
+	go test ./...
+
+race:
+	go test -race ./...
+
+lint:
+	go vet -tags interop,bench,torture ./...
+	GOOS=darwin go vet ./...
+	golangci-lint run
+	shellcheck .ci/run
+
+# Other people's programs against the binary. Needs Java, Maven, Cargo and kcat.
+interop:
+	go test -tags interop -count=1 -p 1 -timeout 30m ./e2e/...
+
+# 64 synced writers, against kfake in the same run.
+bench-commit:
+	go test -run '^$$' -bench SyncedWriters -benchtime 1x ./e2e/bench

@@ -1,0 +1,117 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/caarlos0/env/v11"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/sluice/sluice/internal/text"
+)
+
+const (
+	// EnvPrefix starts the name of every variable.
+	EnvPrefix    = "SLUICE_"
+	maxFileBytes = 1 << 20
+)
+
+// Load lays the file at path, unless that is empty, over the defaults, and the
+// variables in environ (as os.Environ gives them) over that. It does not validate.
+func Load(path string, environ []string) (Config, error) {
+	c := Default()
+	if path != "" {
+		if err := c.loadFile(path); err != nil {
+			return c, fmt.Errorf("config file %s: %w", path, err)
+		}
+	}
+	return c, c.loadEnvironment(environ)
+}
+
+func (c *Config) loadFile(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(text.NewReader(f), maxFileBytes+1))
+	if err != nil {
+		return err
+	}
+	if len(data) > maxFileBytes {
+		return fmt.Errorf("it is larger than %v", Size(maxFileBytes))
+	}
+
+	err = toml.NewDecoder(strings.NewReader(string(data))).DisallowUnknownFields().Decode(c)
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, _ := unknown.Errors[0].Position()
+		key := strings.Join(unknown.Errors[0].Key(), ".")
+		return fmt.Errorf("line %d: unknown key %q; %s", line, key, suggest(key))
+	}
+	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := decode.Position()
+		return fmt.Errorf("line %d: %s\n%s", line, strings.TrimPrefix(decode.Error(), "toml: "), decode.String())
+	}
+	return err
+}
+
+// Keys lists every key of the file, with dots between its parts.
+func Keys() []string { return keysOf(reflect.TypeFor[Config](), "") }
+
+func keysOf(t reflect.Type, prefix string) (keys []string) {
+	for field := range t.Fields() {
+		name, inner := field.Tag.Get("toml"), field.Type
+		if inner.Kind() == reflect.Slice {
+			inner = inner.Elem()
+		}
+		if inner.Kind() == reflect.Struct {
+			keys = append(keys, keysOf(inner, prefix+name+".")...)
+		} else if name != "-" {
+			keys = append(keys, prefix+name)
+		}
+	}
+	return keys
+}
+
+// suggest names the key most like a misspelt one, or one in the wrong table.
+func suggest(typed string) string {
+	typed = strings.ToLower(typed)
+	last := func(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
+	distance := func(key string) int {
+		table, _, _ := strings.Cut(key, ".")
+		return min(levenshtein.ComputeDistance(typed, key), levenshtein.ComputeDistance(last(typed), last(key))+1,
+			levenshtein.ComputeDistance(typed, table)+1)
+	}
+	if best := slices.MinFunc(Keys(), func(a, b string) int { return distance(a) - distance(b) }); distance(best) <= 3 {
+		return fmt.Sprintf("did you mean %q?", best)
+	}
+	return "remove it, or see docs/configuration.md for the keys"
+}
+
+// loadEnvironment takes one variable at a time, so that an error can name it.
+// Unknown ones pass: Kubernetes sets SLUICE_PORT and more for a service named sluice.
+func (c *Config) loadEnvironment(environ []string) error {
+	parse := func(into *Config, variables []string) error {
+		return env.ParseWithOptions(into, env.Options{
+			Prefix: EnvPrefix, Environment: env.ToMap(variables),
+			FuncMap: map[reflect.Type]env.ParserFunc{reflect.TypeFor[TopicConfigs](): parseTopicConfigs},
+		})
+	}
+	ours := slices.DeleteFunc(slices.Clone(environ), func(v string) bool { return !strings.HasPrefix(v, EnvPrefix) })
+	if len(ours) == 0 {
+		return nil
+	}
+	for _, variable := range ours {
+		if bad, ok := errors.AsType[env.ParseError](parse(new(Config), []string{variable})); ok {
+			name, _, _ := strings.Cut(variable, "=")
+			return fmt.Errorf("variable %s: %w", name, bad.Err)
+		}
+	}
+	return parse(c, ours)
+}

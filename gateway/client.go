@@ -1,0 +1,107 @@
+package gateway
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/transport"
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/nativewire"
+)
+
+// client is one connection. Its first frame decides its protocol for good.
+type client struct {
+	server *Server
+	conn   *transport.Conn
+	peer   engine.Peer
+
+	mu       sync.Mutex
+	protocol transport.Handler // Nil until decided.
+	closed   bool
+}
+
+func (s *Server) newClient(conn *transport.Conn, advertise engine.Address) *client {
+	if advertise == (engine.Address{}) {
+		advertise = engine.Address{Host: conn.Local.Addr().WithZone("").String(), Port: int32(conn.Local.Port())}
+	}
+	return &client{server: s, conn: conn, peer: engine.Peer{Remote: conn.Remote, Advertised: advertise}}
+}
+
+func (c *client) decided() transport.Handler {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.protocol
+}
+
+func (c *client) decide(kafka bool) transport.Handler {
+	var protocol transport.Handler
+	if kafka {
+		protocol = newKafkaClient(c)
+	} else {
+		protocol = newNativeClient(c)
+	}
+	c.mu.Lock()
+	c.protocol = protocol
+	closed := c.closed
+	c.mu.Unlock()
+	if closed {
+		protocol.Close()
+	}
+	return protocol
+}
+
+// Admit tells the protocols apart. Kafka's keys and versions are below 256,
+// so its first and third bytes are 0. A native frame starts with a tag, which is
+// 0 only for Authenticate, and then the third byte is in a user name.
+func (c *client) Admit(size int, head []byte) (bool, *transport.Reply) {
+	protocol := c.decided()
+	if protocol == nil {
+		if err := c.checkPort(size); err != nil {
+			return false, &transport.Reply{Close: err}
+		}
+		kafkaShaped := size >= kafkawire.MinRequestBytes && head[0] == 0
+		if kafkaShaped && head[1] == apiVersionsKey && head[2] != 0 && size <= smallRequestBytes {
+			return false, nil // Serve decides.
+		}
+		protocol = c.decide(kafkaShaped && head[2] == 0)
+	}
+	return protocol.Admit(size, head)
+}
+
+const apiVersionsKey = 0x12
+
+func (c *client) Serve(x *transport.Exchange) {
+	protocol := c.decided()
+	if protocol == nil {
+		// This is a login with an 18-byte name, or ApiVersions at an absurd version.
+		req, err := nativewire.DecodeRequest(x.Frame)
+		protocol = c.decide(err != nil || len(nativewire.AppendRequest(nil, req)) != 4+len(x.Frame))
+	}
+	protocol.Serve(x)
+}
+
+func (c *client) Close() {
+	c.mu.Lock()
+	protocol := c.protocol
+	c.closed = true
+	c.mu.Unlock()
+	if protocol != nil {
+		protocol.Close()
+	}
+}
+
+var httpStarts = []string{"GET ", "HEAD", "POST", "PUT ", "DELE", "PATC", "OPTI", "CONN", "TRAC", "PRI "}
+
+// checkPort recognises other protocols by what their first bytes make of the length.
+func (c *client) checkPort(size int) error {
+	switch start := string(binary.BigEndian.AppendUint32(nil, uint32(size))); {
+	case start[:2] == "\x16\x03":
+		return fmt.Errorf("%w: the client speaks TLS, and this listener does not", errWrongPort)
+	case slices.Contains(httpStarts, start):
+		return fmt.Errorf("%w: the client speaks HTTP, which belongs on the --http listener (%s)", errWrongPort, c.server.HTTPAddr())
+	}
+	return nil
+}

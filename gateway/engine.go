@@ -1,0 +1,75 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"syscall"
+	"time"
+
+	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/store/disk"
+)
+
+func (s *Server) openEngine() error {
+	dir, err := disk.OpenDir(s.config.DataDir)
+	if err != nil {
+		return s.explainDataDir(err)
+	}
+	s.onClose(dir.Close)
+	e, err := embedded.Open(dir, s.engineOptions())
+	if err != nil {
+		return s.explainDataDir(err)
+	}
+	s.engine = e
+	s.onClose(e.Close)
+
+	gauge := func(name, help string, value func(embedded.Stats) int64) {
+		s.metrics.Gauge(name, help, func() float64 { return float64(value(e.Stats())) })
+	}
+	gauge("sluice_topics", "Topics stored.", func(st embedded.Stats) int64 { return int64(st.Topics) })
+	gauge("sluice_partitions", "Partitions stored.", func(st embedded.Stats) int64 { return int64(st.Partitions) })
+	gauge("sluice_offline_partitions", "Partitions that are offline because of damage.", func(st embedded.Stats) int64 { return int64(st.OfflinePartitions) })
+	gauge("sluice_stored_bytes", "Bytes of records stored.", func(st embedded.Stats) int64 { return st.Bytes })
+	return nil
+}
+
+func (s *Server) explainDataDir(err error) error {
+	fix := ""
+	switch {
+	case errors.Is(err, disk.ErrLocked):
+		fix = "; stop that process, or choose another directory with --data-dir"
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.ENOTDIR):
+		fix = "; make it a directory that this user can write to, or choose another with --data-dir"
+	case errors.Is(err, syscall.ENOSPC):
+		fix = "; free some space, or choose another directory with --data-dir"
+	}
+	return fmt.Errorf("data directory %s: %w%s", s.config.DataDir, err, fix)
+}
+
+func (s *Server) engineOptions() embedded.Options {
+	c, o := &s.config, embedded.DefaultOptions()
+	o.Logger = s.logger
+	o.AutoCreateTopics, o.DefaultPartitions = c.Topics.AutoCreate, c.Topics.Partitions
+	o.AcceptReplication, o.TopicDefaults = c.Topics.AcceptReplication, c.Topics.Defaults.Flat()
+	o.MaxPartitions, o.MaxDecompressedBytes = c.Limits.MaxPartitions, int(c.Limits.MaxDecompressedBytes)
+
+	o.Store.JournalBytes = int64(c.Storage.JournalBytes)
+	o.Store.RetentionInterval = time.Duration(c.Storage.RetentionInterval)
+	o.Store.ProducerExpiry = time.Duration(c.Transactions.ProducerExpiry)
+	o.Store.OpenFiles, o.Store.OnSync = segmentFileLimit(), s.metrics.Synced
+
+	o.Groups.InitialRebalanceDelay = time.Duration(c.Groups.InitialRebalanceDelay)
+	o.Groups.MinSessionTimeout = time.Duration(c.Groups.MinSessionTimeout)
+	o.Groups.MaxSessionTimeout = time.Duration(c.Groups.MaxSessionTimeout)
+	o.Groups.ConsumerSessionTimeout = time.Duration(c.Groups.ConsumerSessionTimeout)
+	o.Groups.ConsumerHeartbeatInterval = time.Duration(c.Groups.ConsumerHeartbeatInterval)
+	o.Groups.OffsetRetention = time.Duration(c.Groups.OffsetRetention)
+	o.Groups.OffsetRetentionCheckInterval = min(o.Groups.OffsetRetentionCheckInterval, o.Groups.OffsetRetention)
+	o.Groups.MaxGroups, o.Groups.MaxStateBytes = c.Limits.MaxGroups, int64(c.Limits.GroupMemory)
+
+	o.Transactions.MaxTimeout = time.Duration(c.Transactions.MaxTimeout)
+	o.Transactions.IDExpiration = time.Duration(c.Transactions.IDExpiry)
+	o.Transactions.MaxTransactionalIDs = c.Limits.MaxTransactionalIDs
+	return o
+}

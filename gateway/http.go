@@ -1,0 +1,60 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/net/netutil"
+)
+
+const maxHTTPConnections = 64
+
+// serveHTTP starts before recovery, so that a long one does not look like death.
+func (s *Server) serveHTTP() error {
+	s.metrics.Gauge("sluice_ready", "1 while the server takes writes.", func() float64 {
+		if s.ready() != nil {
+			return 0
+		}
+		return 1
+	})
+	if s.httpListener == nil {
+		return nil
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := s.ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	mux.Handle("GET /metrics", s.metrics.Handler())
+	s.http = &http.Server{
+		Handler: mux, ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 20 * time.Second,
+		MaxHeaderBytes: 64 << 10,
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := s.http.Serve(netutil.LimitListener(s.httpListener, maxHTTPConnections)); !errors.Is(err, http.ErrServerClosed) {
+			s.logger.Error("the HTTP server stopped", "error", err)
+		}
+	})
+	s.onClose(func() error {
+		defer serving.Wait()
+		return s.http.Close()
+	})
+	return nil
+}
+
+func (s *Server) ready() error {
+	if !s.serving.Load() {
+		return errors.New("starting or stopping")
+	}
+	return s.engine.Ready()
+}

@@ -1,0 +1,86 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/engine"
+)
+
+type listener struct {
+	net.Listener
+	// advertise is zero if each client is told the address that it arrived on.
+	advertise engine.Address
+}
+
+func (s *Server) listen() (err error) {
+	for i, l := range s.config.AllListeners() {
+		setting := "--listen"
+		if i > 0 {
+			setting = "listeners.listen"
+		}
+		bound, err := s.bind(l.Listen, setting)
+		if err != nil {
+			return err
+		}
+		var advertise engine.Address
+		if l.Advertise != "" {
+			advertise.Host, advertise.Port, _ = config.SplitAddress(l.Advertise) // Validate has checked it.
+		}
+		s.listeners = append(s.listeners, listener{bound, advertise})
+	}
+	if s.config.HTTP != config.Off {
+		s.httpListener, err = s.bind(s.config.HTTP, "--http")
+	}
+	return err
+}
+
+// bind resolves the address first, so that the one judged is the one bound.
+func (s *Server) bind(address, setting string) (net.Listener, error) {
+	addr, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s %s: %w", setting, address, err)
+	}
+	if !addr.IP.IsLoopback() && !s.config.AllowAnonymous {
+		return nil, fmt.Errorf("%s %s reaches beyond this machine, and anyone who can connect could read and delete everything; "+
+			"listen on 127.0.0.1, or pass --allow-anonymous if the network is trusted", setting, address)
+	}
+	l, err := net.ListenTCP("tcp", addr)
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return nil, fmt.Errorf("%s is already in use; stop the program that has it, or choose another address with %s", address, setting)
+	case err != nil:
+		return nil, fmt.Errorf("%w; choose another address with %s", err, setting)
+	}
+	s.onClose(func() error { l.Close(); return nil }) // Its server may have closed it.
+	return l, nil
+}
+
+// descriptorLimit is the hard limit, to which Go raises the soft one.
+func descriptorLimit() int {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return 1024
+	}
+	return int(min(limit.Cur, 1<<24))
+}
+
+// segmentFileLimit is how many segment files stay open while idle. A commit may hold as many again.
+func segmentFileLimit() int { return min(max(descriptorLimit()/8, 4), 2048) }
+
+// connectionLimit leaves descriptors for the store, for HTTP and for
+// connections to detach with, so that clients can never use them all up.
+func (s *Server) connectionLimit() int {
+	descriptors, wanted := descriptorLimit(), s.config.Limits.MaxConnections
+	room := max(descriptors-2*segmentFileLimit()-maxHTTPConnections-descriptors/16-32, 4)
+	if room < wanted {
+		s.logger.Warn("the limit on open files allows fewer connections than limits.max_connections; raise it with ulimit -n",
+			"open_files", descriptors, "connections", room)
+	}
+	return min(room, wanted)
+}

@@ -1,0 +1,77 @@
+// Package metrics defines what a server exports to Prometheus. Every label's
+// values come from a fixed set, so no client can make the series grow.
+package metrics
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// latencyBuckets run from 50 µs to 26 s.
+var latencyBuckets = prometheus.ExponentialBuckets(50e-6, 2, 20)
+
+// Metrics is one server's registry.
+type Metrics struct {
+	registry      *prometheus.Registry
+	Kafka, Native *Protocol
+	closes        *prometheus.CounterVec
+	syncs         prometheus.Histogram
+}
+
+// Protocol holds the series of one wire protocol.
+type Protocol struct {
+	Connections    prometheus.Gauge
+	received, sent prometheus.Counter
+	durations      prometheus.ObserverVec
+}
+
+// New returns a registry with the Go runtime's and the process's series in it.
+func New() *Metrics {
+	m := &Metrics{registry: prometheus.NewRegistry()}
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with, byProtocol := promauto.With(m.registry), []string{"protocol"}
+	connections := with.NewGaugeVec(prometheus.GaugeOpts{Name: "sluice_connections", Help: "Open connections that have sent a request."}, byProtocol)
+	received := with.NewCounterVec(prometheus.CounterOpts{Name: "sluice_received_bytes_total", Help: "Bytes of requests."}, byProtocol)
+	sent := with.NewCounterVec(prometheus.CounterOpts{Name: "sluice_sent_bytes_total", Help: "Bytes of replies."}, byProtocol)
+	durations := with.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "sluice_request_duration_seconds", Help: "Time from the start of a request to its reply, long polls included.", Buckets: latencyBuckets,
+	}, []string{"protocol", "request"})
+	protocol := func(name string) *Protocol {
+		return &Protocol{
+			connections.WithLabelValues(name), received.WithLabelValues(name), sent.WithLabelValues(name),
+			durations.MustCurryWith(prometheus.Labels{"protocol": name}),
+		}
+	}
+	m.Kafka, m.Native = protocol("kafka"), protocol("native")
+	m.closes = with.NewCounterVec(prometheus.CounterOpts{Name: "sluice_connections_closed_total", Help: "Connections that the server closed."}, []string{"reason"})
+	m.syncs = with.NewHistogram(prometheus.HistogramOpts{Name: "sluice_sync_duration_seconds", Help: "Time that each commit took to sync.", Buckets: latencyBuckets})
+	return m
+}
+
+// Served counts one request, under its protocol's own name for it.
+func (p *Protocol) Served(request string, start time.Time, receivedBytes, sentBytes int) {
+	p.durations.WithLabelValues(request).Observe(time.Since(start).Seconds())
+	p.received.Add(float64(receivedBytes))
+	p.sent.Add(float64(sentBytes))
+}
+
+// Closed counts a connection that the server closed.
+func (m *Metrics) Closed(reason string) { m.closes.WithLabelValues(reason).Inc() }
+
+// Synced counts one sync of the store.
+func (m *Metrics) Synced(took time.Duration) { m.syncs.Observe(took.Seconds()) }
+
+// Gauge exports a value that is read at each scrape.
+func (m *Metrics) Gauge(name, help string, value func() float64) {
+	m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value))
+}
+
+// Handler serves the registry.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+}

@@ -1,0 +1,127 @@
+// Package gateway is the Sluice server, as the binary runs it and as a program
+// can: Start it with a configuration, and Close it.
+//
+// It listens, tells each connection's protocol from its first frame, and gives
+// the connection a session on the engine.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/metrics"
+	"github.com/sluice/sluice/gateway/transport"
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/translate"
+)
+
+// drainTime is how long Close lets clients take to read their last replies.
+const drainTime = 5 * time.Second
+
+// Server is a running gateway.
+type Server struct {
+	config  config.Config
+	logger  *slog.Logger
+	metrics *metrics.Metrics
+	closes  closeLog
+
+	listeners    []listener
+	httpListener net.Listener
+	engine       engine.Engine
+	translator   *translate.Translator
+	transport    *transport.Server
+	http         *http.Server
+
+	// serving is set from the end of Start to the beginning of Close.
+	serving atomic.Bool
+	// undo holds what Close has to do, in the order in which it was started.
+	undo      []func() error
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// gatewayAPIs are the Kafka requests that the gateway answers itself.
+var gatewayAPIs = map[kmsg.Key]kafkawire.Range{kmsg.ApiVersions: {Min: 0, Max: 5}}
+
+// Start returns once the server is serving. A nil logger discards the logs.
+func Start(cfg config.Config, logger *slog.Logger) (*Server, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	s := &Server{config: cfg, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), metrics: metrics.New()}
+	// Ports come first: a start that is going to fail should not touch the data.
+	for _, step := range []func() error{s.listen, s.serveHTTP, s.openEngine, s.serveClients} {
+		if err := step(); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	s.serving.Store(true)
+	s.logger.Info("serving", "listen", s.Addr(), "http", s.HTTPAddr(), "data_dir", cfg.DataDir)
+	return s, nil
+}
+
+func (s *Server) onClose(undo func() error) { s.undo = append(s.undo, undo) }
+
+func (s *Server) serveClients() (err error) {
+	limits := s.config.Limits
+	s.translator = translate.New(translate.Options{
+		Engine: s.engine, Logger: s.logger,
+		MaxRequestBytes: int(limits.MaxNativeRequestBytes), MaxDecompressedBytes: int(limits.MaxDecompressedBytes),
+	})
+	s.onClose(func() error { s.translator.Close(); return nil })
+	s.translator.Resume()
+
+	s.transport, err = transport.Start(transport.Options{
+		MaxConnections: s.connectionLimit(), MemoryBytes: int64(limits.RequestMemory),
+		IdleTimeout: time.Duration(limits.IdleTimeout), StallTimeout: time.Duration(limits.StallTimeout),
+		OnClose: s.reportClose, Logger: s.logger,
+	})
+	if err != nil {
+		return err
+	}
+	s.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+		defer cancel()
+		return s.transport.Shutdown(ctx)
+	})
+	s.metrics.Gauge("sluice_request_memory_bytes", "Memory held by requests and unsent replies, of limits.request_memory.",
+		func() float64 { return float64(s.transport.MemoryInUse()) })
+	for _, l := range s.listeners {
+		s.transport.Serve(l, func(conn *transport.Conn) transport.Handler { return s.newClient(conn, l.advertise) })
+	}
+	return nil
+}
+
+// Addr returns the address of the main listener, with the port that it got.
+func (s *Server) Addr() string { return s.listeners[0].Addr().String() }
+
+// HTTPAddr returns the address of the HTTP listener, or "" if there is none.
+func (s *Server) HTTPAddr() string {
+	if s.httpListener == nil {
+		return ""
+	}
+	return s.httpListener.Addr().String()
+}
+
+// Close stops taking requests, answers those under way, makes everything
+// acknowledged durable and releases the data directory. It is safe to repeat.
+func (s *Server) Close() error {
+	s.closeOnce.Do(func() {
+		s.serving.Store(false)
+		for i := len(s.undo) - 1; i >= 0; i-- {
+			s.closeErr = errors.Join(s.closeErr, s.undo[i]())
+		}
+	})
+	return s.closeErr
+}
