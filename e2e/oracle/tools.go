@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+
+	"github.com/sluice/sluice/e2e/internal/orphan"
 )
 
 // The main classes behind Kafka's shell scripts.
@@ -49,7 +51,7 @@ func java(ctx context.Context, jvm []string, main string, args ...string) (*exec
 	}
 	common := []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.net.preferIPv4Stack=true", "-cp", classpath, main}
 	cmd := exec.CommandContext(ctx, "java", slices.Concat(jvm, common, args)...)
-	cmd.SysProcAttr = dieWithParent()
+	orphan.Prevent(cmd)
 	return cmd, nil
 }
 

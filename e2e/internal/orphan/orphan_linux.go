@@ -1,8 +1,9 @@
-package oracle
+package orphan
 
-import "syscall"
+import (
+	"os/exec"
+	"syscall"
+)
 
-// dieWithParent keeps a test that panics or times out from leaving a JVM behind.
-func dieWithParent() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-}
+// Prevent has the kernel kill cmd when this process ends.
+func Prevent(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

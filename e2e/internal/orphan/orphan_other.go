@@ -1,7 +1,8 @@
 //go:build !linux
 
-package oracle
+package orphan
 
-import "syscall"
+import "os/exec"
 
-func dieWithParent() *syscall.SysProcAttr { return nil }
+// Prevent has no equivalent outside Linux.
+func Prevent(*exec.Cmd) {}

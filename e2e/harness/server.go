@@ -1,0 +1,213 @@
+package harness
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/e2e/internal/orphan"
+)
+
+// Patience is how long a test waits for something that should happen at once.
+const Patience = 90 * time.Second
+
+// Options say how to run a server. The zero value gives the defaults on free ports.
+type Options struct {
+	// Args follow "serve" and the harness's own flags, and so override them.
+	Args []string
+	// Env holds NAME=value pairs.
+	Env []string
+	// Config, if set, is the text of a config file.
+	Config string
+	// Wrapper is a command that runs the binary, such as prlimit.
+	Wrapper []string
+}
+
+// Server is a sluice process. It keeps its ports and its data across restarts.
+type Server struct {
+	// Addr is for Kafka and native clients.
+	Addr, HTTPAddr string
+	DataDir        string
+	// Options apply to the next start.
+	Options Options
+
+	dir    string
+	cmd    *exec.Cmd
+	exited chan struct{}
+	log    logBuffer
+}
+
+// Start runs a server until the test ends. The test fails if the server does
+// not then stop cleanly, or has reported a race or a panic.
+func Start(t testing.TB, opts Options) *Server {
+	t.Helper()
+	s, err := Launch(t.TempDir(), opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := s.Stop(); err != nil {
+			t.Error(err)
+		}
+		if log := s.Log(); t.Failed() {
+			t.Logf("the server's log ends:\n%s", log[max(len(log)-8000, 0):])
+		}
+	})
+	return s
+}
+
+// Launch runs a server with its files under dir, until Stop or Kill.
+func Launch(dir string, opts Options) (*Server, error) {
+	s := &Server{dir: dir, DataDir: filepath.Join(dir, "data"), Options: opts}
+	return s, s.Resume()
+}
+
+var servingLine = regexp.MustCompile(`msg=serving listen=(\S+) http=(\S+)`)
+
+// Resume starts a server that is not running, and waits until it serves.
+func (s *Server) Resume() (err error) {
+	// Between two runs, another socket may hold one of the ports for a moment.
+	for deadline := time.Now().Add(Patience); ; time.Sleep(50 * time.Millisecond) {
+		if err = s.run(); err == nil || s.Addr == "" || !strings.Contains(err.Error(), "already in use") || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+func (s *Server) run() error {
+	binary, err := Binary()
+	if err != nil {
+		return err
+	}
+	args := []string{binary, "serve", "--data-dir", s.DataDir, "--listen", cmp.Or(s.Addr, "127.0.0.1:0"), "--http", cmp.Or(s.HTTPAddr, "127.0.0.1:0")}
+	if s.Options.Config != "" {
+		path := filepath.Join(s.dir, "sluice.toml")
+		if err := os.WriteFile(path, []byte(s.Options.Config), 0o600); err != nil {
+			return err
+		}
+		args = append(args, "--config", path)
+	}
+	args = slices.Concat(s.Options.Wrapper, args, s.Options.Args)
+	cmd, exited, from := exec.Command(args[0], args[1:]...), make(chan struct{}), len(s.Log())
+	cmd.Env, cmd.Stderr = append(Environ(), s.Options.Env...), &s.log
+	orphan.Prevent(cmd)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	s.cmd, s.exited = cmd, exited
+	go func() {
+		_ = cmd.Wait() // Stop looks at the outcome.
+		close(exited)
+	}()
+
+	for deadline := time.After(Patience); ; {
+		if found := servingLine.FindStringSubmatch(s.Log()[from:]); found != nil {
+			if s.Addr == "" {
+				s.Addr, s.HTTPAddr = found[1], strings.Trim(found[2], `"`)
+			}
+			return nil
+		}
+		select {
+		case <-time.After(2 * time.Millisecond):
+		case <-exited:
+			s.cmd = nil
+			return fmt.Errorf("the server ended with %v: %s", cmd.ProcessState, s.Log()[from:])
+		case <-deadline:
+			s.Kill()
+			return fmt.Errorf("the server did not start: %s", s.Log()[from:])
+		}
+	}
+}
+
+// Environ is this process's environment, without any setting of Sluice's.
+func Environ() []string {
+	ours := func(v string) bool { return strings.HasPrefix(v, "SLUICE_") }
+	return append(slices.DeleteFunc(os.Environ(), ours), "GORACE=atexit_sleep_ms=0")
+}
+
+// Process returns the running process.
+func (s *Server) Process() *os.Process { return s.cmd.Process }
+
+// Kill ends the server with SIGKILL, if it is running.
+func (s *Server) Kill() {
+	if s.cmd != nil {
+		_ = s.cmd.Process.Kill()
+		<-s.exited
+		s.cmd = nil
+	}
+}
+
+// Crash kills the server and starts it again.
+func (s *Server) Crash(t testing.TB) {
+	t.Helper()
+	s.Kill()
+	if err := s.Resume(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Restart stops the server cleanly and starts it again.
+func (s *Server) Restart(t testing.TB) {
+	t.Helper()
+	if err := s.Stop(); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.Resume(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Stop ends the server with SIGTERM, if it is running. It reports an unclean
+// exit, and any race or panic in the log.
+func (s *Server) Stop() (err error) {
+	if cmd := s.cmd; cmd != nil {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		select {
+		case <-s.exited:
+		case <-time.After(Patience):
+			_ = cmd.Process.Signal(syscall.SIGQUIT) // For the stacks.
+			<-s.exited
+		}
+		if s.cmd = nil; !cmd.ProcessState.Success() {
+			err = fmt.Errorf("the server ended with %v", cmd.ProcessState)
+		}
+	}
+	log := s.Log()
+	for _, sign := range []string{"WARNING: DATA RACE", "panic", "fatal error:", "SIGQUIT"} {
+		if i := strings.Index(log, sign); i >= 0 {
+			return errors.Join(err, fmt.Errorf("the server reported:\n%s", log[i:min(i+8000, len(log))]))
+		}
+	}
+	return err
+}
+
+// Log returns what all runs have written to standard error.
+func (s *Server) Log() string { return s.log.String() }
+
+type logBuffer struct {
+	mu  sync.Mutex
+	buf bytes.Buffer
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buf.Write(p)
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buf.String()
+}
