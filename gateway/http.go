@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -56,5 +57,5 @@ func (s *Server) ready() error {
 	if !s.serving.Load() {
 		return errors.New("starting or stopping")
 	}
-	return s.engine.Ready()
+	return cmp.Or(s.engine.Ready(), s.state.Err())
 }

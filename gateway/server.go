@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/gateway/metrics"
+	"github.com/sluice/sluice/gateway/state"
 	"github.com/sluice/sluice/gateway/transport"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/translate"
@@ -39,6 +40,7 @@ type Server struct {
 	listeners    []listener
 	httpListener net.Listener
 	engine       engine.Engine
+	state        *state.Store
 	translator   *translate.Translator
 	transport    *transport.Server
 	http         *http.Server
@@ -61,7 +63,7 @@ func Start(cfg config.Config, logger *slog.Logger) (*Server, error) {
 	}
 	s := &Server{config: cfg, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), metrics: metrics.New()}
 	// Ports come first: a start that is going to fail should not touch the data.
-	for _, step := range []func() error{s.listen, s.serveHTTP, s.openEngine, s.serveClients} {
+	for _, step := range []func() error{s.listen, s.serveHTTP, s.openEngine, s.openState, s.serveClients} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
@@ -72,6 +74,22 @@ func Start(cfg config.Config, logger *slog.Logger) (*Server, error) {
 }
 
 func (s *Server) onClose(undo func() error) { s.undo = append(s.undo, undo) }
+
+func (s *Server) openState() (err error) {
+	o := state.Options{Engine: s.engine, Shared: len(s.config.Upstream) > 0, Logger: s.logger}
+	if !o.Shared {
+		o.TransactionTimeout = min(10*time.Second, time.Duration(s.config.Transactions.MaxTimeout))
+	}
+	if s.state, err = state.Open(context.Background(), o); err != nil {
+		return err
+	}
+	s.onClose(func() error { s.state.Close(); return nil })
+	return nil
+}
+
+// State returns the keys and values that outlast the server, and that the
+// gateways of one cluster share.
+func (s *Server) State() *state.Store { return s.state }
 
 func (s *Server) serveClients() (err error) {
 	limits := s.config.Limits

@@ -1,0 +1,212 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/kafkawire"
+)
+
+const format = 1
+
+const readCommitted = 1
+
+const (
+	fetchBytes = 4 << 20
+	// A poll returns as soon as there is a record, so its length delays nothing.
+	pollTime = 5 * time.Second
+	// followPatience is how long following may fail before Err reports it.
+	followPatience = 2 * pollTime
+)
+
+type writer struct {
+	id    int64
+	epoch int16
+}
+
+// replayed is how far the topic has been read.
+type replayed struct {
+	// next is the first offset not yet read.
+	next int64
+	// open holds the changes of transactions whose markers are still to come,
+	// by producer id.
+	open map[int64]transaction
+	// ours is the transaction that this Store last began, and landed says whether
+	// its commit has been read.
+	ours   writer
+	landed bool
+}
+
+type transaction struct {
+	writer
+	changes []Entry
+}
+
+func (s *Store) position() int64 {
+	s.replayMu.Lock()
+	defer s.replayMu.Unlock()
+	return s.replayed.next
+}
+
+// readToEnd needs the turn.
+func (s *Store) readToEnd(ctx context.Context) error {
+	if !s.exists {
+		return nil
+	}
+	var end int64
+	req := &kmsg.ListOffsetsRequest{ReplicaID: -1, IsolationLevel: readCommitted, Topics: []kmsg.ListOffsetsRequestTopic{{
+		Topic: Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{{CurrentLeaderEpoch: -1, Timestamp: -1}},
+	}}}
+	err := ask(ctx, &s.link, req, func(resp *kmsg.ListOffsetsResponse) error {
+		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+			return errLeftOut
+		}
+		end = resp.Topics[0].Partitions[0].Offset
+		return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
+	})
+	for err == nil && s.position() < end {
+		err = s.fetch(ctx, &s.link, 100*time.Millisecond)
+	}
+	return err
+}
+
+// fetch reads and applies what follows the position, and waits for it if need be.
+func (s *Store) fetch(ctx context.Context, l *link, wait time.Duration) error {
+	wanted := kmsg.NewFetchRequestTopicPartition()
+	wanted.FetchOffset, wanted.PartitionMaxBytes = s.position(), fetchBytes
+	req := kmsg.NewPtrFetchRequest()
+	req.ReplicaID, req.SessionEpoch, req.IsolationLevel = -1, -1, readCommitted
+	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(wait.Milliseconds()), 1, fetchBytes
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: Topic, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
+	var data []byte
+	err := ask(ctx, l, req, func(resp *kmsg.FetchResponse) error {
+		if data = nil; resp.ErrorCode != 0 || len(resp.Topics) == 0 || len(resp.Topics[0].Partitions) == 0 {
+			return kerr.ErrorForCode(resp.ErrorCode)
+		}
+		data = resp.Topics[0].Partitions[0].RecordBatches
+		return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
+	})
+	if errors.Is(err, kerr.OffsetOutOfRange) {
+		return s.giveUp(fmt.Errorf("offset %d is gone from %s, which has been cut or replaced", wanted.FetchOffset, Topic))
+	}
+	if err != nil {
+		return err
+	}
+	s.replayMu.Lock()
+	defer s.replayMu.Unlock()
+	for first := true; len(data) > 0; first = false {
+		batch, rest, err := kafkawire.NextBatch(data)
+		if err != nil && !first {
+			break // Kafka may end a reply with part of a batch. The next fetch starts there.
+		}
+		if err == nil {
+			err = s.replay(batch)
+		}
+		if err != nil {
+			return s.giveUp(fmt.Errorf("%s at offset %d: %w", Topic, s.replayed.next, err))
+		}
+		data = rest
+	}
+	return nil
+}
+
+func (s *Store) replay(batch kafkawire.Batch) error {
+	r := &s.replayed
+	if batch.NextOffset() <= r.next {
+		return nil // The follower and a writer have both fetched it.
+	}
+	if err := batch.CheckCRC(); err != nil {
+		return err
+	}
+	id := batch.ProducerID()
+	t := r.open[id]
+	if batch.Control() {
+		marker, ends := batch.Marker()
+		if !ends && len(t.changes) > 0 {
+			return errors.New("a transaction has lost its marker")
+		}
+		delete(r.open, id)
+		if marker.Commit && len(t.changes) > 0 {
+			if err := s.apply(t.changes); err != nil {
+				return err
+			}
+			r.landed = r.landed || t.writer == r.ours
+		}
+		r.next = batch.NextOffset()
+		return nil
+	}
+	for record, err := range batch.Records(8 * MaxEntryBytes) {
+		switch {
+		case err != nil:
+			return err
+		case !batch.Transactional():
+			return errors.New("a record was written outside a transaction, so not by a gateway")
+		case record.Value == nil:
+			t.changes = append(t.changes, Entry{Key: string(record.Key)})
+		case len(record.Value) == 0 || record.Value[0] != format:
+			return fmt.Errorf("a record is not in format %d; a newer Sluice may have written it", format)
+		default:
+			t.changes = append(t.changes, Entry{string(record.Key), slices.Clone(record.Value[1:])})
+		}
+	}
+	if r.open == nil {
+		r.open = map[int64]transaction{}
+	}
+	t.writer = writer{id, batch.ProducerEpoch()}
+	r.open[id], r.next = t, batch.NextOffset()
+	return nil
+}
+
+func (s *Store) apply(changes []Entry) error {
+	s.mu.Lock()
+	for _, c := range changes {
+		if c.Value == nil {
+			delete(s.values, c.Key)
+		} else {
+			s.values[c.Key] = c.Value
+		}
+	}
+	s.mu.Unlock()
+	for _, w := range s.watchers {
+		under := slices.DeleteFunc(slices.Clone(changes), func(c Entry) bool { return !strings.HasPrefix(c.Key, w.prefix) })
+		if len(under) > 0 {
+			if err := w.apply(under); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// follow applies what other gateways write, until the Store is closed.
+func (s *Store) follow() {
+	l := link{engine: s.options.Engine}
+	defer l.close()
+	for wait := pollTime; ; {
+		ctx, cancel := context.WithTimeout(s.ctx, followPatience)
+		err := s.fetch(ctx, &l, wait)
+		cancel()
+		switch changed := s.setFailure(err); {
+		case s.ctx.Err() != nil:
+			return
+		case s.Unreadable() != nil:
+			s.options.Logger.Error("refusing all requests", "error", s.Unreadable())
+			return
+		case changed && err != nil:
+			s.options.Logger.Warn("cannot follow "+Topic+"; changes made on other gateways are not seen here", "error", err)
+		case changed:
+			s.options.Logger.Info("following " + Topic + " again")
+		}
+		if wait = pollTime; err != nil {
+			wait = 0
+			pause(s.ctx, 7)
+		}
+	}
+}

@@ -1,0 +1,208 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/kafkawire"
+)
+
+// MaxEntryBytes bounds a key and its value together.
+const MaxEntryBytes = 4 << 20
+
+// batchBytes is where a transaction starts another batch.
+const batchBytes = 512 << 10
+
+// Txn is the state as an Update sees it: up to date, with its own changes on top.
+type Txn struct {
+	store   *Store
+	changes map[string][]byte
+}
+
+// Get returns a key's value, or nil if it has none.
+func (t *Txn) Get(key string) []byte {
+	if value, changed := t.changes[key]; changed {
+		return value
+	}
+	return t.store.Get(key)
+}
+
+// List returns the entries whose keys start with prefix, sorted by key.
+func (t *Txn) List(prefix string) []Entry {
+	entries := slices.DeleteFunc(t.store.List(prefix), func(e Entry) bool { _, changed := t.changes[e.Key]; return changed })
+	for key, value := range t.changes {
+		if value != nil && strings.HasPrefix(key, prefix) {
+			entries = append(entries, Entry{key, value})
+		}
+	}
+	return sorted(entries)
+}
+
+// Put gives a key a copy of value.
+func (t *Txn) Put(key string, value []byte) { t.changes[key] = append([]byte{}, value...) }
+
+// Delete removes a key, if it exists.
+func (t *Txn) Delete(key string) {
+	if delete(t.changes, key); t.store.Get(key) != nil {
+		t.changes[key] = nil
+	}
+}
+
+// Update makes the changes that decide asks for, all or none, and returns once
+// they are durable and visible here. An error from decide is returned as it is.
+// After any other error the changes may still land.
+//
+// decide may be called several times, and only the last call counts. While it
+// runs, the state and whatever watchers derive from it stand still. Of the
+// Store's own methods it may call Get and List only.
+func (s *Store) Update(ctx context.Context, decide func(*Txn) error) error {
+	return s.withTurn(ctx, func(ctx context.Context) error {
+		// What changes nothing need not fence anyone, or create the topic.
+		if err := s.readToEnd(ctx); err != nil {
+			return failedWrite(err)
+		}
+		records, decidedAt, err := s.decide(decide)
+		if err != nil || len(records) == 0 {
+			return err
+		}
+		if err := s.create(ctx); err != nil {
+			return failedWrite(err)
+		}
+		for attempt := 0; ; attempt++ {
+			// Taking over settles every earlier transaction, our last attempt included.
+			w, err := s.takeOver(ctx)
+			if err != nil {
+				return failedWrite(err)
+			}
+			if attempt > 0 && s.landed() {
+				return nil
+			}
+			if s.position() != decidedAt {
+				if records, decidedAt, err = s.decide(decide); err != nil || len(records) == 0 {
+					return err
+				}
+			}
+			if err = s.commit(ctx, w, records); err == nil {
+				return failedWrite(s.awaitLanding(ctx))
+			}
+			if !fenced(err) || !pause(ctx, attempt+2) {
+				return failedWrite(err)
+			}
+		}
+	})
+}
+
+func failedWrite(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("write to %s: %w", Topic, err)
+}
+
+func fenced(err error) bool {
+	return slices.ContainsFunc([]error{
+		kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidTxnState, kerr.InvalidProducerIDMapping, kerr.TransactionAbortable,
+	}, func(target error) bool { return errors.Is(err, target) })
+}
+
+func (s *Store) decide(decide func(*Txn) error) (records []kafkawire.Record, position int64, err error) {
+	s.replayMu.Lock()
+	defer s.replayMu.Unlock()
+	t := &Txn{s, map[string][]byte{}}
+	if err := decide(t); err != nil {
+		return nil, 0, err
+	}
+	now := time.Now().UnixMilli()
+	for key, value := range t.changes {
+		if size := len(key) + len(value); size > MaxEntryBytes {
+			return nil, 0, fmt.Errorf("an entry has %d bytes, and the limit is %d", size, MaxEntryBytes)
+		}
+		if value != nil {
+			value = append([]byte{format}, value...)
+		}
+		records = append(records, kafkawire.Record{Timestamp: now, Key: []byte(key), Value: value})
+	}
+	slices.SortFunc(records, func(a, b kafkawire.Record) int { return slices.Compare(a.Key, b.Key) })
+	return records, s.replayed.next, nil
+}
+
+func (s *Store) takeOver(ctx context.Context) (w writer, err error) {
+	req := &kmsg.InitProducerIDRequest{
+		TransactionalID: new(Topic), TransactionTimeoutMillis: int32(s.options.TransactionTimeout.Milliseconds()),
+		ProducerID: -1, ProducerEpoch: -1,
+	}
+	err = ask(ctx, &s.link, req, func(resp *kmsg.InitProducerIDResponse) error {
+		w = writer{resp.ProducerID, resp.ProducerEpoch}
+		return kerr.ErrorForCode(resp.ErrorCode)
+	})
+	if err != nil {
+		return w, err
+	}
+	// Every earlier transaction has its marker by now. If a later one is open, we
+	// have been fenced, and need not wait for it.
+	return w, s.readToEnd(ctx)
+}
+
+func (s *Store) commit(ctx context.Context, w writer, records []kafkawire.Record) error {
+	s.replayMu.Lock()
+	s.replayed.ours, s.replayed.landed = w, false
+	s.replayMu.Unlock()
+
+	enrol := &kmsg.AddPartitionsToTxnRequest{
+		TransactionalID: Topic, ProducerID: w.id, ProducerEpoch: w.epoch,
+		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: Topic, Partitions: []int32{0}}},
+	}
+	err := ask(ctx, &s.link, enrol, func(resp *kmsg.AddPartitionsToTxnResponse) error {
+		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+			return errLeftOut
+		}
+		return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
+	})
+	for start, end := 0, 0; err == nil && start < len(records); start = end {
+		for size := 0; end < len(records) && size < batchBytes; end++ {
+			size += kafkawire.BatchSize(records[end])
+		}
+		err = s.produce(ctx, kafkawire.Producer{ID: w.id, Epoch: w.epoch, BaseSequence: int32(start), Transactional: true}, records[start:end])
+	}
+	if err != nil {
+		return err
+	}
+	end := &kmsg.EndTxnRequest{TransactionalID: Topic, ProducerID: w.id, ProducerEpoch: w.epoch, Commit: true}
+	return ask(ctx, &s.link, end, func(resp *kmsg.EndTxnResponse) error { return kerr.ErrorForCode(resp.ErrorCode) })
+}
+
+func (s *Store) produce(ctx context.Context, p kafkawire.Producer, records []kafkawire.Record) error {
+	batch := kafkawire.BuildBatch(nil, p, records...)
+	req := &kmsg.ProduceRequest{TransactionID: new(Topic), Acks: -1, TimeoutMillis: timeoutMillis, Topics: []kmsg.ProduceRequestTopic{{
+		Topic: Topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}},
+	}}}
+	return ask(ctx, &s.link, req, func(resp *kmsg.ProduceResponse) error {
+		// The engine may have placed the batch, and a repeat must start at offset 0.
+		batch.Place(0, -1)
+		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+			return errLeftOut
+		}
+		return explained(resp.Topics[0].Partitions[0].ErrorCode, resp.Topics[0].Partitions[0].ErrorMessage)
+	})
+}
+
+func (s *Store) landed() bool {
+	s.replayMu.Lock()
+	defer s.replayMu.Unlock()
+	return s.replayed.landed
+}
+
+// awaitLanding reads up to our marker, which Kafka writes after it has answered.
+func (s *Store) awaitLanding(ctx context.Context) (err error) {
+	for err == nil && !s.landed() {
+		err = s.fetch(ctx, &s.link, 20*time.Millisecond)
+	}
+	return err
+}
