@@ -31,6 +31,9 @@ type Append struct {
 	Log *Log
 	// Batch is borrowed, and its base offset is written into it.
 	Batch kafkawire.Batch
+	// Check, if set, may refuse a batch that is not a duplicate, given what the
+	// log knows of its producer just before it. It must not block.
+	Check func(Producer) error
 
 	// The outcome. A duplicate appends nothing, and reports the offset and the
 	// maximum timestamp that its original got.

@@ -185,14 +185,22 @@ type Producer struct {
 	TransactionStart int64
 }
 
+// describe has -1 throughout for a producer that the log does not know.
+func (ps *producers) describe(id int64) Producer {
+	p := ps.byID[id]
+	if p == nil {
+		return Producer{id, -1, -1, -1, -1, -1}
+	}
+	return Producer{id, p.epoch, p.coordinatorEpoch, p.lastSequence(), p.lastTimestamp, ps.openedAt(id)}
+}
+
 // Producers lists the log's producers by id, as of the batches written so far.
 func (l *Log) Producers() []Producer {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var list []Producer
 	for _, id := range slices.Sorted(maps.Keys(l.producers.byID)) {
-		p := l.producers.byID[id]
-		list = append(list, Producer{id, p.epoch, p.coordinatorEpoch, p.lastSequence(), p.lastTimestamp, l.producers.openedAt(id)})
+		list = append(list, l.producers.describe(id))
 	}
 	return list
 }

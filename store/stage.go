@@ -71,6 +71,11 @@ func (s *Store) stageAppend(a *Append, buffered bool, now int64) error {
 			return nil
 		}
 	}
+	if a.Check != nil {
+		if err := a.Check(l.producers.describe(b.ProducerID())); err != nil {
+			return err
+		}
+	}
 
 	if l.needsRoll(b, now) {
 		s.stageEntry(entry{kind: entryRoll, logID: l.id, timeMs: now})

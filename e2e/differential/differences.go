@@ -20,6 +20,7 @@ var Differences = []Difference{
 	{"There is no `__consumer_offsets` or `__transaction_state` topic.", maskInternalTopics},
 	{"The leader epoch is always 0.", nil},
 	{"Ending a transaction is one atomic step.", nil},
+	{"A fetch lists just the aborted transactions that it overlaps, by first offset.", maskAbortedList},
 	{"Only the APIs in the table are served.", maskAPIs},
 	{"Brokers and groups have only the configs that mean something here.", maskConfigs},
 	{"Two defaults differ.", maskDefaults},

@@ -1,11 +1,14 @@
 package differential
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/kafkawire"
 
 	"github.com/sluice/sluice/engine/embedded/settings"
 )
@@ -118,6 +121,26 @@ func maskDuplicateTime(from *Server, _ kmsg.Request, resp kmsg.Response) {
 			if time.Since(time.UnixMilli(p.LogAppendTime)) > 30*time.Minute {
 				t.Partitions[i].LogAppendTime = -1
 			}
+		}
+	}
+}
+
+// maskAbortedList sorts Kafka's list, which is in the order of the markers, and
+// takes out the transactions that begin after the batches returned.
+func maskAbortedList(from *Server, _ kmsg.Request, resp kmsg.Response) {
+	fetched, ok := resp.(*kmsg.FetchResponse)
+	if !ok || !from.Kafka {
+		return
+	}
+	type aborted = kmsg.FetchResponseTopicPartitionAbortedTransaction
+	for _, t := range fetched.Topics {
+		for i := range t.Partitions {
+			p, end := &t.Partitions[i], int64(0)
+			for b, rest, _ := kafkawire.NextBatch(p.RecordBatches); b != nil; b, rest, _ = kafkawire.NextBatch(rest) {
+				end = b.NextOffset()
+			}
+			p.AbortedTransactions = slices.DeleteFunc(p.AbortedTransactions, func(a aborted) bool { return a.FirstOffset >= end })
+			slices.SortFunc(p.AbortedTransactions, func(a, b aborted) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 		}
 	}
 }

@@ -45,6 +45,8 @@ var apis = withCoordinators(map[kmsg.Key]api{
 	kmsg.CreateTopics:         serves(2, 7, (*call).createTopics),
 	kmsg.DeleteTopics:         serves(1, 6, (*call).deleteTopics),
 	kmsg.OffsetForLeaderEpoch: serves(2, 4, (*call).offsetForLeaderEpoch),
+	kmsg.DescribeProducers:    serves(0, 0, (*call).describeProducers),
+	kmsg.WriteTxnMarkers:      serves(1, 2, (*call).writeTxnMarkers),
 
 	kmsg.CreatePartitions:           serves(0, 3, (*call).createPartitions),
 	kmsg.DeleteRecords:              serves(0, 2, (*call).deleteRecords),

@@ -132,6 +132,8 @@ func (e *Engine) publish(t *store.Topic) error {
 	policy := &store.Policy{
 		SegmentBytes: s.SegmentBytes, SegmentAge: s.SegmentAge,
 		Delete: s.Delete, Retention: s.Retention, RetentionBytes: s.RetentionBytes,
+		Compact: s.Compact, DeleteRetention: s.DeleteRetention, MinCleanableRatio: s.MinCleanableRatio,
+		MinCompactionLag: s.MinCompactionLag, MaxCompactionLag: s.MaxCompactionLag,
 	}
 	for _, l := range t.Logs {
 		l.SetPolicy(policy)

@@ -15,9 +15,12 @@ type Write struct {
 	Producer        Producer
 	// Partitions all exist.
 	Partitions []Partition
-	// Version is that of the request. From 12 on, a write enrols its partitions.
+	// Version is that of the request.
 	Version int16
 }
+
+// Enrols reports whether the write adds its partitions to the transaction (KIP-890).
+func (w Write) Enrols() bool { return w.Version >= 12 }
 
 // Admit lets a write into its transaction. It does not block.
 //
@@ -33,11 +36,10 @@ func (c *Coordinator) Admit(w Write, via ledger.CommitFunc) []int16 {
 	defer c.mu.Unlock()
 
 	_, err := c.machine.owned(w.TransactionalID, w.Producer)
-	enrols := w.Version >= 12
 	if f := c.flights[w.TransactionalID]; err == nil && f != nil && !f.shared {
 		// Older clients retry a Produce on this code, and not on the true one.
 		err = kerr.NotEnoughReplicas
-		if enrols {
+		if w.Enrols() {
 			err = kerr.ConcurrentTransactions
 		}
 	}
@@ -45,7 +47,7 @@ func (c *Coordinator) Admit(w Write, via ledger.CommitFunc) []int16 {
 		return slices.Repeat([]int16{writeCode(err, true)}, len(w.Partitions))
 	}
 
-	if enrols {
+	if w.Enrols() {
 		if ch := c.machine.enrol(time.Now().UnixMilli(), w.TransactionalID, w.Producer, w.Partitions).change; ch != nil {
 			c.commit(ch, via)
 			return nil
