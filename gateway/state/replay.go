@@ -101,10 +101,10 @@ func (s *Store) fetch(ctx context.Context, l *link, wait time.Duration) error {
 	}
 	s.replayMu.Lock()
 	defer s.replayMu.Unlock()
-	for first := true; len(data) > 0; first = false {
+	for {
 		batch, rest, err := kafkawire.NextBatch(data)
-		if err != nil && !first {
-			break // Kafka may end a reply with part of a batch. The next fetch starts there.
+		if batch == nil && err == nil {
+			return nil // Kafka may end a reply with part of a batch. The next fetch starts there.
 		}
 		if err == nil {
 			err = s.replay(batch)
@@ -114,7 +114,6 @@ func (s *Store) fetch(ctx context.Context, l *link, wait time.Duration) error {
 		}
 		data = rest
 	}
-	return nil
 }
 
 func (s *Store) replay(batch kafkawire.Batch) error {
