@@ -8,18 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func growRequest(topics ...kmsg.CreatePartitionsRequestTopic) *kmsg.CreatePartitionsRequest {
-	return &kmsg.CreatePartitionsRequest{Topics: topics, TimeoutMillis: 60_000}
-}
-
-func grow(t topic, count int32, assignments ...[]int32) kmsg.CreatePartitionsRequestTopic {
-	out := kmsg.CreatePartitionsRequestTopic{Topic: t.name, Count: count}
-	for _, replicas := range assignments {
-		out.Assignment = append(out.Assignment, kmsg.CreatePartitionsRequestTopicAssignment{Replicas: replicas})
-	}
-	return out
-}
-
 func TestCreatePartitions(t *testing.T) {
 	compareVersions(t, kmsg.CreatePartitions, func(c *Conversation, version int16) {
 		t, other := createTopic(c, "t", 2), createTopic(c, "other", 1)

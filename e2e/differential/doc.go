@@ -31,7 +31,9 @@
 // comes from [Conversation.Name]. A full run also fails if Sluice advertises
 // an API version that no conversation compared.
 //
-// The tests have the build tag interop. To iterate without starting a JVM each
+// The rules_*_test.go files state what particular clients depend on, and run
+// against Sluice alone in a plain go test. The comparisons have the build tag
+// interop. To iterate without starting a JVM each
 // time, set KAFKA_ORACLE as package oracle describes:
 //
 //	KAFKA_ORACLE=127.0.0.1:40000 go test -tags interop ./e2e/differential -run TestFetch

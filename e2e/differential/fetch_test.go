@@ -11,21 +11,6 @@ import (
 	"github.com/sluice/sluice/kafkawire"
 )
 
-// filled makes a topic whose partitions each hold three batches of three records.
-func filled(c *Conversation, name string, partitions int32) topic {
-	t := createTopic(c, name, partitions)
-	for i := range 3 * partitions {
-		Peek(c.Conn, 9, produceRequest(t, i%partitions, plainBatch(c, 3)))
-	}
-	return t
-}
-
-func deleteRecordsRequest(t topic, partition int32, offset int64) *kmsg.DeleteRecordsRequest {
-	return &kmsg.DeleteRecordsRequest{TimeoutMillis: 60_000, Topics: []kmsg.DeleteRecordsRequestTopic{{
-		Topic: t.name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: partition, Offset: offset}},
-	}}}
-}
-
 func TestFetch(t *testing.T) {
 	compareVersions(t, kmsg.Fetch, func(c *Conversation, version int16) {
 		t := filled(c, "t", 2)
@@ -224,12 +209,6 @@ func TestListOffsets(t *testing.T) {
 			Ask(c.Conn, version, listOffsetsRequest(untimed, 0, timestamp))
 		}
 	})
-}
-
-func epochRequest(t topic, partition, current, epoch int32) *kmsg.OffsetForLeaderEpochRequest {
-	return &kmsg.OffsetForLeaderEpochRequest{ReplicaID: -1, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{
-		Topic: t.name, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{Partition: partition, CurrentLeaderEpoch: current, LeaderEpoch: epoch}},
-	}}}
 }
 
 func TestOffsetForLeaderEpoch(t *testing.T) {

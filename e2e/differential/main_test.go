@@ -4,7 +4,6 @@ package differential
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -14,15 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/e2e/oracle"
-	"github.com/sluice/sluice/kafkawire"
-)
-
-var (
-	servers Pair
-	// advertised is Sluice's answer to ApiVersions.
-	advertised = make(map[kmsg.Key]kafkawire.Range)
-
-	sluiceAddr = flag.String("sluice", "", "the address of a running Sluice to test")
 )
 
 func TestMain(m *testing.M) {
@@ -46,12 +36,12 @@ func run(m *testing.M) error {
 		return err
 	}
 	defer release()
-	servers.Kafka, servers.Sluice = &Server{Addr: kafkaAddr, Kafka: true}, &Server{Addr: *sluiceAddr}
-	if err := errors.Join(servers.Kafka.Talk(awaitCoordinators), servers.Sluice.Talk(learnVersions)); err != nil {
+	servers.Kafka = &Server{Addr: kafkaAddr, Kafka: true}
+	if err := servers.Kafka.Talk(awaitCoordinators); err != nil {
 		return err
 	}
-	if m.Run() != 0 {
-		return errors.New("some conversations differ")
+	if err := runWithSluice(m); err != nil {
+		return err
 	}
 	for _, filter := range []string{"test.run", "test.skip", "test.list"} {
 		if flag.Lookup(filter).Value.String() != "" {
@@ -74,12 +64,6 @@ func awaitCoordinators(c *Conversation) {
 		func(resp *kmsg.OffsetFetchResponse) bool { return resp.ErrorCode == 0 })
 	PeekUntil(c.Conn, 2, &kmsg.InitProducerIDRequest{TransactionalID: new(c.Name("first")), TransactionTimeoutMillis: 60_000},
 		func(resp *kmsg.InitProducerIDResponse) bool { return resp.ErrorCode == 0 })
-}
-
-func learnVersions(c *Conversation) {
-	for _, api := range Peek(c.Conn, 0, kmsg.NewPtrApiVersionsRequest()).ApiKeys {
-		advertised[kmsg.Key(api.ApiKey)] = kafkawire.Range{Min: api.MinVersion, Max: api.MaxVersion}
-	}
 }
 
 // compare runs a conversation in parallel with others. One that changes the
@@ -108,9 +92,6 @@ func compareFrom(t *testing.T, key kmsg.Key, lowest int16, converse func(c *Conv
 		})
 	}
 }
-
-// newest is the highest version of an API that Sluice advertises.
-func newest(key kmsg.Key) int16 { return advertised[key].Max }
 
 // anyVersion draws an advertised version of an API, from lowest on.
 func anyVersion(c *Conversation, key kmsg.Key, lowest int16) int16 {

@@ -3,11 +3,8 @@
 package differential
 
 import (
-	"bytes"
 	"encoding/binary"
-	"hash/crc32"
 	"math"
-	"slices"
 	"testing"
 	"time"
 
@@ -16,41 +13,6 @@ import (
 
 	"github.com/sluice/sluice/kafkawire"
 )
-
-var codecs = []kafkawire.Codec{kafkawire.Uncompressed, kafkawire.Gzip, kafkawire.Snappy, kafkawire.LZ4, kafkawire.Zstd}
-
-func compressed(c *Conversation, b kafkawire.Batch, codec kafkawire.Codec) kafkawire.Batch {
-	out, err := b.Recompress(codec, math.MaxInt32)
-	if err != nil {
-		c.Fatalf("%v", err)
-	}
-	return out
-}
-
-// amended changes a batch, and gives it the length and CRC that then fit.
-func amended(c *Conversation, b []byte, amend func(*kmsg.RecordBatch)) kafkawire.Batch {
-	var fields kmsg.RecordBatch
-	if err := fields.ReadFrom(slices.Clone(b)); err != nil {
-		c.Fatalf("%v", err)
-	}
-	amend(&fields)
-	out := fields.AppendTo(nil)
-	binary.BigEndian.PutUint32(out[8:], uint32(len(out)-12))
-	binary.BigEndian.PutUint32(out[17:], crc32.Checksum(out[21:], crc32.MakeTable(crc32.Castagnoli)))
-	return out
-}
-
-func timed(timestamps ...int64) kafkawire.Batch {
-	var records []kafkawire.Record
-	for _, timestamp := range timestamps {
-		records = append(records, kafkawire.Record{Timestamp: timestamp, Key: []byte("k"), Value: []byte("v")})
-	}
-	return kafkawire.BuildBatch(nil, kafkawire.NoProducer, records...)
-}
-
-func sized(c *Conversation, valueBytes int) kafkawire.Batch {
-	return kafkawire.BuildBatch(nil, kafkawire.NoProducer, kafkawire.Record{Timestamp: c.Past, Value: bytes.Repeat([]byte("x"), valueBytes)})
-}
 
 // producing compares every version of Produce that carries v2 batches.
 func producing(t *testing.T, converse func(c *Conversation, version int16, send func(topic, []byte))) {
@@ -144,32 +106,6 @@ func TestPipelinedRequestsAreAnsweredInOrder(t *testing.T) {
 		}
 		end.Wait()
 	})
-}
-
-// badBatches are refused by both servers.
-func badBatches(c *Conversation) [][]byte {
-	good := plainBatch(c, 3)
-	amend := func(amend func(*kmsg.RecordBatch)) []byte { return amended(c, good, amend) }
-	badCRC := slices.Clone(good)
-	badCRC[len(badCRC)-2]++
-	return [][]byte{
-		{},
-		good[:10],
-		good[:30],
-		good[:len(good)-1],
-		slices.Concat(good, good),
-		badCRC,
-		amend(func(b *kmsg.RecordBatch) { b.Magic = 1 }),
-		amend(func(b *kmsg.RecordBatch) { b.FirstOffset = 5 }),
-		amend(func(b *kmsg.RecordBatch) { b.LastOffsetDelta = 7 }),
-		amend(func(b *kmsg.RecordBatch) { b.NumRecords, b.LastOffsetDelta = 2, 1 }),
-		amend(func(b *kmsg.RecordBatch) { b.NumRecords, b.LastOffsetDelta = 4, 3 }),
-		amend(func(b *kmsg.RecordBatch) { b.NumRecords, b.LastOffsetDelta, b.Records = 0, -1, nil }),
-		amend(func(b *kmsg.RecordBatch) { b.Records = append(b.Records, 0) }),
-		amend(func(b *kmsg.RecordBatch) { b.Records[0] += 2 }),
-		amend(func(b *kmsg.RecordBatch) { b.Attributes = 0x20 }),
-		amend(func(b *kmsg.RecordBatch) { b.ProducerID, b.ProducerEpoch, b.FirstSequence = 1<<40, 0, -1 }),
-	}
 }
 
 func TestProduceBadBatches(t *testing.T) {

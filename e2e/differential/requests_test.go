@@ -1,9 +1,6 @@
-//go:build interop
-
 package differential
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -54,20 +51,6 @@ func splitConfig(config string) (string, *string) {
 
 func deleteTopic(c *Conversation, t topic) {
 	Peek(c.Conn, 5, &kmsg.DeleteTopicsRequest{TopicNames: []string{t.name}, TimeoutMillis: 60_000})
-}
-
-// batchOf builds a batch of keyed records, a millisecond apart from c.Past on.
-func batchOf(c *Conversation, producer kafkawire.Producer, count int) kafkawire.Batch {
-	records := make([]kafkawire.Record, count)
-	for i := range records {
-		records[i] = kafkawire.Record{Timestamp: c.Past + int64(i), Key: fmt.Appendf(nil, "k%d", i), Value: fmt.Appendf(nil, "v%d", c.Rand.IntN(1000))}
-	}
-	return kafkawire.BuildBatch(nil, producer, records...)
-}
-
-// plainBatch is batchOf for a producer that is not idempotent.
-func plainBatch(c *Conversation, count int) kafkawire.Batch {
-	return batchOf(c, kafkawire.NoProducer, count)
 }
 
 // produceRequest writes one batch with acks=all.
@@ -128,3 +111,36 @@ func idempotentProducer(c *Conversation) kafkawire.Producer {
 
 // oneOf draws one of its arguments.
 func oneOf[T any](c *Conversation, choices ...T) T { return choices[c.Rand.IntN(len(choices))] }
+
+// filled makes a topic whose partitions each hold three batches of three records.
+func filled(c *Conversation, name string, partitions int32) topic {
+	t := createTopic(c, name, partitions)
+	for i := range 3 * partitions {
+		Peek(c.Conn, 9, produceRequest(t, i%partitions, plainBatch(c, 3)))
+	}
+	return t
+}
+
+func deleteRecordsRequest(t topic, partition int32, offset int64) *kmsg.DeleteRecordsRequest {
+	return &kmsg.DeleteRecordsRequest{TimeoutMillis: 60_000, Topics: []kmsg.DeleteRecordsRequestTopic{{
+		Topic: t.name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: partition, Offset: offset}},
+	}}}
+}
+
+func epochRequest(t topic, partition, current, epoch int32) *kmsg.OffsetForLeaderEpochRequest {
+	return &kmsg.OffsetForLeaderEpochRequest{ReplicaID: -1, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{
+		Topic: t.name, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{Partition: partition, CurrentLeaderEpoch: current, LeaderEpoch: epoch}},
+	}}}
+}
+
+func growRequest(topics ...kmsg.CreatePartitionsRequestTopic) *kmsg.CreatePartitionsRequest {
+	return &kmsg.CreatePartitionsRequest{Topics: topics, TimeoutMillis: 60_000}
+}
+
+func grow(t topic, count int32, assignments ...[]int32) kmsg.CreatePartitionsRequestTopic {
+	out := kmsg.CreatePartitionsRequestTopic{Topic: t.name, Count: count}
+	for _, replicas := range assignments {
+		out.Assignment = append(out.Assignment, kmsg.CreatePartitionsRequestTopicAssignment{Replicas: replicas})
+	}
+	return out
+}

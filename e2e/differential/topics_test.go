@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/kafkawire"
 )
 
 func TestApiVersions(t *testing.T) {
@@ -34,6 +36,23 @@ func TestApiVersions(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestEveryAdvertisedVersionIsKafkas(t *testing.T) {
+	err := servers.Kafka.Talk(func(c *Conversation) {
+		kafkas := make(map[kmsg.Key]kafkawire.Range)
+		for _, api := range Peek(c.Conn, 0, kmsg.NewPtrApiVersionsRequest()).ApiKeys {
+			kafkas[kmsg.Key(api.ApiKey)] = kafkawire.Range{Min: api.MinVersion, Max: api.MaxVersion}
+		}
+		for key, ours := range advertised {
+			if theirs, ok := kafkas[key]; !ok || ours.Min != theirs.Min || ours.Max != min(theirs.Max, key.Request().MaxVersion()) {
+				t.Errorf("Sluice has %s at %v, and Kafka at %v", key.Name(), ours, theirs)
+			}
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestVersionsOutsideTheAdvertisedRange(t *testing.T) {

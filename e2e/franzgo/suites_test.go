@@ -1,0 +1,66 @@
+//go:build interop
+
+package franzgo
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/e2e/harness"
+	"github.com/sluice/sluice/e2e/internal/orphan"
+)
+
+// leftOut matches the tests that need share groups or a login.
+const leftOut = `^Test(ShareGroup.*|ConsumeRegexShareSkipsInternal|SCRAMAuth.*|OAuthAuth)$`
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func TestSuites(t *testing.T) {
+	for _, name := range []string{"kgo", "kadm"} {
+		t.Run(name, func(t *testing.T) {
+			runSuite(t, "github.com/twmb/franz-go/pkg/"+name, harness.Start(t, harness.Options{}))
+		})
+	}
+}
+
+func runSuite(t *testing.T, pkg string, server *harness.Server) {
+	dir, err := exec.Command("go", "list", "-f", "{{.Dir}}", pkg).Output()
+	if err != nil {
+		t.Fatalf("find %s: %v", pkg, err)
+	}
+	// In its own directory, a suite is built with its own module's dependencies.
+	cmd := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=20m", "-skip", leftOut, ".")
+	cmd.Dir = strings.TrimSpace(string(dir))
+	cmd.Env = append(os.Environ(), "KGO_SEEDS="+server.Addr, "KGO_TEST_RF=1", "KGO_TEST_RECORDS="+cmp.Or(os.Getenv("KGO_TEST_RECORDS"), "50000"))
+	orphan.Prevent(cmd)
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	out, runErr := cmd.Output()
+
+	passed, output := 0, map[string][]string{}
+	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
+		var event struct{ Action, Test, Output string }
+		if err := decoder.Decode(&event); err != nil {
+			t.Fatal(err)
+		}
+		switch lines := output[event.Test]; event.Action {
+		case "output", "build-output":
+			output[event.Test] = append(lines, event.Output)
+		case "fail", "skip":
+			t.Errorf("%s %s:\n%s", event.Action, event.Test, strings.Join(lines[max(len(lines)-30, 0):], ""))
+		case "pass":
+			if event.Test != "" && !strings.Contains(event.Test, "/") {
+				passed++
+			}
+		}
+	}
+	if runErr != nil || passed == 0 {
+		t.Errorf("go test: %v\n%s", runErr, &stderr)
+	}
+	t.Logf("%d tests passed", passed)
+}
