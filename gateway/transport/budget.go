@@ -89,9 +89,12 @@ func (b *budget) release(g *grant) {
 	b.serveLocked()
 }
 
-// state returns the bytes left, which may be negative, and whether anyone is waiting.
-func (b *budget) state() (free int64, contended bool) {
+// state returns the bytes left, which may be negative, and how many more are waited for.
+func (b *budget) state() (free, wanted int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.free, len(b.waiters) > 0
+	for _, w := range b.waiters {
+		wanted += w.bytes - w.grant.bytes
+	}
+	return b.free, wanted
 }

@@ -48,14 +48,14 @@ func (s *Server) sweep(now time.Time) {
 			hoarders = append(hoarders, hoarder{c, bytes})
 		}
 	}
-	free, contended := s.budget.state()
+	free, wanted := s.budget.state()
 	// Replies are charged after the fact, and can overdraw with nobody waiting.
-	if !contended && free > -s.opts.MemoryBytes {
+	if wanted == 0 && free > -s.opts.MemoryBytes {
 		return
 	}
 	slices.SortFunc(hoarders, func(a, b hoarder) int { return cmp.Compare(b.bytes, a.bytes) })
 	for _, h := range hoarders {
-		if free >= s.opts.MemoryBytes/4 {
+		if free >= wanted {
 			break
 		}
 		h.conn.Abort(fmt.Errorf("%w: it had held %d bytes for over %v", ErrPressure, h.bytes, graceTime))
