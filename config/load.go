@@ -58,13 +58,39 @@ func (c *Config) loadFile(path string) error {
 		line, _ := decode.Position()
 		return fmt.Errorf("line %d: %s\n%s", line, strings.TrimPrefix(decode.Error(), "toml: "), decode.String())
 	}
-	return err
+	var tree map[string]any
+	if err := errors.Join(err, toml.Unmarshal(data, &tree)); err != nil {
+		return err
+	}
+	return checkUnits(TopicConfigs(tree).Flat())
+}
+
+// checkUnits refuses a bare number as a duration, which TOML would read as nanoseconds.
+func checkUnits(typed map[string]string) error {
+	for _, k := range keysOf(reflect.TypeFor[Config](), "") {
+		if text, ok := typed[k.name]; ok && k.kind == reflect.TypeFor[Duration]() {
+			if err := new(Duration).UnmarshalText([]byte(text)); err != nil {
+				return fmt.Errorf("%s: %w", k.name, err)
+			}
+		}
+	}
+	return nil
 }
 
 // Keys lists every key of the file, with dots between its parts.
-func Keys() []string { return keysOf(reflect.TypeFor[Config](), "") }
+func Keys() (names []string) {
+	for _, k := range keysOf(reflect.TypeFor[Config](), "") {
+		names = append(names, k.name)
+	}
+	return names
+}
 
-func keysOf(t reflect.Type, prefix string) (keys []string) {
+type fileKey struct {
+	name string
+	kind reflect.Type
+}
+
+func keysOf(t reflect.Type, prefix string) (keys []fileKey) {
 	for field := range t.Fields() {
 		name, inner := field.Tag.Get("toml"), field.Type
 		if inner.Kind() == reflect.Slice {
@@ -73,7 +99,7 @@ func keysOf(t reflect.Type, prefix string) (keys []string) {
 		if inner.Kind() == reflect.Struct {
 			keys = append(keys, keysOf(inner, prefix+name+".")...)
 		} else if name != "-" {
-			keys = append(keys, prefix+name)
+			keys = append(keys, fileKey{prefix + name, field.Type})
 		}
 	}
 	return keys
