@@ -98,6 +98,9 @@ type kafkaCall struct {
 }
 
 func (c *kafkaCall) finish(r engine.Result) {
+	if key := c.header.Key; key == kmsg.CreatePartitions || key == kmsg.DeleteTopics {
+		c.client.server.translator.TopicsChanged()
+	}
 	reply := transport.Reply{Close: r.Err}
 	var err error
 	switch {
