@@ -56,6 +56,7 @@ var kinds = map[nativewire.Code]error{
 	nativewire.CodeInvalidTxnID:            ErrInvalid,
 	nativewire.CodeInvalidTxnState:         ErrInvalid,
 	nativewire.CodeTransactionError:        ErrInvalid,
+	nativewire.CodePolicyViolation:         ErrInvalid,
 	nativewire.CodeUnavailable:             ErrUnavailable,
 	nativewire.CodeInvalidPartition:        ErrNotFound,
 	nativewire.CodeUnknownTopicOrPartition: ErrNotFound,

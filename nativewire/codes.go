@@ -26,6 +26,7 @@ const (
 	CodeUnknownTopicID          Code = "UNKNOWN_TOPIC_ID"
 	CodeTopicAlreadyExists      Code = "TOPIC_ALREADY_EXISTS"
 	CodeOffsetOutOfRange        Code = "OFFSET_OUT_OF_RANGE"
+	CodePolicyViolation         Code = "POLICY_VIOLATION"
 	CodeUnsupported             Code = "UNSUPPORTED"
 )
 

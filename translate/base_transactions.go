@@ -66,8 +66,8 @@ func (state *producerState) mayPublish(txnID nativewire.Option[string], p native
 	return fail(nativewire.CodePartitionNotInTxn, "partition %d of topic '%s' has not been added to the transaction", p.Partition, p.Topic)
 }
 
-func (state *producerState) kafka(id uint64) kafkaTransaction {
-	return kafkaTransaction{id: transactionalID(id), producerID: state.KafkaID, epoch: state.KafkaEpoch}
+func (state *producerState) kafka() kafkaTransaction {
+	return kafkaTransaction{id: state.TransactionalID, producerID: state.KafkaID, epoch: state.KafkaEpoch}
 }
 
 func (s *Session) beginTransaction(req *nativewire.BeginTransaction) (nativewire.Response, error) {
@@ -120,7 +120,7 @@ func (s *Session) addPartitionsToTxn(req *nativewire.AddPartitionsToTxn) (native
 		if len(added) == 0 {
 			return nil
 		}
-		if err := s.enrol(state.kafka(h.id), added); err != nil {
+		if err := s.enrol(state.kafka(), added); err != nil {
 			return err
 		}
 		state.Txn.Started, state.Txn.Enrolled = true, enrolled
@@ -147,7 +147,7 @@ func (s *Session) addOffsetsToTxn(req *nativewire.AddOffsetsToTxn) (nativewire.R
 		if err := state.Txn.mustBeOpen(req.TxnID); err != nil || len(positions) == 0 {
 			return err
 		}
-		if err := s.enrolGroup(state.kafka(h.id), req.GroupID); err != nil {
+		if err := s.enrolGroup(state.kafka(), req.GroupID); err != nil {
 			return err
 		}
 		if !state.Txn.Started {
@@ -156,7 +156,7 @@ func (s *Session) addOffsetsToTxn(req *nativewire.AddOffsetsToTxn) (nativewire.R
 				return err
 			}
 		}
-		return s.commitInTransaction(state.kafka(h.id), req.GroupID, noMember, positions)
+		return s.commitInTransaction(state.kafka(), req.GroupID, noMember, positions)
 	})
 }
 
@@ -169,7 +169,7 @@ func (s *Session) finishTransaction(txnID string, id uint64, epoch uint16, verdi
 			return err
 		}
 		if state.Txn.Started {
-			if err := s.end(state.kafka(id), verdict == committed); err != nil {
+			if err := s.end(state.kafka(), verdict == committed); err != nil {
 				return err
 			}
 		}
@@ -196,7 +196,7 @@ func (ps *producers) watchDeadline(h *producer, watched *producerState) error {
 func (ps *producers) expire(id uint64, state *producerState) error {
 	verdict := timedOut
 	if state.Txn.Started {
-		err := ps.t.unguarded(func(c *caller) error { return c.end(state.kafka(id), false) })
+		err := ps.t.unguarded(func(c *caller) error { return c.end(state.kafka(), false) })
 		switch {
 		case is(err, kerr.InvalidTxnState):
 			verdict = committed // The engine took a commit that was never recorded here.

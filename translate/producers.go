@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -27,21 +26,22 @@ const (
 	// staleAfter bounds how long another gateway's fencing can go unseen.
 	staleAfter = time.Second
 	// A producer is forgotten when it has been idle for producerLifetime, or is
-	// the longest idle of more than maxProducers. Its use is recorded only once
-	// in every touchEvery.
+	// the longest idle when a new one would exceed maxProducers. Its use is
+	// recorded only once in every touchEvery.
 	producerLifetime = 7 * 24 * time.Hour
 	touchEvery       = time.Hour
-	maxProducers     = 100_000
-	// longestTimeout is Kafka's default limit for a transaction.
-	longestTimeout = 15 * time.Minute
+	maxProducers     = 20_000
+	// longestTimeoutSeconds is Kafka's default limit for a transaction.
+	longestTimeoutSeconds = 15 * 60
 )
 
 // producerState is the durable record. A value is never changed once stored.
 type producerState struct {
-	Owner      string `json:"owner"`
-	Epoch      uint16 `json:"epoch"`
-	KafkaID    int64  `json:"kafka_id"`
-	KafkaEpoch int16  `json:"kafka_epoch"`
+	Owner           string `json:"owner"`
+	Epoch           uint16 `json:"epoch"`
+	TransactionalID string `json:"transactional_id"`
+	KafkaID         int64  `json:"kafka_id"`
+	KafkaEpoch      int16  `json:"kafka_epoch"`
 	// KafkaTimeoutMs is when the engine aborts a transaction if no gateway has.
 	KafkaTimeoutMs int32 `json:"kafka_timeout_ms"`
 	UsedMs         int64 `json:"used_ms"`
@@ -67,18 +67,16 @@ type producer struct {
 }
 
 type producers struct {
-	t   *Translator
-	log producerLog
+	t     *Translator
+	log   producerLog
+	limit int
 	// caughtUp is when the last complete read of the log began.
 	caughtUp atomic.Pointer[time.Time]
+	// timeoutSeconds is the longest that the engine is known to accept, or 0.
+	timeoutSeconds atomic.Int32
 
-	mu    sync.Mutex
-	byID  map[uint64]*producer
-	swept time.Time
-}
-
-func transactionalID(producerID uint64) string {
-	return engine.ReservedPrefix + "producer_" + strconv.FormatUint(producerID, 10)
+	mu   sync.Mutex
+	byID map[uint64]*producer
 }
 
 func (ps *producers) find(id uint64) *producer {
@@ -266,88 +264,76 @@ func (s *Session) initProducerID(req *nativewire.InitProducerID) (nativewire.Res
 	if err != nil {
 		return nil, err
 	}
-	if h != nil {
+	var freed string
+	if h == nil {
+		freed, err = ps.makeRoom()
+	} else {
 		defer h.gate.Unlock()
 		if old.Epoch < math.MaxUint16 {
-			return s.startEpoch(h.id, old.Epoch+1)
+			return s.startEpoch(h.id, old.Epoch+1, old.TransactionalID)
 		}
-		// The epochs have run out, so the producer is fenced and replaced.
-		if _, err := s.startEpoch(h.id, old.Epoch); err != nil {
-			return nil, err
-		}
-		if err := ps.save(h.id, nil); err != nil {
-			return nil, err
-		}
+		freed, err = old.TransactionalID, ps.save(h.id, nil) // Its epochs have run out.
+	}
+	if err != nil {
+		return nil, err
 	}
 	// Random ids need no agreement between gateways, and 53 bits survive JSON.
 	id := 1 + rand.Uint64N(1<<53-1)
 	for ps.find(id) != nil {
 		id++
 	}
-	defer ps.sweep()
-	return s.startEpoch(id, 0)
+	return s.startEpoch(id, 0, cmp.Or(freed, engine.ReservedPrefix+"producer_"+strconv.FormatUint(id, 10)))
 }
 
 // startEpoch takes a new Kafka epoch, which aborts any open transaction.
-func (s *Session) startEpoch(id uint64, epoch uint16) (nativewire.Response, error) {
-	for timeout := int32(longestTimeout.Milliseconds()); ; timeout /= 2 {
-		resp, err := s.initKafkaProducer(new(transactionalID(id)), timeout, -1, -1)
-		if is(err, kerr.InvalidTransactionTimeout) && timeout > 1000 {
-			continue // Kafka does not say what its limit is.
-		}
-		if err != nil {
+func (s *Session) startEpoch(id uint64, epoch uint16, transactionalID string) (nativewire.Response, error) {
+	ps := &s.t.producers
+	state := &producerState{Owner: s.user, Epoch: epoch, TransactionalID: transactionalID}
+	// Kafka does not say what its longest timeout is, so it is found by bisection.
+	seconds := cmp.Or(ps.timeoutSeconds.Load(), longestTimeoutSeconds)
+	accepted, refused := int32(0), seconds+1
+	for ; refused-accepted > 1; seconds = (accepted + refused) / 2 {
+		resp, err := s.initKafkaProducer(&transactionalID, seconds*1000, -1, -1)
+		switch {
+		case err == nil:
+			accepted, state.KafkaID, state.KafkaEpoch, state.KafkaTimeoutMs = seconds, resp.ProducerID, resp.ProducerEpoch, seconds*1000
+		case is(err, kerr.InvalidTransactionTimeout) && seconds > 1:
+			refused = seconds
+		default:
 			return nil, err
 		}
-		state := &producerState{Owner: s.user, Epoch: epoch, KafkaID: resp.ProducerID, KafkaEpoch: resp.ProducerEpoch, KafkaTimeoutMs: timeout}
-		return &nativewire.ProducerIDInitialized{ProducerID: id, ProducerEpoch: epoch}, s.t.producers.save(id, state)
 	}
+	ps.timeoutSeconds.Store(accepted)
+	return &nativewire.ProducerIDInitialized{ProducerID: id, ProducerEpoch: epoch}, ps.save(id, state)
 }
 
-// sweep forgets idle producers. It frees a hundredth of the room at a time, so
-// that its sorting is rare.
-func (ps *producers) sweep() {
-	type candidate struct {
-		id   uint64
-		used int64
-	}
+// makeRoom forgets the longest idle producer if it is past its lifetime or the
+// limit is reached, and returns its transactional id. Using that again keeps
+// short-lived producers from filling the engine's table of transactional ids.
+func (ps *producers) makeRoom() (freed string, err error) {
+	var oldest *producer
+	var state *producerState
 	ps.mu.Lock()
-	now, excess := time.Now(), len(ps.byID)-maxProducers
-	if excess <= 0 && now.Sub(ps.swept) < touchEvery {
-		ps.mu.Unlock()
-		return
-	}
-	ps.swept = now
-	var idle []candidate
-	for id, h := range ps.byID {
-		if state := h.current(); state.Txn.Status != open {
-			idle = append(idle, candidate{id, state.UsedMs})
+	full := len(ps.byID) >= ps.limit
+	for _, h := range ps.byID {
+		// The scan ends holding the gate of the oldest, so that callers never share one.
+		if s := h.current(); s.Txn.Status != open && (oldest == nil || s.UsedMs < state.UsedMs) && h.gate.TryLock() {
+			if oldest != nil {
+				oldest.gate.Unlock()
+			}
+			oldest, state = h, s
 		}
 	}
 	ps.mu.Unlock()
-	if excess > 0 {
-		excess += maxProducers / 100
-	}
-	slices.SortFunc(idle, func(a, b candidate) int { return cmp.Compare(a.used, b.used) })
-	for i, c := range idle {
-		if i >= excess && now.Sub(time.UnixMilli(c.used)) < producerLifetime {
-			return
+	if oldest == nil {
+		if full {
+			return "", fail(nativewire.CodeUnavailable, "all of the %d producers allowed are busy", ps.limit)
 		}
-		if err := ps.forget(c.id, c.used); err != nil {
-			ps.t.options.Logger.Warn("cannot forget an idle native producer", "error", err)
-			return
-		}
+		return "", nil
 	}
-}
-
-// forget removes a producer, unless it has been used since usedMs.
-func (ps *producers) forget(id uint64, usedMs int64) error {
-	h := ps.find(id)
-	if h == nil || !h.gate.TryLock() {
-		return nil
+	defer oldest.gate.Unlock()
+	if !full && time.Since(time.UnixMilli(state.UsedMs)) < producerLifetime {
+		return "", nil
 	}
-	defer h.gate.Unlock()
-	if state := h.current(); state == nil || state.UsedMs != usedMs {
-		return nil
-	}
-	return ps.save(id, nil)
+	return state.TransactionalID, ps.save(oldest.id, nil)
 }

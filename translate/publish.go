@@ -112,8 +112,7 @@ func (p *publish) setBatch(req *nativewire.PublishBatch) error {
 func (p *publish) signAs(state *producerState) {
 	p.identity = kafkawire.Producer{ID: state.KafkaID, Epoch: state.KafkaEpoch, BaseSequence: p.base.sequence}
 	if p.base.txnID.Valid {
-		id := transactionalID(p.base.id)
-		p.identity.Transactional, p.produce.TransactionID, p.call.Reserved = true, &id, true
+		p.identity.Transactional, p.produce.TransactionID, p.call.Reserved = true, &state.TransactionalID, true
 	}
 }
 

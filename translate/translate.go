@@ -58,7 +58,7 @@ func New(o Options) *Translator {
 	o.RetryFor = cmp.Or(o.RetryFor, 10*time.Second)
 	t := &Translator{options: o}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
-	t.producers.t, t.producers.byID = t, map[uint64]*producer{}
+	t.producers.t, t.producers.byID, t.producers.limit = t, map[uint64]*producer{}, maxProducers
 	return t
 }
 
