@@ -1,0 +1,253 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/e2e/harness"
+)
+
+var (
+	onlyT = []string{"t"}
+	t0    = client.TopicPartition{Topic: "t"}
+)
+
+// nextToRead returns what the server has stored for partition 0 of "t", or -1.
+func nextToRead(t *testing.T, c *client.Client, group string) int {
+	t.Helper()
+	next, ok, err := c.GroupOffset(harness.Context(t), group, t0)
+	if check(t, err); !ok {
+		return -1
+	}
+	return int(next)
+}
+
+func TestStartingPoints(t *testing.T) {
+	c, ctx := dial(t, start(t).Addr), harness.Context(t)
+	p, base := newProducer(t, c, client.ProducerConfig{TransactionalID: "x"}), time.Now().Add(-time.Hour)
+	sendAll := func(values []string, outcome error) func() error {
+		return func() error {
+			for i, v := range values {
+				check(t, p.SendAsync(ctx, client.Message{Topic: "t", Value: []byte(v), Timestamp: base.Add(time.Duration(i) * time.Second)}, nil))
+			}
+			return errors.Join(p.Flush(ctx), outcome)
+		}
+	}
+	check(t, p.Transact(ctx, sendAll(numbers(0, 10), nil)))
+	failsWith(t, p.Transact(ctx, sendAll(numbers(100, 140), os.ErrClosed)), os.ErrClosed)
+	check(t, c.SetGroupOffset(ctx, "n", t0, 4))
+
+	consumers := map[string]*client.Consumer{}
+	for want, start := range map[string]client.Start{
+		"4": client.StartNext(), "0": client.StartFirst(), "9": client.StartLast(), "new": client.StartEnd(),
+		"7": client.StartOffset(7), "6": client.StartTime(base.Add(5500 * time.Millisecond)),
+	} {
+		consumers[want] = newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Name: "n", Start: start, Commit: client.CommitDisabled()})
+	}
+	consumers["100"] = newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Start: client.StartOffset(10), ReadUncommitted: true})
+	fill(t, c, "t", 0, "new")
+	for want, consumer := range consumers {
+		equal(t, valuesOf(take(t, consumer, 1)), []string{want})
+	}
+
+	for _, row := range []struct {
+		config client.ConsumerConfig
+		want   error
+	}{
+		{client.ConsumerConfig{}, client.ErrInvalid},
+		{client.ConsumerConfig{Topics: []string{"missing"}}, client.ErrNotFound},
+		{client.ConsumerConfig{Topics: onlyT, Partitions: []uint32{1}}, client.ErrNotFound},
+		{client.ConsumerConfig{Topics: onlyT, Start: client.StartOffset(999)}, client.ErrOffsetOutOfRange},
+		{client.ConsumerConfig{Topics: onlyT, Group: "g", Name: "n"}, client.ErrInvalid},
+		{client.ConsumerConfig{Topics: onlyT, Commit: client.CommitEachRecord()}, client.ErrInvalid},
+		{client.ConsumerConfig{Topics: onlyT, Name: "n", Commit: client.CommitEvery(0)}, client.ErrInvalid},
+	} {
+		_, err := c.NewConsumer(ctx, row.config)
+		failsWith(t, err, row.want)
+	}
+}
+
+func TestCommitPolicies(t *testing.T) {
+	c, ctx := dial(t, start(t).Addr), harness.Context(t)
+	fill(t, c, "t", 0, slices.Repeat([]string{"0123456789"}, 20)...)
+	// Seven records are taken, from reads of five. The columns are what is stored
+	// then, after Close, and after Shutdown.
+	for name, row := range map[string]struct {
+		policy                   client.CommitPolicy
+		running, closed, stopped int
+	}{
+		"disabled":    {client.CommitDisabled(), -1, -1, -1},
+		"each record": {client.CommitEachRecord(), 6, 6, 7},
+		"every four":  {client.CommitEvery(4), 4, 6, 7},
+		"each batch":  {client.CommitEachBatch(), 5, 6, 7},
+		"on poll":     {client.CommitOnPoll(), 10, 7, 7},
+		"hourly":      {client.CommitInterval(time.Hour), -1, 6, 7},
+		"often":       {client.CommitInterval(time.Millisecond), 6, 6, 7},
+		"combined":    {client.CommitEvery(4).WithInterval(time.Millisecond), 6, 6, 7},
+		"default":     {client.CommitPolicy{}, 6, 6, 7},
+	} {
+		t.Run(name, func(t *testing.T) {
+			member := newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Group: name, Commit: row.policy, MaxBytes: 50})
+			alone := newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Name: name + " alone", Commit: row.policy, MaxBytes: 50})
+			take(t, member, 7)
+			take(t, alone, 7)
+			harness.Eventually(t, "the commits", func() bool {
+				return nextToRead(t, c, name) == row.running && nextToRead(t, c, name+" alone") == row.running
+			})
+			check(t, errors.Join(alone.Close(), alone.Shutdown(ctx), member.Shutdown(ctx), member.Shutdown(ctx), member.Close()))
+			equal(t, []int{nextToRead(t, c, name+" alone"), nextToRead(t, c, name)}, []int{row.closed, row.stopped})
+			check(t, c.SetGroupOffset(ctx, name, t0, 0)) // Only a group with no members allows this.
+		})
+	}
+}
+
+func TestWaitingAndEnding(t *testing.T) {
+	c, ctx := dial(t, start(t).Addr), harness.Context(t)
+	fill(t, c, "t", 0, "a", "b")
+	consumer := newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Name: "n"})
+	take(t, consumer, 2)
+	_, err := consumer.NextWithin(ctx, 20*time.Millisecond)
+	failsWith(t, err, client.ErrTimeout)
+	ended, cancel := context.WithCancel(ctx)
+	cancel()
+	_, err = consumer.Next(ended)
+	failsWith(t, err, context.Canceled)
+
+	fill(t, c, "t", 0, "c")
+	var seen []client.Record
+	for r, err := range consumer.Records(ctx) {
+		check(t, err)
+		seen = append(seen, r)
+		go consumer.Close()
+	}
+	equal(t, valuesOf(seen), []string{"c"})
+	_, err = consumer.NextWithin(ctx, time.Hour)
+	failsWith(t, err, client.ErrInvalid)
+	failsWith(t, consumer.Commit(ctx, seen...), client.ErrClosed)
+}
+
+func TestStandaloneOffsets(t *testing.T) {
+	c, ctx := dial(t, start(t).Addr), harness.Context(t)
+	fill(t, c, "t", 0, numbers(0, 5)...)
+	config := client.ConsumerConfig{Topics: onlyT, Name: "n", Commit: client.CommitInterval(time.Hour)}
+	consumer, here := newConsumer(t, c, config), client.CurrentPartition
+	// state lists the last consumed, last stored and server's offsets, with -1 for none.
+	state := func() (all []int) {
+		add := func(offset uint64, ok bool) {
+			if all = append(all, -1); ok {
+				all[len(all)-1] = int(offset)
+			}
+		}
+		add(consumer.LastConsumedOffset(here))
+		add(consumer.LastStoredOffset(t0))
+		stored, ok, err := consumer.StoredOffset(ctx, here)
+		check(t, err)
+		equal(t, stored.Head, 5)
+		add(stored.Offset, ok)
+		return all
+	}
+	equal(t, state(), []int{-1, -1, -1})
+	first := take(t, consumer, 1)
+	check(t, consumer.Commit(ctx, first...))
+	equal(t, state(), []int{0, 0, 0})
+	equal(t, nextToRead(t, c, "n"), 1)
+
+	take(t, consumer, 3)
+	check(t, consumer.StoreOffset(ctx, here, 1))
+	equal(t, state(), []int{3, 1, 1})
+	failsWith(t, consumer.StoreOffset(ctx, client.TopicPartition{Topic: "t", Partition: 1}, 1), client.ErrInvalid)
+	failsWith(t, consumer.Commit(ctx, client.Record{TopicPartition: t0}), client.ErrInvalid)
+	check(t, consumer.Shutdown(ctx))
+
+	consumer = newConsumer(t, c, config)
+	equal(t, state(), []int{-1, 1, 1})
+	equal(t, valuesOf(take(t, consumer, 2)), []string{"2", "3"})
+	check(t, consumer.DeleteOffset(ctx, t0))
+	equal(t, state(), []int{3, -1, -1})
+	check(t, consumer.Shutdown(ctx))
+	equal(t, nextToRead(t, c, "n"), -1)
+}
+
+func TestAGroupStoresOnlyTheHandledPrefix(t *testing.T) {
+	c, ctx := dial(t, start(t).Addr), harness.Context(t)
+	p := newProducer(t, c, client.ProducerConfig{TransactionalID: "x"})
+	for _, v := range numbers(0, 6) { // The markers leave records at the even offsets only.
+		check(t, p.Transact(ctx, func() error { return p.SendAsync(ctx, message(v), nil) }))
+	}
+	consumer := newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Group: "g", Commit: client.CommitDisabled()})
+	r := take(t, consumer, 6)
+	check(t, consumer.Commit(ctx, r[1], r[2], r[5]))
+	equal(t, nextToRead(t, c, "g"), -1)
+	check(t, consumer.Commit(ctx, r[0]))
+	equal(t, nextToRead(t, c, "g"), 5)
+	check(t, consumer.Commit(ctx, r[1]))
+	equal(t, nextToRead(t, c, "g"), 5)
+	check(t, consumer.CommitThrough(ctx, r[4]))
+	equal(t, nextToRead(t, c, "g"), 11)
+	failsWith(t, consumer.StoreOffset(ctx, t0, 0), client.ErrInvalid)
+	failsWith(t, consumer.DeleteOffset(ctx, t0), client.ErrInvalid)
+}
+
+func TestAReplacedTopicIsReadFromItsStart(t *testing.T) {
+	c, ctx := dial(t, start(t).Addr), harness.Context(t)
+	fill(t, c, "t", 0, "old")
+	consumers := []*client.Consumer{
+		newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Name: "n", Start: client.StartLast()}),
+		newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Group: "g", Start: client.StartLast()}),
+	}
+	for _, consumer := range consumers {
+		take(t, consumer, 1)
+	}
+	check(t, c.DeleteTopic(ctx, "t"))
+	fill(t, c, "t", 0, numbers(0, 5)...)
+	for _, consumer := range consumers {
+		_, err := consumer.Next(ctx)
+		reset, _ := errors.AsType[*client.ResetError](err)
+		equal(t, reset, &client.ResetError{Topic: "t", Replaced: true})
+		equal(t, valuesOf(take(t, consumer, 5)), numbers(0, 5))
+		check(t, consumer.Shutdown(ctx))
+	}
+	equal(t, []int{nextToRead(t, c, "n"), nextToRead(t, c, "g")}, []int{5, 5})
+}
+
+func TestAPositionThatIsGoneIsReported(t *testing.T) {
+	c, ctx := dial(t, start(t).Addr), harness.Context(t)
+	fill(t, c, "t", 0, numbers(0, 50)...)
+	var resets []client.ResetError
+	config := client.ConsumerConfig{Topics: onlyT, Group: "g", MaxBytes: 1, OnReset: func(r *client.ResetError) { resets = append(resets, *r) }}
+	consumer := newConsumer(t, c, config)
+	take(t, consumer, 1)
+	_, err := c.DeleteRecords(ctx, "t", map[uint32]uint64{0: 40})
+	check(t, err)
+	offset := uint64(1)
+	for ; ; offset++ {
+		if got := take(t, consumer, 1)[0].Offset; got != offset {
+			equal(t, got, 40)
+			break
+		}
+	}
+	check(t, consumer.Shutdown(ctx))
+	equal(t, nextToRead(t, c, "g"), 41)
+
+	check(t, c.SetGroupOffset(ctx, "g", t0, 999))
+	equal(t, take(t, newConsumer(t, c, config), 1)[0].Offset, 40)
+	equal(t, resets, []client.ResetError{{Topic: "t", From: offset, To: 40}, {Topic: "t", From: 999, To: 40}})
+}
+
+func TestNewPartitionsAreReadFromTheirStart(t *testing.T) {
+	c, ctx := dial(t, start(t).Addr), harness.Context(t)
+	fill(t, c, "t", 0, "old")
+	alone := newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Start: client.StartEnd()})
+	member := newConsumer(t, c, client.ConsumerConfig{Topics: []string{"t", "later"}, Group: "g", Start: client.StartEnd()})
+	check(t, c.CreatePartitions(ctx, "t", 2))
+	fill(t, c, "t", 1, "new")
+	equal(t, valuesOf(take(t, alone, 1)), []string{"new"})
+	equal(t, valuesOf(take(t, member, 1)), []string{"new"})
+	fill(t, c, "later", 0, "newer")
+	equal(t, valuesOf(take(t, member, 1)), []string{"newer"})
+}

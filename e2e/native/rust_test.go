@@ -1,0 +1,26 @@
+//go:build interop
+
+package native
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/sluice/sluice/e2e/harness"
+)
+
+func TestRustCrates(t *testing.T) {
+	cache, err := os.UserCacheDir()
+	check(t, err)
+	// Cargo writes a lock file beside the manifest, so it gets a copy.
+	dir, target := t.TempDir(), filepath.Join(cache, "sluice", "cargo-target")
+	check(t, os.CopyFS(dir, os.DirFS("testdata/rust")))
+	run(t, dir, nil, "cargo", "build", "--quiet", "--target-dir", target)
+	for _, mode := range []string{"client", "resilient", "protocol"} {
+		t.Run(mode, func(t *testing.T) {
+			s := harness.Start(t, harness.Options{})
+			equal(t, run(t, dir, nil, filepath.Join(target, "debug", "native-interop"), mode, s.Addr), "passed\n")
+		})
+	}
+}
