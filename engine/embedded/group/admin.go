@@ -153,7 +153,7 @@ func (s *machine) deleteGroups(req *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroups
 		switch g := s.groups[id]; {
 		case g == nil:
 			result.ErrorCode = kerr.GroupIDNotFound.Code
-		case len(g.members) > 0:
+		case !g.isEmpty():
 			result.ErrorCode = kerr.NonEmptyGroup.Code
 		default:
 			s.dropOffsets(g, func(partition) bool { return true })

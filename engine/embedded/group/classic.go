@@ -133,7 +133,7 @@ func (s *machine) completeJoin(g *group) {
 	}
 	g.epoch++
 	g.protocol = g.chooseProtocol()
-	g.subscription = g.readSubscription()
+	s.noteSubscription(g)
 	if len(members) == 0 {
 		s.enter(g, empty)
 		return

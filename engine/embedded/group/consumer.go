@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"hash/fnv"
@@ -18,7 +19,7 @@ import (
 type consumerGroup struct {
 	// targetEpoch is the group epoch that the members' targets were computed for.
 	targetEpoch int32
-	// targetTime is when they were computed, or zero if they never were.
+	// targetTime is when that was last tried, or zero if it never was.
 	targetTime time.Time
 	// topicsHash sums up the subscribed topics as of the group's epoch, and
 	// topicsVersion says when it was last compared with them.
@@ -26,6 +27,8 @@ type consumerGroup struct {
 	topicsVersion uint64
 	// subscribers counts the members that subscribe to each topic name.
 	subscribers map[string]int
+	// assignors counts the members that ask for each assignor.
+	assignors map[string]int
 	// owners has the member that is assigned, or still revoking, each partition.
 	owners map[partition]*member
 }
@@ -41,11 +44,6 @@ const (
 type consumerMember struct {
 	epoch, previousEpoch int32
 	progress             progress
-	rack                 *string
-	assignor             string
-	// topics is subscribed by name, and matched through regex. Both are sorted.
-	topics, matched []string
-	regex           string
 	// matchedVersion and matchedAt say when regex was last matched.
 	matchedVersion uint64
 	matchedAt      time.Time
@@ -106,7 +104,10 @@ func (m *member) subscribed() iter.Seq[string] {
 	}
 }
 
-func (g *group) countTopics(m *member, delta int) {
+func (g *group) countSubscription(m *member, delta int) {
+	if m.assignor != "" {
+		count(&g.assignors, m.assignor, delta)
+	}
 	for name := range m.subscribed() {
 		count(&g.subscribers, name, delta)
 	}
@@ -145,16 +146,7 @@ func (s *machine) advanceEpoch(g *group, changed bool) {
 
 // assignorName is the assignor that most members ask for.
 func (g *group) assignorName() string {
-	votes := map[string]int{}
-	for _, m := range g.members {
-		if m.assignor != "" {
-			votes[m.assignor]++
-		}
-	}
-	if len(votes) == 0 {
-		return assignor.Default
-	}
-	return mostVoted(votes)
+	return cmp.Or(mostVoted(g.assignors), assignor.Default)
 }
 
 // retarget computes new targets if they are behind the group's epoch, and the
@@ -167,11 +159,23 @@ func (s *machine) retarget(g *group) {
 	if age := s.now.Sub(g.targetTime); age >= 0 && age < s.timing(g.id).assignment {
 		return
 	}
+	added := 0
 	topics := make(map[string]assignor.Topic, len(g.subscribers))
 	for name := range g.subscribers {
 		if t, ok := s.topics.ByName(name); ok {
 			topics[name] = assignor.Topic{ID: t.ID, Partitions: t.Partitions}
+			added += int(t.Partitions)
 		}
+	}
+	for _, m := range g.members {
+		added -= len(m.target)
+	}
+	if !s.hasRoom(added * partitionCost) {
+		s.log.Warn("group is not assigned its partitions, because groups and offsets have reached their memory limit",
+			"group", g.id, "limit_bytes", s.config.MaxStateBytes)
+		g.targetTime = s.now
+		s.touchGroup(g)
+		return
 	}
 	members := g.sortedMembers()
 	input := make([]assignor.Member, len(members))
@@ -208,6 +212,10 @@ func (s *machine) fence(g *group, reason string, members ...*member) {
 	}
 	g.since = s.now
 	s.advanceEpoch(g, true)
+	if len(g.members) == 0 {
+		// There is nothing to assign, and the next member need not wait.
+		g.targetEpoch, g.targetTime = g.epoch, time.Time{}
+	}
 }
 
 func (s *machine) tickConsumer(g *group) {

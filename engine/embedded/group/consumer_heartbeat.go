@@ -136,9 +136,12 @@ func (s *machine) consumerStay(from *call, req *kmsg.ConsumerGroupHeartbeatReque
 		return p
 	}
 
-	before := m.assigned
-	resubscribed := s.update(g, m, s.heartbeatProfile(from, m, req))
-	s.advanceEpoch(g, resubscribed)
+	before, assignorBefore := m.assigned, g.assignorName()
+	resubscribed := s.update(g, m, heartbeatProfile(from, m, req))
+	if from.match != nil && from.match.pattern == m.regex {
+		m.matchedVersion, m.matchedAt = from.match.topicsVersion, s.now
+	}
+	s.advanceEpoch(g, resubscribed || g.assignorName() != assignorBefore)
 	s.retarget(g)
 	s.reconcile(g, m, r, resubscribed)
 	s.keepAlive(g, m)
@@ -179,8 +182,8 @@ func (s *machine) checkSubscription(from *call, m *member, req *kmsg.ConsumerGro
 	if size > s.config.MaxMemberBytes {
 		return problemf(kerr.InvalidRequest, "the subscription takes %d bytes, and the limit is %d", size, s.config.MaxMemberBytes)
 	}
-	if !s.hasRoomForMember(m, size) {
-		return problemf(kerr.GroupMaxSizeReached, "groups and offsets have reached their limit of %d bytes", s.config.MaxStateBytes)
+	if !s.hasRoomForMember(m, heartbeatProfile(from, m, req)) {
+		return s.outOfRoom()
 	}
 	return nil
 }
@@ -218,7 +221,7 @@ func (s *machine) consumerJoin(from *call, req *kmsg.ConsumerGroupHeartbeatReque
 		g = s.addGroup(req.Group)
 		s.becomeConsumer(g)
 	case g.isConsumer:
-	case len(g.members) == 0:
+	case g.isEmpty():
 		s.becomeConsumer(g)
 	default:
 		if p := s.upgrade(g); p != nil {
@@ -260,27 +263,13 @@ func (s *machine) seat(g *group, id string, instanceID *string) *member {
 	return m
 }
 
-// profile is what a member of a KIP-848 group tells of itself.
-type profile struct {
-	clientID, clientHost             string
-	rack                             *string
-	assignor, regex                  string
-	topics, matched                  []string
-	rebalanceTimeout, sessionTimeout time.Duration
-	protocols                        []kmsg.JoinGroupRequestProtocol
-}
-
-// profile returns the member's profile, without what only classic members have.
-func (m *member) profile(client Client) profile {
-	return profile{
-		clientID: client.ID, clientHost: client.Host, rack: m.rack, assignor: m.assignor,
-		regex: m.regex, topics: m.topics, matched: m.matched, rebalanceTimeout: m.rebalanceTimeout,
+// heartbeatProfile applies a heartbeat, whose null fields mean "unchanged", to
+// the profile of a member, or of a new one if m is nil.
+func heartbeatProfile(from *call, m *member, req *kmsg.ConsumerGroupHeartbeatRequest) (p profile) {
+	if m != nil {
+		p = m.profile
 	}
-}
-
-// heartbeatProfile applies a heartbeat, whose null fields mean "unchanged".
-func (s *machine) heartbeatProfile(from *call, m *member, req *kmsg.ConsumerGroupHeartbeatRequest) profile {
-	p := m.profile(from.client)
+	p.clientID, p.clientHost, p.protocols, p.sessionTimeout = from.client.ID, from.client.Host, nil, 0
 	if req.RackID != nil {
 		p.rack = req.RackID
 	}
@@ -294,10 +283,10 @@ func (s *machine) heartbeatProfile(from *call, m *member, req *kmsg.ConsumerGrou
 		p.topics = sortedNames(req.SubscribedTopicNames)
 	}
 	if !agrees(req.SubscribedTopicRegex, p.regex) {
-		p.regex, p.matched, m.matchedVersion = *req.SubscribedTopicRegex, nil, 0
+		p.regex, p.matched = *req.SubscribedTopicRegex, nil
 	}
 	if from.match != nil && from.match.pattern == p.regex {
-		p.matched, m.matchedVersion, m.matchedAt = from.match.topics, from.match.topicsVersion, s.now
+		p.matched = from.match.topics
 	}
 	return p
 }
@@ -315,9 +304,10 @@ func (s *machine) update(g *group, m *member, p profile) (resubscribed bool) {
 		m.complyBy, m.syncBy = time.Time{}, time.Time{}
 	}
 	s.detach(g, m)
-	m.clientID, m.clientHost, m.rack, m.assignor = p.clientID, p.clientHost, p.rack, p.assignor
-	m.regex, m.topics, m.matched = p.regex, p.topics, p.matched
-	m.rebalanceTimeout, m.sessionTimeout, m.protocols = p.rebalanceTimeout, p.sessionTimeout, p.protocols
+	if m.regex != p.regex {
+		m.matchedVersion = 0
+	}
+	m.profile = p
 	s.attach(g, m)
 	return resubscribed
 }

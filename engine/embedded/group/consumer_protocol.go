@@ -33,6 +33,12 @@ func parseSubscription(metadata []byte) (sub kmsg.ConsumerMemberMetadata, ok boo
 	return sub, err == nil
 }
 
+func (s *machine) noteSubscription(g *group) {
+	topics := g.readSubscription()
+	s.charge(g, subscriptionSize(topics)-subscriptionSize(g.subscription))
+	g.subscription = topics
+}
+
 // readSubscription returns the topics that a classic group's members consume,
 // or nil if that cannot be told. It reads every subscription as version 0,
 // whose fields all later versions start with.

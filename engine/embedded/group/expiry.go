@@ -9,7 +9,7 @@ func (s *machine) expireOffsets() {
 				s.dropOffset(g, p)
 			}
 		}
-		if len(g.members) == 0 && len(g.invited) == 0 && !g.hasOffsets() {
+		if g.isEmpty() && len(g.invited) == 0 && !g.hasOffsets() {
 			s.deleteGroup(g)
 		}
 	}
@@ -22,7 +22,7 @@ func (s *machine) hasExpired(g *group, p partition, o *offset) bool {
 	lastUse := o.committedAt
 	switch {
 	case g.isBare():
-	case len(g.members) == 0:
+	case g.isEmpty():
 		lastUse = max(lastUse, g.since.UnixMilli())
 	case !g.isConsumer && (g.state != stable || g.subscription == nil):
 		// There is no telling which topics the members use.

@@ -49,14 +49,9 @@ type membership struct {
 
 // member is a member of either kind of group.
 type member struct {
-	id                   string
-	instanceID           *string
-	clientID, clientHost string
-	rebalanceTimeout     time.Duration
-	// protocols and sessionTimeout are set only if the member speaks the
-	// classic protocol. Protocol names are distinct.
-	protocols      []kmsg.JoinGroupRequestProtocol
-	sessionTimeout time.Duration
+	id         string
+	instanceID *string
+	profile
 	// expires is when the session ends unless the member is heard from.
 	expires time.Time
 	// syncBy, if set, is when a classic member must have sent its SyncGroup.
@@ -66,6 +61,23 @@ type member struct {
 
 	classicMember
 	consumerMember
+}
+
+// profile is what a member tells of itself. Its slices are never modified.
+type profile struct {
+	clientID, clientHost string
+	rebalanceTimeout     time.Duration
+
+	// protocols and sessionTimeout are set only if the member speaks the
+	// classic protocol. Protocol names are distinct.
+	protocols      []kmsg.JoinGroupRequestProtocol
+	sessionTimeout time.Duration
+
+	// The rest is set only in a KIP-848 group.
+	rack            *string
+	assignor, regex string
+	// topics is subscribed by name, and matched through regex. Both are sorted.
+	topics, matched []string
 }
 
 func (m *member) isClassic() bool { return len(m.protocols) > 0 }
@@ -92,6 +104,9 @@ func (s *machine) deleteGroup(g *group) {
 	}
 	s.forgetGroup(g)
 }
+
+// isEmpty is false of a classic group that has no members but still gathers joins.
+func (g *group) isEmpty() bool { return len(g.members) == 0 && g.state == empty }
 
 // isBare reports whether the group has no membership worth a record.
 func (g *group) isBare() bool { return !g.isConsumer && g.protocolType == "" }
@@ -126,14 +141,14 @@ func (s *machine) charge(g *group, bytes int) {
 }
 
 // attach enters a member in its group and in the group's indexes. Its id,
-// instance id and protocols may change only while it is detached.
+// instance id and profile may change only while it is detached.
 func (s *machine) attach(g *group, m *member) {
 	put(&g.members, m.id, m)
 	if m.instanceID != nil {
 		put(&g.static, *m.instanceID, m)
 	}
 	g.countProtocols(m, +1)
-	g.countTopics(m, +1)
+	g.countSubscription(m, +1)
 	g.claim(m)
 	s.touch(g, m)
 }
@@ -144,7 +159,7 @@ func (s *machine) detach(g *group, m *member) {
 	s.charge(g, -m.cost)
 	m.cost = 0
 	g.disclaim(m)
-	g.countTopics(m, -1)
+	g.countSubscription(m, -1)
 	g.countProtocols(m, -1)
 	if m.instanceID != nil {
 		delete(g.static, *m.instanceID)

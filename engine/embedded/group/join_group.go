@@ -64,7 +64,7 @@ func (s *machine) join(j *joinRequest) *kmsg.JoinGroupResponse {
 		known = g.staticMember(j.InstanceID)
 	}
 	switch {
-	case !s.admits(g, known) || !s.hasRoomForMember(known, protocolsSize(j.Protocols)):
+	case !s.admits(g, known) || !s.hasRoomForMember(known, j.profile(known)):
 		if s.uninvite(g, j.MemberID) && g.state == preparing {
 			s.rebalance(g)
 		}
@@ -164,8 +164,7 @@ func (s *machine) classicMemberID(j *joinRequest) string {
 }
 
 func (s *machine) addClassic(g *group, id string, j *joinRequest) {
-	m := &member{id: id, instanceID: j.InstanceID, clientID: j.from.client.ID, clientHost: j.from.client.Host}
-	j.applyTo(m)
+	m := &member{id: id, instanceID: j.InstanceID, profile: j.profile(nil)}
 	m.isNew, m.expires = true, s.after(g, newMemberTimeout)
 	if len(g.members) == 0 {
 		g.protocolType, g.leader = j.ProtocolType, id
@@ -175,9 +174,17 @@ func (s *machine) addClassic(g *group, id string, j *joinRequest) {
 	s.await(g, m, j.from)
 }
 
-func (j *joinRequest) applyTo(m *member) {
-	m.protocols = j.Protocols
-	m.sessionTimeout, m.rebalanceTimeout = millis(j.SessionTimeoutMillis), millis(j.RebalanceTimeoutMillis)
+// profile is that of a member of a classic group after this join, or of a new
+// one if m is nil. As in Kafka, the client stays the one that joined first.
+func (j *joinRequest) profile(m *member) profile {
+	p := profile{
+		clientID: j.from.client.ID, clientHost: j.from.client.Host, protocols: j.Protocols,
+		sessionTimeout: millis(j.SessionTimeoutMillis), rebalanceTimeout: millis(j.RebalanceTimeoutMillis),
+	}
+	if m != nil {
+		p.clientID, p.clientHost = m.clientID, m.clientHost
+	}
+	return p
 }
 
 // rejoin gives a member what it sent with its latest join, and perhaps a new id.
@@ -186,8 +193,7 @@ func (s *machine) rejoin(g *group, m *member, id string, j *joinRequest) {
 	if g.leader == m.id {
 		g.leader = id
 	}
-	m.id = id
-	j.applyTo(m)
+	m.id, m.profile = id, j.profile(m)
 	s.attach(g, m)
 }
 

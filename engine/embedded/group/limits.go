@@ -3,6 +3,7 @@ package group
 import (
 	"math"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -13,12 +14,12 @@ const (
 	memberCost    = 768
 	pendingCost   = 128
 	offsetCost    = 224
-	partitionCost = 64
+	partitionCost = 128
 	elementCost   = 64
 )
 
-// maxString is the longest string that the older, non-flexible versions can
-// carry. Nothing longer is kept, so every reply can be encoded at any version.
+// maxString is the longest string that Kafka's protocol can carry. Nothing
+// longer is kept, so every reply can be encoded.
 const maxString = math.MaxInt16
 
 func tooLong(strings ...*string) bool {
@@ -35,17 +36,21 @@ func (s *machine) hasRoom(growth int) bool {
 	return growth <= 0 || s.used+int64(growth) <= s.config.MaxStateBytes
 }
 
+func (s *machine) outOfRoom() *problem {
+	return problemf(kerr.GroupMaxSizeReached, "groups and offsets have reached their limit of %d bytes", s.config.MaxStateBytes)
+}
+
 func (s *machine) hasRoomForGroup(id string) bool {
 	return len(s.groups) < s.config.MaxGroups && s.hasRoom(groupCost+len(id))
 }
 
-// hasRoomForMember reports whether a member, or a new one if m is nil, may have
-// a subscription of that size.
-func (s *machine) hasRoomForMember(m *member, subscription int) bool {
+// hasRoomForMember reports whether a member may change from one profile to
+// another, or be added with it if m is nil.
+func (s *machine) hasRoomForMember(m *member, next profile) bool {
 	if m == nil {
-		return subscription <= s.config.MaxMemberBytes && s.hasRoom(memberCost+subscription)
+		return s.hasRoom(memberCost + next.size())
 	}
-	return subscription <= s.config.MaxMemberBytes && s.hasRoom(subscription-m.subscriptionSize())
+	return s.hasRoom(next.size() - m.profile.size())
 }
 
 // replyBudget bounds a reply whose request names the same things over and over.
@@ -73,15 +78,20 @@ func namesSize(names []string) (size int) {
 	return size
 }
 
-func (m *member) subscriptionSize() int {
-	if m.isClassic() {
-		return protocolsSize(m.protocols)
-	}
-	return namesSize(m.topics) + len(m.regex)
+func (p *profile) size() int {
+	return len(p.clientID) + len(p.clientHost) + len(orEmpty(p.rack)) + len(p.regex) +
+		protocolsSize(p.protocols) + namesSize(p.topics) + namesSize(p.matched)
 }
 
+// size charges for a target in full from the start, so that reaching it needs no room.
 func (m *member) size() int {
-	return memberCost + len(m.id) + len(m.clientID) + len(m.clientHost) + len(orEmpty(m.instanceID)) + len(orEmpty(m.rack)) +
-		protocolsSize(m.protocols) + len(m.assignment) + namesSize(m.topics) + len(m.regex) + namesSize(m.matched) +
-		partitionCost*(len(m.target)+2*len(m.assigned)+2*len(m.revoking))
+	return memberCost + len(m.id) + len(orEmpty(m.instanceID)) + m.profile.size() + len(m.assignment) +
+		partitionCost*max(len(m.target), len(m.assigned)+len(m.revoking))
+}
+
+func subscriptionSize(topics map[string]bool) (size int) {
+	for name := range topics {
+		size += elementCost + len(name)
+	}
+	return size
 }

@@ -45,6 +45,7 @@ func (s *machine) reload(lost changes, records iter.Seq2[string, []byte]) error 
 	for id := range lost {
 		if g := s.groups[id]; g != nil {
 			s.resume(g)
+			s.snooze(g)
 			s.forgetIfUnused(g)
 		}
 	}
@@ -107,6 +108,6 @@ func (s *machine) resume(g *group) {
 	if g.state == preparing {
 		g.joinBy = s.after(g, syncTimeout)
 	} else if !g.isConsumer {
-		g.subscription = g.readSubscription()
+		s.noteSubscription(g)
 	}
 }

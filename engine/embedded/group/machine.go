@@ -32,6 +32,8 @@ type machine struct {
 	sequence int64
 	// transactions indexes the pending offsets by producer id.
 	transactions map[int64]map[offsetKey]struct{}
+	// topicUsers counts each topic's offsets, pending ones included, by group id.
+	topicUsers map[[16]byte]map[string]int
 	// unsettled has each offset's writes whose commits have not ended, oldest first.
 	unsettled map[offsetKey][]*write
 
@@ -88,6 +90,7 @@ func newMachine(o Options, now time.Time, newID func() [16]byte) *machine {
 		topicsVersion: 1,
 		nextExpiry:    now.Add(o.Config.OffsetRetentionCheckInterval),
 		transactions:  map[int64]map[offsetKey]struct{}{},
+		topicUsers:    map[[16]byte]map[string]int{},
 		unsettled:     map[offsetKey][]*write{},
 		changed:       changes{},
 	}

@@ -5,6 +5,7 @@ package group
 // and classic members learn their part through joins that nobody leads.
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// upgrade converts a classic group with members, each keeping its partitions.
-// It changes nothing unless it succeeds.
+// upgrade converts a classic group that is in use, each member keeping its
+// partitions. It changes nothing unless it succeeds.
 func (s *machine) upgrade(g *group) *problem {
 	refuse := func(why string) *problem {
 		return problemf(kerr.GroupIDNotFound, "classic group %q cannot become a consumer group: %s", g.id, why)
@@ -22,7 +23,8 @@ func (s *machine) upgrade(g *group) *problem {
 		return refuse("its members are not consumers")
 	}
 	members := g.sortedMembers()
-	converted := make([]consumerMember, len(members))
+	converted := make([]member, len(members))
+	growth := 0
 	protocol := g.chooseProtocol()
 	taken := map[partition]bool{}
 	for i, m := range members {
@@ -38,7 +40,9 @@ func (s *machine) upgrade(g *group) *problem {
 		if len(assignment.UserData) > 0 {
 			return refuse("its assignor keeps data of its own, which would be lost")
 		}
-		c := consumerMember{epoch: g.epoch, previousEpoch: g.epoch, rack: orNull(orEmpty(sub.Rack)), topics: sortedNames(sub.Topics)}
+		c := &converted[i]
+		c.id, c.instanceID, c.profile = m.id, m.instanceID, m.profile
+		c.epoch, c.previousEpoch, c.rack, c.topics = g.epoch, g.epoch, orNull(orEmpty(sub.Rack)), sortedNames(sub.Topics)
 		for _, t := range assignment.Topics {
 			c.target = s.appendNamed(c.target, t.Topic, t.Partitions)
 		}
@@ -51,16 +55,17 @@ func (s *machine) upgrade(g *group) *problem {
 			taken[p] = true
 			put(&c.assigned, p, g.epoch)
 		}
-		converted[i] = c
+		if growth += c.size() - m.cost; !s.hasRoom(growth) {
+			return s.outOfRoom()
+		}
 	}
 
 	s.releaseAll(g, kerr.RebalanceInProgress)
-	epoch := g.epoch
+	epoch := max(g.epoch, 1)
 	s.resetMembership(g)
 	g.isConsumer, g.epoch, g.targetEpoch = true, epoch, epoch
-	for i, m := range members {
-		m.classicMember, m.consumerMember = classicMember{}, converted[i]
-		s.reseat(g, m)
+	for _, m := range converted {
+		s.reseat(g, &m)
 	}
 	g.topicsHash = s.hashTopics(g)
 	return nil
@@ -73,10 +78,10 @@ func (s *machine) downgrade(g *group, rebalance bool) {
 	g.epoch, g.protocolType, g.protocol, g.leader = epoch, consumerProtocolType, protocol, members[0].id
 	for _, m := range members {
 		m.assignment = s.encodeAssignment(m.metadata(protocol), m.target)
-		m.consumerMember = consumerMember{}
+		m.consumerMember, m.rack, m.assignor, m.topics = consumerMember{}, nil, "", nil
 		s.reseat(g, m)
 	}
-	g.subscription = g.readSubscription()
+	s.noteSubscription(g)
 	s.enter(g, stable)
 	if rebalance {
 		s.rebalance(g)
@@ -98,7 +103,7 @@ func (s *machine) joinConsumerGroup(g *group, j *joinRequest) *kmsg.JoinGroupRes
 	}
 	known := g.returning(id, j.InstanceID)
 	switch {
-	case known == nil && len(g.members) >= s.config.MaxGroupSize, !s.hasRoomForMember(known, protocolsSize(j.Protocols)):
+	case known == nil && len(g.members) >= s.config.MaxGroupSize:
 		return joinError("", kerr.GroupMaxSizeReached)
 	case j.ProtocolType != consumerProtocolType || !g.sharesProtocol(j.Protocols):
 		return joinError("", kerr.InconsistentGroupProtocol)
@@ -114,20 +119,22 @@ func (s *machine) joinConsumerGroup(g *group, j *joinRequest) *kmsg.JoinGroupRes
 		// Kafka has no better code for it.
 		return joinError("", kerr.UnknownServerError)
 	}
+	p := j.profile(nil)
+	p.topics, p.rack = sortedNames(sub.Topics), orNull(orEmpty(sub.Rack))
+	if known != nil {
+		p.assignor, p.rack = known.assignor, cmp.Or(p.rack, known.rack)
+		if j.RebalanceTimeoutMillis == -1 {
+			p.rebalanceTimeout = known.rebalanceTimeout
+		}
+	}
+	if !s.hasRoomForMember(known, p) {
+		return joinError("", kerr.GroupMaxSizeReached)
+	}
+
 	replacesLast := j.InstanceID != nil && known != nil && !known.isClassic() && g.classicMembers == len(g.members)-1
 	m := known
 	if j.MemberID == "" || m == nil {
 		m = s.seat(g, id, j.InstanceID)
-	}
-
-	p := m.profile(j.from.client)
-	p.topics, p.regex, p.matched = sortedNames(sub.Topics), "", nil
-	p.protocols, p.sessionTimeout = j.Protocols, millis(j.SessionTimeoutMillis)
-	if j.RebalanceTimeoutMillis != -1 {
-		p.rebalanceTimeout = millis(j.RebalanceTimeoutMillis)
-	}
-	if orEmpty(sub.Rack) != "" {
-		p.rack = sub.Rack
 	}
 	r := report{given: true}
 	for _, t := range sub.OwnedPartitions {

@@ -159,7 +159,7 @@ func (s *machine) checkCommitter(c committer) (g *group, behind *member, err *ke
 		g = s.addGroup(c.group)
 	}
 	switch {
-	case c.generation < 0 && len(g.members) == 0:
+	case c.generation < 0 && g.isEmpty():
 		return g, nil, nil
 	case c.transactional() && c.memberID == "" && c.instanceID == nil && (c.generation == -1 || c.generation < 0 && !g.isConsumer):
 		// Producers from before KIP-447 do not say whose offsets they send.

@@ -14,7 +14,7 @@ func (s *machine) offsetDelete(req *kmsg.OffsetDeleteRequest) *kmsg.OffsetDelete
 		return &kmsg.OffsetDeleteResponse{ErrorCode: kerr.InvalidGroupID.Code}
 	case g == nil:
 		return &kmsg.OffsetDeleteResponse{ErrorCode: kerr.GroupIDNotFound.Code}
-	case !g.isConsumer && len(g.members) > 0 && g.protocolType != consumerProtocolType:
+	case !g.isConsumer && !g.isEmpty() && g.protocolType != consumerProtocolType:
 		return &kmsg.OffsetDeleteResponse{ErrorCode: kerr.NonEmptyGroup.Code}
 	}
 	var list offsetList

@@ -62,6 +62,11 @@ func (s *machine) place(key offsetKey, o *offset) (before *offset) {
 	}
 	before = g.offset(key.partition, key.producer)
 	s.used += int64(key.size(o) - key.size(before))
+	if before == nil && o != nil {
+		s.countUser(key, +1)
+	} else if before != nil && o == nil {
+		s.countUser(key, -1)
+	}
 	switch {
 	case key.producer == noProducer && o != nil:
 		put(&g.offsets, key.partition, o)
@@ -75,6 +80,14 @@ func (s *machine) place(key offsetKey, o *offset) (before *offset) {
 		deleteNested(s.transactions, key.producer, key)
 	}
 	return before
+}
+
+func (s *machine) countUser(key offsetKey, delta int) {
+	if n := s.topicUsers[key.Topic][key.group] + delta; n > 0 {
+		putNested(&s.topicUsers, key.Topic, key.group, n)
+	} else {
+		deleteNested(s.topicUsers, key.Topic, key.group)
+	}
 }
 
 func putNested[A, B comparable, V any](m *map[A]map[B]V, a A, b B, value V) {
@@ -156,8 +169,8 @@ func (s *machine) dropOffsets(g *group, match func(partition) bool) {
 }
 
 func (s *machine) dropTopic(id [16]byte) {
-	for _, g := range s.groups {
-		s.dropOffsets(g, func(p partition) bool { return p.Topic == id })
+	for groupID := range s.topicUsers[id] {
+		s.dropOffsets(s.groups[groupID], func(p partition) bool { return p.Topic == id })
 	}
 }
 

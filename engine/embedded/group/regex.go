@@ -23,10 +23,10 @@ type regexMatch struct {
 // staleRegex returns the match that should be run before a heartbeat is
 // handled, or nil if none is due. It changes nothing.
 func (s *machine) staleRegex(now time.Time, req *kmsg.ConsumerGroupHeartbeatRequest) *regexMatch {
-	var known consumerMember
+	known := new(member)
 	if g := s.groups[req.Group]; g != nil {
 		if m := g.returning(req.MemberID, req.InstanceID); m != nil {
-			known = m.consumerMember
+			known = m
 		}
 	}
 	pattern := known.regex

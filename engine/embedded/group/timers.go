@@ -58,6 +58,15 @@ func (s *machine) clearAlarm(g *group) {
 	}
 }
 
+// snooze keeps a group's deadlines from being acted on for a second. After a
+// failed commit, one that is due at once would otherwise fail again without end.
+func (s *machine) snooze(g *group) {
+	if earliest := s.now.Add(time.Second); !g.alarm.IsZero() && g.alarm.Before(earliest) {
+		g.alarm = earliest
+		heap.Fix(&s.alarms, g.alarmIndex)
+	}
+}
+
 // due reports whether a deadline is set and has come.
 func (s *machine) due(deadline time.Time) bool {
 	return !deadline.IsZero() && !s.now.Before(deadline)
