@@ -194,6 +194,13 @@ func (ps *producers) describe(id int64) Producer {
 	return Producer{id, p.epoch, p.coordinatorEpoch, p.lastSequence(), p.lastTimestamp, ps.openedAt(id)}
 }
 
+// Producer describes one producer, as of the batches written so far.
+func (l *Log) Producer(id int64) Producer {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.producers.describe(id)
+}
+
 // Producers lists the log's producers by id, as of the batches written so far.
 func (l *Log) Producers() []Producer {
 	l.mu.Lock()

@@ -32,7 +32,12 @@ func (e *Engine) submitTransactional(p *produceCall) (submitted bool) {
 		}
 		refusals := make([]error, len(p.targets))
 		for j, code := range codes {
-			refusals[indexes[j]] = kerr.ErrorForCode(code)
+			i := indexes[j]
+			refusals[i] = kerr.ErrorForCode(code)
+			// A fenced producer can recover, even if its id has since been retired.
+			if code != 0 && w.Producer.Epoch < p.change.Appends[i].Log.Producer(w.Producer.ID).Epoch {
+				refusals[i] = kerr.InvalidProducerEpoch
+			}
 		}
 		p.drop(func(i int) error { return refusals[i] })
 	}
