@@ -1,4 +1,4 @@
-.PHONY: build test race lint interop bench-commit
+.PHONY: bench build test race lint interop bench-commit
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o sluice ./cmd/sluice
@@ -22,3 +22,7 @@ interop:
 # 64 synced writers, against kfake in the same run.
 bench-commit:
 	go test -run '^$$' -bench SyncedWriters -benchtime 1x ./e2e/bench
+
+# Against Apache Kafka. Needs Java, Maven, HAProxy, 20 GiB of disk and a quiet machine.
+bench:
+	go run ./e2e/bench -chart docs/performance.svg

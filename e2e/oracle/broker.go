@@ -139,3 +139,6 @@ func (b *Broker) Log() []byte {
 	}
 	return log
 }
+
+// PID returns the process id of a running node.
+func (b *Broker) PID() int { return b.cmd.Process.Pid }
