@@ -29,6 +29,9 @@ var Differences = []Difference{
 	{"A repeated batch reports an append time only on a `LogAppendTime` topic.", maskDuplicateTime},
 	{"A search for the latest timestamp never finds a deleted record.", nil},
 	{"A malformed part of a request is refused alone, and never dropped.", nil},
+	{"A regex subscription is matched at once.", nil},
+	{"Offset retention starts no earlier than the last commit and the last member's leaving.", nil},
+	{"Every group request gets an answer that names its fault.", nil},
 }
 
 func isInternal(topic string) bool {

@@ -23,7 +23,7 @@
 //   - the server's own address and disk space, and times at which the
 //     conversation ran, become words;
 //   - text meant for people is left out;
-//   - lists of structures are sorted, unless the protocol gives their order a meaning;
+//   - lists of structures, partitions and subscribed topics are sorted, unless the protocol gives their order a meaning;
 //   - topics, groups and transactions of other conversations are left out;
 //   - the [Differences] are masked. There is no other way to excuse one.
 //

@@ -32,6 +32,9 @@ var gauges = []string{"TotalBytes", "UsableBytes"}
 // ordered names the lists of structures whose order has a meaning.
 var ordered = []string{"ConfigSynonyms", "ErrorRecords", "AbortedTransactions", "Headers"}
 
+// sets names the lists of plain values whose order has no meaning.
+var sets = []string{"Partitions", "SubscribedTopics"}
+
 // splittable names the structures of which a response may have several for one topic.
 var splittable = []string{"FetchResponseTopic", "ListOffsetsResponseTopic"}
 
@@ -103,11 +106,14 @@ func (r *renderer) list(field string, v reflect.Value) string {
 	}
 	v = regroup(v)
 	sortable := v.Type().Elem().Kind() == reflect.Struct && !slices.Contains(ordered, field)
+	isSet := slices.Contains(sets, field)
 	wasSorting := r.sorting
 	r.sorting = true
 	var elements []element
 	for _, e := range v.Seq2() {
 		if sortable && !r.foreign(e) {
+			elements = append(elements, element{e, r.value(field, e)})
+		} else if !sortable && isSet {
 			elements = append(elements, element{e, r.value(field, e)})
 		} else if !sortable {
 			elements = append(elements, element{Value: e})

@@ -116,8 +116,7 @@ func (s *machine) joinConsumerGroup(g *group, j *joinRequest) *kmsg.JoinGroupRes
 	}
 	sub, ok := parseSubscription(j.Protocols[0].Metadata)
 	if !ok {
-		// Kafka has no better code for it.
-		return joinError("", kerr.UnknownServerError)
+		return joinError("", kerr.InconsistentGroupProtocol)
 	}
 	p := j.profile(nil)
 	p.topics, p.rack = sortedNames(sub.Topics), orNull(orEmpty(sub.Rack))

@@ -106,7 +106,7 @@ func (s *machine) commit(c committer, list *offsetList) {
 	}
 	// A transaction needs room for a second copy, but one that only moves
 	// offsets forward must be able to go on at the limit.
-	if !s.hasRoom(growth) && !(c.transactional() && s.onlyAdvances(g, list)) {
+	if fits := s.hasRoom(growth) || c.transactional() && s.onlyAdvances(g, list); !fits {
 		list.refuse(kerr.InvalidCommitOffsetSize)
 		return
 	}
