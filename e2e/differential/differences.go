@@ -20,7 +20,6 @@ var Differences = []Difference{
 	{"There is no `__consumer_offsets` or `__transaction_state` topic.", maskInternalTopics},
 	{"The leader epoch is always 0.", nil},
 	{"Ending a transaction is one atomic step.", nil},
-	{"A fetch lists just the aborted transactions that it overlaps, by first offset.", maskAbortedList},
 	{"Only the APIs in the table are served.", maskAPIs},
 	{"Brokers and groups have only the configs that mean something here.", maskConfigs},
 	{"Two defaults differ.", maskDefaults},
@@ -32,6 +31,9 @@ var Differences = []Difference{
 	{"A regex subscription is matched at once.", nil},
 	{"Offset retention starts no earlier than the last commit and the last member's leaving.", nil},
 	{"Every group request gets an answer that names its fault.", nil},
+	{"A fetch lists just the aborted transactions that it overlaps, by first offset.", maskAbortedList},
+	{"Each transactional write is judged afresh.", nil},
+	{"A quiet partition is compacted on time.", nil},
 }
 
 func isInternal(topic string) bool {
