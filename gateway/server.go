@@ -96,6 +96,7 @@ func (s *Server) serveClients() (err error) {
 	s.translator = translate.New(translate.Options{
 		Engine: s.engine, Logger: s.logger,
 		MaxRequestBytes: int(limits.MaxNativeRequestBytes), MaxDecompressedBytes: int(limits.MaxDecompressedBytes),
+		FreeBytes: func() int64 { return int64(limits.RequestMemory) - s.transport.MemoryInUse() },
 	})
 	s.onClose(func() error { s.translator.Close(); return nil })
 	s.translator.Resume()

@@ -59,6 +59,7 @@ type caller struct {
 	clientID string
 	// reserved is set while the requests carry a transactional id of ours.
 	reserved bool
+	loan     loan
 	broken   atomic.Pointer[error]
 }
 

@@ -52,10 +52,9 @@ func (e scriptedSession) Submit(req *engine.Request) {
 	case *kmsg.ProduceRequest:
 		answer := kmsg.ProduceResponseTopicPartition{BaseOffset: int64(len(e.log))}
 		if answer.ErrorCode, later = e.verdict(); answer.ErrorCode == 0 {
-			for r := range kafkawire.Batch(body.Topics[0].Partitions[0].Records).Records(0) {
-				n, _ := strconv.Atoi(string(r.Value))
-				e.log = append(e.log, n)
-			}
+			records, _ := kafkawire.DecodeStoredRecords(body.Topics[0].Partitions[0].Records[kafkawire.BatchHeaderBytes:])
+			n, _ := strconv.Atoi(string(records[0].Value))
+			e.log = append(e.log, n)
 		}
 		resp = &kmsg.ProduceResponse{Topics: []kmsg.ProduceResponseTopic{{Partitions: []kmsg.ProduceResponseTopicPartition{answer}}}}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -43,15 +44,20 @@ func (ps *producers) catchUp() error {
 	}
 	began := time.Now()
 	err := ps.t.unguarded(func(c *caller) error {
-		var bad error
-		next, err := c.scan(nativewire.TopicPartition{Topic: producerTopic}, ps.log.next, 1<<20, func(r kafkawire.Record) bool {
-			bad = ps.replay(r)
-			return bad == nil
-		})
-		if ps.log.next = next; is(err, kerr.UnknownTopicOrPartition) && next == 0 {
-			return nil // No producer has ever been made.
+		for {
+			var bad error
+			next, err := c.scan(nativewire.TopicPartition{Topic: producerTopic}, ps.log.next, 1<<20, func(r kafkawire.Record) bool {
+				bad = ps.replay(r)
+				return bad == nil
+			})
+			if ps.log.next = next; is(err, kerr.UnknownTopicOrPartition) && next == 0 {
+				return nil // No producer has ever been made.
+			}
+			if err = cmp.Or(bad, err); !errors.Is(err, errMore) {
+				return err
+			}
+			c.repay()
 		}
-		return cmp.Or(bad, err)
 	})
 	if err != nil {
 		return ownFailure("read", err)

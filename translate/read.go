@@ -2,6 +2,7 @@ package translate
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -18,7 +19,12 @@ const (
 	maxConsumeBytes = 4 << 20
 	maxReadBytes    = 16 << 20
 	maxReadItems    = 100_000
+	// maxFetches bounds the fetched bytes that a Consume holds, most of which may
+	// belong to records that it hides.
+	maxFetches = 8
 )
+
+var errMore = errors.New("there are more records")
 
 // budget is the room left in a response.
 type budget struct {
@@ -37,22 +43,6 @@ func (b *budget) take(r kafkawire.Record) bool {
 	}
 	b.bytes, b.items, b.used = b.bytes-bytes, b.items-items, true
 	return true
-}
-
-func newFetch(readCommitted bool, maxWaitMs, maxBytes int32) *kmsg.FetchRequest {
-	req := kmsg.NewPtrFetchRequest()
-	req.ReplicaID, req.SessionEpoch = -1, -1
-	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = maxWaitMs, 1, maxBytes
-	if readCommitted {
-		req.IsolationLevel = 1
-	}
-	return req
-}
-
-func fetchFrom(partition uint32, offset int64, maxBytes int32) kmsg.FetchRequestTopicPartition {
-	p := kmsg.NewFetchRequestTopicPartition()
-	p.Partition, p.FetchOffset, p.PartitionMaxBytes = clamp32(partition), offset, maxBytes
-	return p
 }
 
 // visible shows visit the fetched records from offset on, without markers and
@@ -82,12 +72,20 @@ func (t *Translator) visible(p *kmsg.FetchResponseTopicPartition, offset int64, 
 			}
 		case batch.Transactional() && aborting[batch.ProducerID()]:
 		default:
+			// A few records at the end of a batch must not keep all of it decompressed.
+			tail := batch.Codec() != kafkawire.Uncompressed && batch.BaseOffset() < offset
 			for r, err := range batch.Records(t.options.MaxDecompressedBytes) {
 				if err != nil {
 					return offset, fmt.Errorf("offset %d: %w", batch.BaseOffset(), err)
 				}
 				if r.Offset < offset {
 					continue
+				}
+				if tail {
+					r.Key, r.Value = slices.Clone(r.Key), slices.Clone(r.Value)
+					for i, h := range r.Headers {
+						r.Headers[i].Value = slices.Clone(h.Value)
+					}
 				}
 				if !visit(r) {
 					return r.Offset, nil
@@ -101,16 +99,18 @@ func (t *Translator) visible(p *kmsg.FetchResponseTopicPartition, offset int64, 
 
 // scan shows visit the committed records from offset on, or from the partition's
 // start if that is later, until visit declines one or those that were there at
-// the call have been shown. It returns the offset to go on from.
+// the call have been shown. Once it has shown any, it stops at maxFetches with
+// errMore. It returns the offset to go on from.
 func (c *caller) scan(p nativewire.TopicPartition, offset int64, fetchBytes int32, visit func(kafkawire.Record) bool) (int64, error) {
-	end, declined := int64(-1), false
-	for {
+	end, declined, shown := int64(-1), false, false
+	for fetches := 1; ; fetches++ {
 		req := newFetch(true, 0, fetchBytes)
 		req.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, Partitions: []kmsg.FetchRequestTopicPartition{fetchFrom(p.Partition, offset, fetchBytes)}}}
 		var answer *kmsg.FetchResponseTopicPartition
-		_, err := call(c, req, func(resp *kmsg.FetchResponse) error {
-			if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-				return cmp.Or(kafkaError(resp.ErrorCode, nil, "fetch"), errUnanswered)
+		err := c.retry(passing, func() error {
+			resp, err := c.fetch(req)
+			if err != nil || len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+				return cmp.Or(err, errUnanswered)
 			}
 			answer = &resp.Topics[0].Partitions[0]
 			return partitionError(answer.ErrorCode, nil, p.Topic, answer.Partition)
@@ -131,11 +131,16 @@ func (c *caller) scan(p nativewire.TopicPartition, offset int64, fetchBytes int3
 		}
 		from := offset
 		offset, err = c.t.visible(answer, from, func(r kafkawire.Record) bool {
-			declined = !visit(r)
+			declined, shown = !visit(r), true
 			return !declined
 		})
 		if err != nil || declined || offset >= end || offset == from {
 			return offset, err
+		}
+		if !shown {
+			c.repay()
+		} else if fetches >= maxFetches {
+			return offset, errMore
 		}
 	}
 }
@@ -146,7 +151,7 @@ func (s *Session) consume(req *nativewire.Consume) (nativewire.Response, error) 
 	}
 	resp := &nativewire.Messages{}
 	wanted := int(min(req.MaxMessages, maxReadItems))
-	room := budget{bytes: maxConsumeBytes, items: wanted, full: wanted == 0}
+	room := budget{bytes: s.t.room(maxConsumeBytes), items: wanted, full: wanted == 0}
 	partition := nativewire.TopicPartition{Topic: req.Topic, Partition: req.Partition}
 	_, err := s.scan(partition, clamp64(req.Offset), int32(min(64<<10+wanted<<10, 1<<20)), func(r kafkawire.Record) bool {
 		if r.Headers = nil; !room.take(r) {
@@ -177,7 +182,7 @@ func (s *Session) read(req *nativewire.Read) (nativewire.Response, error) {
 		topic     nativewire.TopicID
 		partition int32
 	}
-	maxBytes := int32(min(max(req.MaxBytes, 1), maxReadBytes))
+	maxBytes := int32(s.t.room(int(min(max(req.MaxBytes, 1), maxReadBytes))))
 	fetch := newFetch(req.ReadCommitted, clamp32(req.MaxWaitMs), maxBytes)
 	fetch.Version = fetchByID
 	asked, topics := map[key]*nativewire.PartitionRecords{}, map[nativewire.TopicID]int{}
@@ -198,11 +203,11 @@ func (s *Session) read(req *nativewire.Read) (nativewire.Response, error) {
 	if len(asked) == 0 {
 		return resp, nil
 	}
-	fetched, err := call(&s.caller, fetch, func(resp *kmsg.FetchResponse) error { return kafkaError(resp.ErrorCode, nil, "fetch") })
+	fetched, err := s.fetch(fetch)
 	if err != nil {
 		return nil, err
 	}
-	room := budget{bytes: int(maxBytes), items: maxReadItems}
+	room := budget{bytes: s.t.room(int(maxBytes)), items: maxReadItems}
 	for _, t := range fetched.Topics {
 		for i := range t.Partitions {
 			if p := asked[key{t.TopicID, t.Partitions[i].Partition}]; p != nil {

@@ -71,7 +71,8 @@ func (s *Session) Close() {
 // partition in that order. Any other request must have the session to itself.
 // Calls must not be concurrent. req is borrowed until done is called, which
 // happens once, on any goroutine, perhaps before Submit returns. done must not
-// block, and may submit the next request.
+// block, and may submit the next request. The records in a response are lent to
+// done only until it returns.
 func (s *Session) Submit(req nativewire.Request, done func(nativewire.Response)) {
 	switch req := req.(type) {
 	case *nativewire.Publish, *nativewire.IdempotentPublish, *nativewire.TransactionalPublish, *nativewire.PublishBatch:
@@ -81,7 +82,10 @@ func (s *Session) Submit(req nativewire.Request, done func(nativewire.Response))
 	case *nativewire.Hello:
 		done(s.hello(req))
 	default:
-		s.lane.Go(func() { done(s.respond(func() (nativewire.Response, error) { return s.serve(req) })) })
+		s.lane.Go(func() {
+			defer s.repay()
+			done(s.respond(func() (nativewire.Response, error) { return s.serve(req) }))
+		})
 	}
 }
 

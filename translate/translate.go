@@ -29,6 +29,9 @@ type Options struct {
 	MaxRequestBytes int
 	// MaxDecompressedBytes bounds one batch that is read. The default is 64 MiB.
 	MaxDecompressedBytes int
+	// FreeBytes, if set, says how much more memory unsent responses may take.
+	// Reads return fewer records as it runs out.
+	FreeBytes func() int64
 	// RetryFor is how long a request is tried again while the engine reports a
 	// passing state, such as a coordinator that is loading. The default is 10 s.
 	RetryFor time.Duration
@@ -39,6 +42,7 @@ type Translator struct {
 	options   Options
 	routes    routes
 	producers producers
+	slots     chan struct{}
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -56,7 +60,7 @@ func New(o Options) *Translator {
 	o.MaxRequestBytes = cmp.Or(o.MaxRequestBytes, nativewire.DefaultMaxRequestBytes)
 	o.MaxDecompressedBytes = cmp.Or(o.MaxDecompressedBytes, 64<<20)
 	o.RetryFor = cmp.Or(o.RetryFor, 10*time.Second)
-	t := &Translator{options: o}
+	t := &Translator{options: o, slots: make(chan struct{}, readSlots)}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.producers.t, t.producers.byID, t.producers.limit = t, map[uint64]*producer{}, maxProducers
 	return t
@@ -123,6 +127,7 @@ func (t *Translator) unguarded(job func(*caller) error) error {
 		c = &caller{t: t, ctx: t.ctx, session: t.options.Engine.Open(engine.Peer{}), clientID: "sluice-native"}
 	}
 	err := job(c)
+	c.repay()
 	t.mu.Lock()
 	keep := c.Err() == nil && t.ctx.Err() == nil && len(t.spare) < maxSpareSessions
 	if keep {

@@ -1,0 +1,127 @@
+package translate
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/buffers"
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/nativewire"
+)
+
+const (
+	// readSlots is how many responses may be taking records into memory at once.
+	// One append can wake any number of readers, and the rest wait their turn.
+	readSlots = 8
+	// leastRoom is what a response may hold however short memory is.
+	leastRoom = 64 << 10
+)
+
+// loan is what a response that carries records holds until it has been encoded.
+type loan struct {
+	slot    bool
+	buffers [][]byte
+}
+
+func newFetch(readCommitted bool, maxWaitMs, maxBytes int32) *kmsg.FetchRequest {
+	req := kmsg.NewPtrFetchRequest()
+	req.ReplicaID, req.SessionEpoch = -1, -1
+	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = maxWaitMs, 1, maxBytes
+	if readCommitted {
+		req.IsolationLevel = 1
+	}
+	return req
+}
+
+func fetchFrom(partition uint32, offset int64, maxBytes int32) kmsg.FetchRequestTopicPartition {
+	p := kmsg.NewFetchRequestTopicPartition()
+	p.Partition, p.FetchOffset, p.PartitionMaxBytes = clamp32(partition), offset, maxBytes
+	return p
+}
+
+// fetch makes a Fetch whose batches stay valid until repay. It takes a slot
+// only once there are records, so a long poll holds none.
+func (c *caller) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
+	if err := c.setVersion(req); err != nil {
+		return nil, err
+	}
+	r, err := c.once(&engine.Request{Body: req, ClientID: c.clientID, WantSpans: true})
+	for _, span := range r.Spans {
+		defer span.Release()
+	}
+	if err != nil {
+		return nil, err
+	}
+	type key struct {
+		topic     string
+		id        nativewire.TopicID
+		partition int32
+	}
+	spans := map[key]kafkawire.Span{}
+	for _, span := range r.Spans {
+		spans[key{span.Topic, span.TopicID, span.Partition}] = span.Span
+	}
+	resp := r.Response.(*kmsg.FetchResponse)
+	for _, t := range resp.Topics {
+		for i := range t.Partitions {
+			p := &t.Partitions[i]
+			span := spans[key{t.Topic, t.TopicID, p.Partition}]
+			if span != nil || len(p.RecordBatches) > 0 {
+				err = c.takeSlot()
+			}
+			if span != nil && err == nil {
+				p.RecordBatches, err = c.load(span)
+			}
+			if err != nil {
+				return nil, fail(nativewire.CodeUnavailable, "%v", err)
+			}
+		}
+	}
+	return resp, kafkaError(resp.ErrorCode, nil, "fetch")
+}
+
+func (c *caller) takeSlot() error {
+	if c.loan.slot {
+		return nil
+	}
+	select {
+	case c.t.slots <- struct{}{}:
+		c.loan.slot = true
+		return nil
+	case <-c.ctx.Done():
+		return context.Cause(c.ctx)
+	}
+}
+
+func (c *caller) load(span kafkawire.Span) ([]byte, error) {
+	room := buffers.Get(span.Len() + bytes.MinRead) // With less, ReadFrom would move it.
+	c.loan.buffers = append(c.loan.buffers, room)
+	loaded := bytes.NewBuffer(room)
+	if _, err := span.WriteTo(loaded); err != nil {
+		return nil, fmt.Errorf("read records: %w", err)
+	}
+	return loaded.Bytes(), nil
+}
+
+// repay gives back what the fetches so far have borrowed.
+func (c *caller) repay() {
+	for _, b := range c.loan.buffers {
+		buffers.Put(b)
+	}
+	if c.loan.slot {
+		<-c.t.slots
+	}
+	c.loan = loan{}
+}
+
+// room returns how many of the wanted bytes a response may hold now.
+func (t *Translator) room(wanted int) int {
+	if t.options.FreeBytes == nil {
+		return wanted
+	}
+	return int(min(int64(wanted), max(t.options.FreeBytes()/readSlots, leastRoom)))
+}
