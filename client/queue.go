@@ -22,8 +22,16 @@ type queue struct {
 	// confirmed says that the partition durably knows this identity. Until it does,
 	// it would accept any sequence, so it is sent one Sync batch at a time.
 	confirmed bool
+	// acknowledged is when the partition last stored a batch. It forgets a producer
+	// that has been quiet for long, and is then like one that is not confirmed.
+	acknowledged time.Time
 	// safe is the offset after the last batch acknowledged as durable.
 	safe uint64
+}
+
+// remembers reports whether the partition can be relied on to check b's sequence.
+func (q *queue) remembers(b *batch) bool {
+	return q.confirmed && b.created.Sub(q.acknowledged) < time.Minute
 }
 
 // open returns the batch that can take more records, if there is one.

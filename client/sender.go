@@ -118,8 +118,8 @@ func (s *sender) pick() (ready []*batch, enrol []nativewire.TopicPartition) {
 	}
 	bytes := 0
 	for turn, q := range s.busy {
-		allowed := 1
-		if q.confirmed && !s.config.DisableIdempotence {
+		allowed, pipelined := 1, q.remembers(q.batches[0])
+		if pipelined && !s.config.DisableIdempotence {
 			allowed = window
 		}
 		at := slices.IndexFunc(q.batches[:min(allowed, len(q.batches))], func(b *batch) bool { return b.state == unsent })
@@ -130,7 +130,7 @@ func (s *sender) pick() (ready []*batch, enrol []nativewire.TopicPartition) {
 		if !b.numbered {
 			b.numbered, b.sequence, q.sequence = true, q.sequence, advance(q.sequence, len(b.records))
 		}
-		if !q.confirmed && !s.config.DisableIdempotence {
+		if !pipelined && !s.config.DisableIdempotence {
 			b.tier = Sync
 		}
 		b.state, b.sealed, b.first = inFlight, true, at == 0
@@ -204,7 +204,8 @@ func (s *sender) take(a answer) {
 		s.trouble = cmp.Or(s.trouble, err)
 		return
 	}
-	b.state, b.offset, b.queue.confirmed = stored, resp.BaseOffset, true
+	b.state, b.offset = stored, resp.BaseOffset
+	b.queue.confirmed, b.queue.acknowledged = true, time.Now()
 	if b.tier != Buffered {
 		b.queue.safe = b.offset + uint64(len(b.records))
 	}

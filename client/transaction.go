@@ -22,7 +22,10 @@ type transaction struct {
 	ending bool
 	// commitSent says that the server may have committed it.
 	commitSent bool
-	offers     []offer
+	// rewound says that the sources have been taken back, and may have delivered
+	// since for the next transaction.
+	rewound bool
+	offers  []offer
 	// err is why it can only be aborted.
 	err error
 }
@@ -38,15 +41,7 @@ func (t *transaction) fail(err error) { t.err = cmp.Or(t.err, err) }
 // If anything fails it aborts, and can be called again unless the error is
 // ErrFenced. The sources are those of [Producer.Begin].
 func (p *Producer) Transact(ctx context.Context, work func() error, sources ...*Consumer) error {
-	p.mu.Lock()
-	leftOver := p.txn != nil && p.txn.ending
-	p.mu.Unlock()
-	if leftOver {
-		if err := p.Abort(ctx); err != nil && !errors.Is(err, errCommitted) {
-			return err
-		}
-	}
-	if err := p.Begin(sources...); err != nil {
+	if err := p.beginAfresh(ctx, sources); err != nil {
 		return err
 	}
 	err := work()
@@ -66,6 +61,27 @@ func (p *Producer) Transact(ctx context.Context, work func() error, sources ...*
 	return err
 }
 
+// beginAfresh is Begin, after finishing an abort that the server has yet to confirm.
+func (p *Producer) beginAfresh(ctx context.Context, sources []*Consumer) error {
+	p.mu.Lock()
+	aborting := p.txn != nil && p.txn.rewound
+	p.mu.Unlock()
+	if aborting {
+		if err := p.Abort(ctx); err != nil && !errors.Is(err, errCommitted) {
+			rewind(sources)
+			return err
+		}
+	}
+	return p.Begin(sources...)
+}
+
+// rewind keeps deliveries that no transaction took from being counted by a later one.
+func rewind(sources []*Consumer) {
+	for _, c := range sources {
+		c.rewind()
+	}
+}
+
 // Begin opens a transaction. Everything that the sources have delivered since
 // their last commit, and deliver until Commit, counts as handled if and only if
 // it commits. They need a Group or Name, and the policy [CommitDisabled].
@@ -79,6 +95,7 @@ func (p *Producer) Begin(sources ...*Consumer) error {
 	defer p.mu.Unlock()
 	switch {
 	case p.refusal != nil:
+		rewind(sources)
 		return p.refusal
 	case !p.transactional():
 		return invalid("the producer has no TransactionalID")
@@ -142,9 +159,7 @@ func (p *Producer) Abort(ctx context.Context) error {
 		return err
 	}
 	defer p.ending.release()
-	for _, c := range txn.sources {
-		c.rewind()
-	}
+	p.takeBack(txn)
 	var outcome error
 	if txn.started {
 		err := tell[*nativewire.Ok](ctx, p.link, &nativewire.EndTransaction{Transaction: txn.id})
@@ -191,15 +206,23 @@ func (p *Producer) beginEnding(ctx context.Context, failure error) (*transaction
 // failed notes that a step did not succeed, and returns err.
 func (p *Producer) failed(txn *transaction, err error) error {
 	if errors.Is(err, ErrFenced) {
-		for _, c := range txn.sources {
-			c.rewind()
-		}
+		p.takeBack(txn)
 		p.fence(err)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.mustRenew = true
 	return err
+}
+
+// takeBack rewinds a transaction's sources, once.
+func (p *Producer) takeBack(txn *transaction) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !txn.rewound {
+		txn.rewound = true
+		rewind(txn.sources)
+	}
 }
 
 func (p *Producer) fence(err error) {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/e2e/harness"
+	wire "github.com/sluice/sluice/nativewire"
 )
 
 // tally counts deliveries, by value and by who got them.
@@ -157,4 +160,43 @@ func TestAnAbortTakesItsSourceBack(t *testing.T) {
 	check(t, p.Abort(ctx))
 	equal(t, nextToRead(t, c, "n"), 2)
 	equal(t, valuesOf(take(t, consumer, 4)), numbers(2, 6))
+}
+
+func TestDeliveriesThatNoTransactionTookComeAgain(t *testing.T) {
+	s := start(t)
+	var down atomic.Bool
+	address := relay(t, s.Addr, func() fault {
+		return func(req wire.Request, forward func() wire.Response) wire.Response {
+			if _, ending := req.(*wire.EndTransaction); ending && down.Load() {
+				return nil
+			}
+			return forward()
+		}
+	})
+	c, ctx := dial(t, s.Addr), harness.Context(t)
+	flaky, err := client.Dial(ctx, client.Config{Addresses: []string{address}, RetryFor: time.Millisecond})
+	check(t, err)
+	defer flaky.Close()
+	check(t, c.CreateTopic(ctx, "out", 1))
+	fill(t, c, "t", 0, numbers(0, 3)...)
+	consumer := newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Name: "n", Commit: client.CommitDisabled()})
+	p := newProducer(t, flaky, client.ProducerConfig{TransactionalID: "x"})
+	copyOne := func(outcome error) error {
+		r := take(t, consumer, 1)[0]
+		return p.Transact(ctx, func() error {
+			_, err := p.Send(ctx, client.Message{Topic: "out", Value: r.Value})
+			return errors.Join(err, outcome)
+		}, consumer)
+	}
+
+	down.Store(true)
+	failsWith(t, copyOne(os.ErrClosed), client.ErrUnavailable)
+	failsWith(t, copyOne(nil), client.ErrUnavailable) // The abort is still owed.
+	down.Store(false)
+	check(t, errors.Join(copyOne(nil), copyOne(nil), p.Close()))
+	failsWith(t, copyOne(nil), client.ErrClosed)
+	p = newProducer(t, c, client.ProducerConfig{TransactionalID: "x"})
+	check(t, copyOne(nil))
+	equal(t, consumed(harness.Dial(t, s.Addr), "out", 0), numbers(0, 3))
+	equal(t, nextToRead(t, c, "n"), 3)
 }
