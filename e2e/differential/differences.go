@@ -17,7 +17,7 @@ type Difference struct {
 
 // Differences is the one list of them. A test keeps the manual's list equal to it.
 var Differences = []Difference{
-	{"There is no `__consumer_offsets` or `__transaction_state` topic.", maskInternalTopics},
+	{"`__consumer_offsets` is always empty, and there is no `__transaction_state`.", maskInternalTopics},
 	{"The leader epoch is always 0.", nil},
 	{"Ending a transaction is one atomic step.", nil},
 	{"Only the APIs in the table are served.", maskAPIs},
@@ -40,15 +40,12 @@ func isInternal(topic string) bool {
 	return topic == "__consumer_offsets" || topic == "__transaction_state"
 }
 
-func maskInternalTopics(from *Server, _ kmsg.Request, resp kmsg.Response) {
-	if !from.Kafka {
-		return
-	}
+func maskInternalTopics(_ *Server, _ kmsg.Request, resp kmsg.Response) {
 	switch resp := resp.(type) {
 	case *kmsg.MetadataResponse:
 		resp.Topics = without(resp.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.Topic != nil && isInternal(*t.Topic) })
 	case *kmsg.DescribeTopicPartitionsResponse:
-		resp.Topics = without(resp.Topics, func(t kmsg.DescribeTopicPartitionsResponseTopic) bool { return t.IsInternal })
+		resp.Topics = without(resp.Topics, func(t kmsg.DescribeTopicPartitionsResponseTopic) bool { return t.Topic != nil && isInternal(*t.Topic) })
 	case *kmsg.ListConfigResourcesResponse:
 		resp.ConfigResources = without(resp.ConfigResources, func(r kmsg.ListConfigResourcesResponseConfigResource) bool { return isInternal(r.Name) })
 	case *kmsg.ElectLeadersResponse:

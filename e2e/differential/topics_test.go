@@ -190,6 +190,17 @@ func TestDeleteTopics(t *testing.T) {
 	})
 }
 
+func TestTheOffsetsTopicIsInternal(t *testing.T) {
+	compare(t, func(c *Conversation) {
+		Ask(c.Conn, 3, &kmsg.FindCoordinatorRequest{CoordinatorKey: c.Name("group")})
+		found := Peek(c.Conn, 12, metadataRequest("__consumer_offsets")).Topics[0]
+		t := topic{*found.Topic, found.TopicID}
+		c.Note("code %d, internal %t, %v", found.ErrorCode, found.IsInternal, configOf(c, t.resource(), "cleanup.policy"))
+		c.Note("produce: %d", Peek(c.Conn, 9, produceRequest(t, 0, plainBatch(c, 1))).Topics[0].Partitions[0].ErrorCode)
+		c.Note("trim: %d", Peek(c.Conn, 2, deleteRecordsRequest(t, 0, 0)).Topics[0].Partitions[0].ErrorCode)
+	})
+}
+
 func TestFindCoordinator(t *testing.T) {
 	compareVersions(t, kmsg.FindCoordinator, func(c *Conversation, version int16) {
 		for _, kind := range []int8{0, 1, 9} {

@@ -18,6 +18,10 @@ import (
 // leftOut matches the tests that need share groups or a login.
 const leftOut = `^Test(ShareGroup.*|ConsumeRegexShareSkipsInternal|SCRAMAuth.*|OAuthAuth)$`
 
+// skipsItself is the one test that may. It does so against Kafka 4.4 too, which
+// also lists Produce v0 to v2.
+const skipsItself = "TestIssueProduceBrokerTooOldFailsRecords"
+
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestSuites(t *testing.T) {
@@ -36,7 +40,7 @@ func runSuite(t *testing.T, pkg string, server *harness.Server) {
 	// In its own directory, a suite is built with its own module's dependencies.
 	cmd := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=20m", "-skip", leftOut, ".")
 	cmd.Dir = strings.TrimSpace(string(dir))
-	cmd.Env = append(os.Environ(), "KGO_SEEDS="+server.Addr, "KGO_TEST_RF=1", "KGO_TEST_RECORDS="+cmp.Or(os.Getenv("KGO_TEST_RECORDS"), "50000"))
+	cmd.Env = append(os.Environ(), "KGO_SEEDS="+server.Addr, "KGO_TEST_RF=1", "KGO_TEST_RECORDS="+cmp.Or(os.Getenv("KGO_TEST_RECORDS"), "100000"))
 	orphan.Prevent(cmd)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
@@ -52,6 +56,9 @@ func runSuite(t *testing.T, pkg string, server *harness.Server) {
 		case "output", "build-output":
 			output[event.Test] = append(lines, event.Output)
 		case "fail", "skip":
+			if event.Action == "skip" && event.Test == skipsItself {
+				continue
+			}
 			t.Errorf("%s %s:\n%s", event.Action, event.Test, strings.Join(lines[max(len(lines)-30, 0):], ""))
 		case "pass":
 			if event.Test != "" && !strings.Contains(event.Test, "/") {

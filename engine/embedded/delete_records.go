@@ -49,6 +49,8 @@ func trimOffset(t *topic, l *store.Log, offset int64) (int64, error) {
 	switch {
 	case err != nil:
 		return 0, err
+	case t.Name == offsetsTopic:
+		return 0, errInternalTopic
 	case t.settings.Compact && !t.settings.Delete:
 		return 0, kerr.PolicyViolation
 	case offset == latestOffset:

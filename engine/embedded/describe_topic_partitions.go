@@ -69,7 +69,7 @@ func (c *call) describeTopicPartitions(req *kmsg.DescribeTopicPartitionsRequest)
 
 func pagedTopic(name string, err error) kmsg.DescribeTopicPartitionsResponseTopic {
 	described := kmsg.NewDescribeTopicPartitionsResponseTopic()
-	described.Topic, described.ErrorCode = &name, codeOf(err)
+	described.Topic, described.ErrorCode, described.IsInternal = &name, codeOf(err), name == offsetsTopic
 	return described
 }
 

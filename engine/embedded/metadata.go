@@ -112,7 +112,7 @@ func describeTopic(name *string, id store.TopicID, t *topic, ifMissing error) km
 		described.Topic, described.TopicID, described.ErrorCode = name, id, codeOf(ifMissing)
 		return described
 	}
-	described.Topic, described.TopicID = &t.Name, t.ID
+	described.Topic, described.TopicID, described.IsInternal = &t.Name, t.ID, t.Name == offsetsTopic
 	described.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Logs))
 	for i := range t.Logs {
 		described.Partitions[i] = kmsg.MetadataResponseTopicPartition{
@@ -127,7 +127,7 @@ func (e *Engine) autoCreate(names []string) map[string]error {
 	var missing []kmsg.CreateTopicsRequestTopic
 	for _, name := range names {
 		if e.catalog.named(name) == nil {
-			missing = append(missing, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1})
+			missing = append(missing, defaultTopic(name))
 		}
 	}
 	if len(missing) == 0 {

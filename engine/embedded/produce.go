@@ -71,7 +71,7 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest) {
 			t, l, err := e.catalog.partition(req.Version >= 13, rt.TopicID, rt.Topic, rp.Partition)
 			var b kafkawire.Batch
 			if err == nil {
-				b, err = sentBatch(req, rp.Records)
+				b, err = sentBatch(req, t, rp.Records)
 			}
 			if err != nil {
 				p.fail(answer, nil, err)
@@ -101,7 +101,7 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest) {
 }
 
 // sentBatch finds one partition's batch, if the request allows for it.
-func sentBatch(req *kmsg.ProduceRequest, records []byte) (kafkawire.Batch, error) {
+func sentBatch(req *kmsg.ProduceRequest, t *topic, records []byte) (kafkawire.Batch, error) {
 	b, err := kafkawire.SoleBatch(records)
 	switch {
 	case err != nil:
@@ -110,6 +110,8 @@ func sentBatch(req *kmsg.ProduceRequest, records []byte) (kafkawire.Batch, error
 		return nil, refuse(kerr.UnsupportedCompressionType, "zstd needs Produce v7 or later")
 	case req.Acks < -1 || req.Acks > 1:
 		return nil, kerr.InvalidRequiredAcks
+	case t.Name == offsetsTopic:
+		return nil, errInternalTopic
 	}
 	return b, nil
 }
