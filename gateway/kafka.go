@@ -38,7 +38,7 @@ type kafkaClient struct {
 
 func newKafkaClient(c *client) *kafkaClient {
 	c.server.metrics.Kafka.Connections.Inc()
-	return &kafkaClient{client: c, session: c.server.engine.Open(c.peer)}
+	return &kafkaClient{client: c, session: c.openSession()}
 }
 
 func (k *kafkaClient) Close() {

@@ -21,7 +21,7 @@ func newNativeClient(c *client) *nativeClient {
 	// Pooling clients of this protocol fail a call on a closed connection
 	// instead of dialling again. TCP keep-alives find the dead ones.
 	c.conn.SetIdleTimeout(0)
-	return &nativeClient{client: c, session: c.server.translator.Open(c.server.engine.Open(c.peer), c.peer)}
+	return &nativeClient{client: c, session: c.server.translator.Open(c.openSession(), c.peer)}
 }
 
 func (n *nativeClient) Close() {

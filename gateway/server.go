@@ -20,6 +20,8 @@ import (
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/gateway/guard"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/state"
 	"github.com/sluice/sluice/gateway/transport"
@@ -41,6 +43,8 @@ type Server struct {
 	httpListener net.Listener
 	engine       engine.Engine
 	state        *state.Store
+	acls         *acl.Table
+	guard        *guard.Guard
 	translator   *translate.Translator
 	transport    *transport.Server
 	http         *http.Server
@@ -63,7 +67,7 @@ func Start(cfg config.Config, logger *slog.Logger) (*Server, error) {
 	}
 	s := &Server{config: cfg, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), metrics: metrics.New()}
 	// Ports come first: a start that is going to fail should not touch the data.
-	for _, step := range []func() error{s.listen, s.serveHTTP, s.openEngine, s.openState, s.serveClients} {
+	for _, step := range []func() error{s.listen, s.serveHTTP, s.openEngine, s.openState, s.openPolicy, s.serveClients} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
