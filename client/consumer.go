@@ -32,6 +32,9 @@ type ConsumerConfig struct {
 	Commit     CommitPolicy
 	// ReadUncommitted also delivers the records of open and aborted transactions.
 	ReadUncommitted bool
+	// StopAtEnd makes a standalone consumer return ErrEnd once it has delivered
+	// what its partitions held when it began to read them.
+	StopAtEnd bool
 	// MaxBytes bounds one read, and about two are held. The default is 4 MiB.
 	MaxBytes int
 	// RevokeTimeout is how long a partition that the group wants back is kept for
@@ -124,8 +127,8 @@ func (c *Client) NewConsumer(ctx context.Context, config ConsumerConfig) (*Consu
 	switch {
 	case len(config.Topics) == 0:
 		return nil, invalid("ConsumerConfig.Topics is empty")
-	case config.Group != "" && (config.Name != "" || len(config.Partitions) > 0):
-		return nil, invalid("Name and Partitions are for a standalone consumer, which has no Group")
+	case config.Group != "" && (config.Name != "" || len(config.Partitions) > 0 || config.StopAtEnd):
+		return nil, invalid("Name, Partitions and StopAtEnd are for a standalone consumer, which has no Group")
 	case config.MaxBytes < 0 || config.RevokeTimeout < 0:
 		return nil, invalid("ConsumerConfig has a negative size or time")
 	case owner == "" && config.Commit.trigger != byDefault && config.Commit.automatic():
@@ -236,6 +239,8 @@ func (c *Consumer) await(ctx context.Context, wait time.Duration) (*chunk, error
 		case c.failure != nil:
 			err := c.failure
 			c.failure, step = nil, func() error { return err }
+		case ch == nil && c.config.StopAtEnd && !slices.ContainsFunc(c.cursors, (*cursor).unfinished):
+			step = func() error { return ErrEnd }
 		case ch == nil:
 			if timeout == nil && wait >= 0 {
 				timeout = time.After(wait)

@@ -44,12 +44,17 @@ type cursor struct {
 	// consumed is the offset of the last record delivered.
 	consumed nativewire.Option[uint64]
 
+	// end is where a consumer with StopAtEnd stops, from its first read on.
+	end nativewire.Option[uint64]
+
 	// leaveBy is set once the group wants the partition back.
 	leaveBy time.Time
 	dropped bool
 }
 
 func (cur *cursor) leaving() bool { return !cur.leaveBy.IsZero() }
+
+func (cur *cursor) unfinished() bool { return !cur.end.Valid || cur.fetched < cur.end.Value }
 
 func (cur *cursor) position(offset uint64) nativewire.Position {
 	return nativewire.Position{Topic: cur.Topic, TopicID: cur.topicID, Partition: cur.Partition, Offset: offset}

@@ -13,6 +13,8 @@ var (
 	ErrInvalid = errors.New("invalid")
 	// ErrClosed marks the use of something that has been closed. It is also ErrInvalid.
 	ErrClosed = fmt.Errorf("%w: closed", ErrInvalid)
+	// ErrEnd ends the records of a consumer with StopAtEnd. It is also ErrClosed.
+	ErrEnd = fmt.Errorf("%w: no more records", ErrClosed)
 	// ErrTimeout says that no record came within the wait.
 	ErrTimeout = errors.New("no record within the wait")
 	// ErrUnavailable says that the server could not be reached or could not do the

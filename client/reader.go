@@ -64,8 +64,11 @@ func (c *Consumer) planRead(interrupt context.CancelFunc) ([]*cursor, *nativewir
 	c.interrupt = interrupt
 	var cursors []*cursor
 	req := c.readRequest(longPoll)
+	if c.config.StopAtEnd {
+		req.MaxWaitMs = 0
+	}
 	for _, cur := range c.cursors {
-		if cur.phase == reading && !cur.leaving() {
+		if cur.phase == reading && !cur.leaving() && cur.unfinished() {
 			cursors, req.Positions = append(cursors, cur), append(req.Positions, cur.position(cur.fetched))
 		}
 	}
@@ -77,6 +80,9 @@ func (c *Consumer) planRead(interrupt context.CancelFunc) ([]*cursor, *nativewir
 func (c *Consumer) takeRead(cursors []*cursor, partitions []nativewire.PartitionRecords) (failure error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.config.StopAtEnd {
+		c.noteEnds(cursors, partitions)
+	}
 	served := map[*cursor]bool{}
 	for i, p := range partitions {
 		cur := cursors[i]
@@ -113,4 +119,23 @@ func (c *Consumer) takeRead(cursors []*cursor, partitions []nativewire.Partition
 		return -1
 	})
 	return failure
+}
+
+// noteEnds fixes where each cursor stops. A read that moves none of them has met
+// open transactions, which are not waited for.
+func (c *Consumer) noteEnds(cursors []*cursor, partitions []nativewire.PartitionRecords) {
+	stuck := true
+	for i, p := range partitions {
+		stuck = stuck && (p.Error.Valid || p.Next.Offset == cursors[i].fetched)
+	}
+	for i, p := range partitions {
+		switch cur := cursors[i]; {
+		case p.Error.Valid:
+		case stuck:
+			cur.end = nativewire.Some(cur.fetched)
+		case !cur.end.Valid:
+			cur.end = nativewire.Some(p.Latest)
+		}
+	}
+	c.wakeNext.raise()
 }
