@@ -1,4 +1,4 @@
-// Command sluice is a Kafka-compatible gateway.
+// Command sluice is a Kafka-compatible gateway, and its command-line client.
 package main
 
 import (
@@ -6,18 +6,30 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/cli"
 )
 
 func main() {
+	understood := false
 	root := &cobra.Command{
-		Use:           "sluice",
-		Short:         "One durable log for Kafka and native clients",
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Use:              "sluice",
+		Short:            "One durable log for Kafka and native clients",
+		Version:          describeBuild().Version,
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
 	}
 	root.AddCommand(serveCommand())
-	if err := root.Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "sluice:", err)
-		os.Exit(1)
+	root.AddCommand(configCommand(), healthCommand(), versionCommand())
+	root.AddCommand(cli.Commands()...)
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return
 	}
+	if !understood {
+		err = cli.Usage(fmt.Errorf("%w\nusage: %s; --help says more", err, cmd.UseLine()))
+	}
+	fmt.Fprintln(os.Stderr, "sluice:", err)
+	os.Exit(cli.ExitCode(err))
 }

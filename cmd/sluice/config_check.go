@@ -1,0 +1,32 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+func configCommand() *cobra.Command {
+	check := &cobra.Command{
+		Use:   "check [FILE]",
+		Short: "Check the settings that serve would use, without serving",
+		Args:  cobra.MaximumNArgs(1),
+	}
+	load := addConfigFlags(check)
+	check.RunE = func(cmd *cobra.Command, args []string) error {
+		for _, path := range args {
+			if err := cmd.Flags().Set("config", path); err != nil {
+				return err
+			}
+		}
+		cfg, err := load()
+		if err == nil {
+			_, err = fmt.Printf("The settings are valid: clients on %s, HTTP on %s.\n", cfg.Listen, cfg.HTTP)
+		}
+		return err
+	}
+	cmd := &cobra.Command{Use: "config", Short: "Work with the server's settings", Args: cobra.NoArgs}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.AddCommand(check)
+	return cmd
+}

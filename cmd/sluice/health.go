@@ -1,0 +1,46 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/config"
+)
+
+// healthCommand is for containers, which have no other program to ask with.
+func healthCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "health", Short: "Fail unless the server with these settings, on this machine, is ready", Args: cobra.NoArgs}
+	load := addConfigFlags(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		cfg, err := load()
+		if err != nil {
+			return err
+		}
+		if cfg.HTTP == config.Off {
+			return errors.New("the HTTP listener is off, so there is nothing to ask")
+		}
+		host, port, _ := net.SplitHostPort(cfg.HTTP)
+		if host == "" || net.ParseIP(host).IsUnspecified() {
+			host = "127.0.0.1"
+		}
+		client := http.Client{Timeout: 3 * time.Second, Transport: new(http.Transport)}
+		resp, err := client.Get("http://" + net.JoinHostPort(host, port) + "/readyz")
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		body, err := io.ReadAll(io.LimitReader(resp.Body, 4096))
+		if resp.StatusCode != http.StatusOK {
+			return fmt.Errorf("not ready: %s", strings.TrimSpace(string(body)))
+		}
+		return err
+	}
+	return cmd
+}

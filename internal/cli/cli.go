@@ -1,0 +1,135 @@
+// Package cli holds the commands that act as clients of a running server. They
+// use the SDK for records and Kafka's admin APIs for the rest, so they need no
+// rights that another client could not have.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/sluice/sluice/client"
+)
+
+// Commands returns the client commands.
+func Commands() []*cobra.Command {
+	var commands []*cobra.Command
+	for _, build := range []func(*app) *cobra.Command{
+		topicCommand, produceCommand, consumeCommand, groupCommand, userCommand, aclCommand, quotaCommand, schemaCommand,
+	} {
+		a := new(app)
+		cmd := build(a)
+		a.addFlags(cmd)
+		commands = append(commands, cmd)
+	}
+	return commands
+}
+
+// The exit codes, beside 0.
+const (
+	ExitFailure     = 1
+	ExitUsage       = 2
+	ExitNotFound    = 3
+	ExitExists      = 4
+	ExitDenied      = 5
+	ExitUnreachable = 6
+)
+
+// UsageError marks a command line that is wrong in itself.
+type UsageError struct{ error }
+
+// Usage marks err as a UsageError.
+func Usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return UsageError{err}
+}
+
+func usagef(format string, args ...any) error { return Usage(fmt.Errorf(format, args...)) }
+
+var exitCodes = map[int][]error{
+	ExitNotFound: {client.ErrNotFound, kerr.UnknownTopicOrPartition, kerr.GroupIDNotFound, kerr.ResourceNotFound},
+	ExitExists:   {client.ErrExists, kerr.TopicAlreadyExists},
+	ExitDenied: {
+		client.ErrUnauthorized, kerr.SaslAuthenticationFailed, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed,
+		kerr.ClusterAuthorizationFailed,
+	},
+	ExitUnreachable: {client.ErrUnavailable, context.DeadlineExceeded},
+}
+
+var httpExitCodes = map[int]int{401: ExitDenied, 403: ExitDenied, 404: ExitNotFound}
+
+// ExitCode tells a script what kind of failure err is.
+func ExitCode(err error) int {
+	if _, ok := errors.AsType[UsageError](err); ok {
+		return ExitUsage
+	}
+	for code := ExitNotFound; code <= ExitUnreachable; code++ {
+		for _, kind := range exitCodes[code] {
+			if errors.Is(err, kind) {
+				return code
+			}
+		}
+	}
+	if refusal, ok := errors.AsType[*sr.ResponseError](err); ok && httpExitCodes[refusal.StatusCode] != 0 {
+		return httpExitCodes[refusal.StatusCode]
+	}
+	if _, ok := errors.AsType[*net.OpError](err); ok {
+		return ExitUnreachable
+	}
+	return ExitFailure
+}
+
+// group returns a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// adminCommand returns a command that runs against Kafka's admin APIs.
+func (a *app) adminCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, *kadm.Client, []string) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
+		return a.withAdmin(cmd, func(ctx context.Context, admin *kadm.Client) error { return run(ctx, admin, args) })
+	}}
+}
+
+// completeWith completes a command's arguments with names from the server.
+func (a *app) completeWith(names func(context.Context, *kadm.Client) []string, commands ...*cobra.Command) {
+	for _, cmd := range commands {
+		cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, _ string) (found []string, _ cobra.ShellCompDirective) {
+			a.completing = true
+			_ = a.withAdmin(cmd, func(ctx context.Context, admin *kadm.Client) error {
+				found = names(ctx, admin)
+				return nil
+			})
+			return found, cobra.ShellCompDirectiveNoFileComp
+		}
+	}
+}
+
+// refused adds the subject, and the server's own words if it gave any, to a Kafka error.
+func refused(subject string, err error, message string) error {
+	if err == nil {
+		return nil
+	}
+	if code, ok := errors.AsType[*kerr.Error](err); ok && message != "" {
+		return &wordedError{fmt.Sprintf("%s: %s (%s)", subject, message, code.Message), err}
+	}
+	return fmt.Errorf("%s: %w", subject, err)
+}
+
+type wordedError struct {
+	text  string
+	cause error
+}
+
+func (e *wordedError) Error() string { return e.text }
+func (e *wordedError) Unwrap() error { return e.cause }

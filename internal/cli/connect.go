@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/config"
+)
+
+const clientID = "sluice-cli"
+
+// app holds the flags that every client command has.
+type app struct {
+	server, user, passwordFile string
+	useTLS                     bool
+	caFile, certFile, keyFile  string
+	timeout                    time.Duration
+	json, yes                  bool
+	// completing is set while a shell waits for completions, so nothing may prompt.
+	completing bool
+
+	password string
+	tls      *tls.Config
+}
+
+func (a *app) addFlags(cmd *cobra.Command) {
+	f := cmd.PersistentFlags()
+	f.StringVarP(&a.server, "server", "s", cmp.Or(os.Getenv("SLUICE_SERVER"), config.Default().Listen), "server `addresses`, with commas between (or SLUICE_SERVER)")
+	f.StringVarP(&a.user, "user", "u", os.Getenv("SLUICE_USER"), "log in under this `name` (or SLUICE_USER)")
+	f.StringVar(&a.passwordFile, "password-file", os.Getenv("SLUICE_PASSWORD_FILE"), "`file` with the password (or SLUICE_PASSWORD_FILE, SLUICE_PASSWORD, or a prompt)")
+	f.BoolVar(&a.useTLS, "tls", false, "connect with TLS")
+	f.StringVar(&a.caFile, "tls-ca", os.Getenv("SLUICE_CA_FILE"), "trust the authorities in this PEM `file`; implies --tls (or SLUICE_CA_FILE)")
+	f.StringVar(&a.certFile, "tls-cert", "", "PEM `file` with a client certificate; implies --tls")
+	f.StringVar(&a.keyFile, "tls-key", "", "PEM `file` with its key")
+	f.DurationVar(&a.timeout, "timeout", 15*time.Second, "how long to wait for the server")
+	f.BoolVar(&a.json, "json", false, "use JSON, for scripts")
+}
+
+// prepare loads what the flags point to.
+func (a *app) prepare() (err error) {
+	if a.user != "" {
+		a.password, err = a.secret(a.passwordFile, "SLUICE_PASSWORD", "--password-file", "Password for "+a.user, false)
+	}
+	if err != nil || !a.useTLS && a.caFile == "" && a.certFile == "" {
+		return err
+	}
+	a.tls = new(tls.Config)
+	if a.caFile != "" {
+		pem, err := readText(a.caFile)
+		if a.tls.RootCAs = x509.NewCertPool(); err != nil || !a.tls.RootCAs.AppendCertsFromPEM([]byte(pem)) {
+			return cmp.Or(err, fmt.Errorf("%s holds no PEM certificate", a.caFile))
+		}
+	}
+	if a.certFile != "" {
+		certPEM, certErr := readText(a.certFile)
+		keyPEM, keyErr := readText(cmp.Or(a.keyFile, a.certFile))
+		cert, err := tls.X509KeyPair([]byte(certPEM), []byte(keyPEM))
+		if err := cmp.Or(certErr, keyErr, err); err != nil {
+			return fmt.Errorf("client certificate: %w", err)
+		}
+		a.tls.Certificates = []tls.Certificate{cert}
+	}
+	return nil
+}
+
+func (a *app) addresses() []string { return strings.Split(a.server, ",") }
+
+// reach fails at once where the clients would retry until their time is up.
+func (a *app) reach(ctx context.Context) (err error) {
+	for _, address := range a.addresses() {
+		var conn net.Conn
+		if conn, err = (&net.Dialer{Timeout: a.timeout}).DialContext(ctx, "tcp", address); err == nil {
+			return cmp.Or(conn.Close(), a.prepare())
+		}
+	}
+	return fmt.Errorf("no server answers at %s; start one with \"sluice serve\", or name it with --server: %w", a.server, err)
+}
+
+func (a *app) withAdmin(cmd *cobra.Command, use func(context.Context, *kadm.Client) error) error {
+	if err := a.reach(cmd.Context()); err != nil {
+		return err
+	}
+	opts := []kgo.Opt{kgo.SeedBrokers(a.addresses()...), kgo.ClientID(clientID), kgo.RetryTimeout(a.timeout), kgo.RequestTimeoutOverhead(max(a.timeout, time.Second))}
+	if a.tls != nil {
+		opts = append(opts, kgo.DialTLSConfig(a.tls))
+	}
+	if a.user != "" {
+		opts = append(opts, kgo.SASL(scram.Auth{User: a.user, Pass: a.password}.AsSha256Mechanism()))
+	}
+	kafka, err := kgo.NewClient(opts...)
+	if err != nil {
+		return Usage(err)
+	}
+	defer kafka.Close()
+	// Kafka's protocol has no reply that says "log in first"; the server just hangs up.
+	err = kafka.Ping(cmd.Context())
+	if _, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err); hungUp {
+		return fmt.Errorf("%w: the server closed the connection; it may want a login (--user) or TLS (--tls)", client.ErrUnauthorized)
+	} else if err != nil {
+		return err
+	}
+	return use(cmd.Context(), kadm.NewClient(kafka))
+}
+
+func (a *app) dial(ctx context.Context) (*client.Client, error) {
+	if err := a.reach(ctx); err != nil {
+		return nil, err
+	}
+	return client.Dial(ctx, client.Config{Addresses: a.addresses(), ClientID: clientID, TLS: a.tls, RetryFor: a.timeout})
+}

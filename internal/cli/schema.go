@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/sluice/sluice/config"
+)
+
+type schemas struct {
+	*app
+	url, kind string
+}
+
+func schemaCommand(a *app) *cobra.Command {
+	s := &schemas{app: a}
+	register := s.command("register SUBJECT FILE", "Add a version, and print its id", cobra.ExactArgs(2), s.register)
+	check := s.command("check SUBJECT FILE", "Fail unless a schema is compatible with the subject", cobra.ExactArgs(2), s.check)
+	for _, cmd := range []*cobra.Command{register, check} {
+		cmd.Flags().StringVar(&s.kind, "type", "", "avro, protobuf or json (default: by the file's ending, .avsc, .proto or .json)")
+	}
+	remove := s.command("delete SUBJECT", "Delete a subject; records can still be decoded by id", cobra.ExactArgs(1), s.delete)
+	a.destructive(remove)
+	cmd := group("schema", "Manage the schema registry",
+		s.command("list", "List subjects with their latest versions", cobra.NoArgs, s.list),
+		s.command("get SUBJECT [VERSION]", "Print a schema", cobra.RangeArgs(1, 2), s.get), register, check, remove)
+	cmd.PersistentFlags().StringVar(&s.url, "url", os.Getenv("SLUICE_URL"), "`URL` of the HTTP listener (or SLUICE_URL; default: port 8081 of the server)")
+	return cmd
+}
+
+func (s *schemas) command(use, short string, args cobra.PositionalArgs, run func(context.Context, *sr.Client, []string) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
+		if err := s.prepare(); err != nil {
+			return err
+		}
+		host, _, _ := net.SplitHostPort(s.addresses()[0])
+		_, port, _ := net.SplitHostPort(config.Default().HTTP)
+		scheme := "http://"
+		if s.tls != nil {
+			scheme = "https://"
+		}
+		opts := []sr.ClientOpt{
+			sr.URLs(cmp.Or(s.url, scheme+net.JoinHostPort(host, port))),
+			sr.HTTPClient(&http.Client{Timeout: s.timeout, Transport: &http.Transport{TLSClientConfig: s.tls}}),
+		}
+		if s.user != "" {
+			opts = append(opts, sr.BasicAuth(s.user, s.password))
+		}
+		registry, err := sr.NewClient(opts...)
+		if err != nil {
+			return Usage(err)
+		}
+		return run(cmd.Context(), registry, args)
+	}}
+}
+
+func (s *schemas) list(ctx context.Context, registry *sr.Client, _ []string) error {
+	type row struct {
+		Subject string `json:"subject"`
+		Version int    `json:"version"`
+		ID      int    `json:"id"`
+		Type    string `json:"type"`
+	}
+	subjects, err := registry.Subjects(ctx)
+	if err != nil {
+		return err
+	}
+	var rows []row
+	for _, subject := range slices.Sorted(slices.Values(subjects)) {
+		latest, err := registry.SchemaByVersion(ctx, subject, -1)
+		if err != nil {
+			return err
+		}
+		rows = append(rows, row{subject, latest.Version, latest.ID, strings.ToLower(latest.Type.String())})
+	}
+	return printRows(s.app, rows)
+}
+
+func (s *schemas) get(ctx context.Context, registry *sr.Client, args []string) (err error) {
+	version := -1
+	if len(args) == 2 && args[1] != "latest" {
+		if version, err = strconv.Atoi(args[1]); err != nil {
+			return usagef("%q is not a version", args[1])
+		}
+	}
+	found, err := registry.SchemaByVersion(ctx, args[0], version)
+	if err != nil {
+		return err
+	}
+	if s.json {
+		return printJSON(found)
+	}
+	for line := range strings.Lines(found.Schema.Schema) {
+		if line = strings.TrimRight(line, "\r\n"); isTerminal(os.Stdout) {
+			line = printable(strings.ReplaceAll(line, "\t", "    "))
+		}
+		fmt.Println(line)
+	}
+	return nil
+}
+
+var schemaTypes = map[string]sr.SchemaType{
+	"avro": sr.TypeAvro, ".avsc": sr.TypeAvro, "protobuf": sr.TypeProtobuf, ".proto": sr.TypeProtobuf, "json": sr.TypeJSON, ".json": sr.TypeJSON,
+}
+
+func (s *schemas) read(path string) (sr.Schema, error) {
+	kind, ok := schemaTypes[strings.ToLower(cmp.Or(s.kind, filepath.Ext(path)))]
+	if !ok {
+		return sr.Schema{}, usagef("say what kind of schema %s holds, with --type avro, protobuf or json", path)
+	}
+	content, err := readText(path)
+	return sr.Schema{Schema: content, Type: kind}, err
+}
+
+func (s *schemas) register(ctx context.Context, registry *sr.Client, args []string) error {
+	schema, err := s.read(args[1])
+	if err != nil {
+		return err
+	}
+	id, err := registry.RegisterSchema(ctx, args[0], schema, -1, -1)
+	if err != nil {
+		return err
+	}
+	if s.json {
+		return printJSON(map[string]int{"id": id})
+	}
+	fmt.Println(id)
+	return nil
+}
+
+func (s *schemas) check(ctx context.Context, registry *sr.Client, args []string) error {
+	schema, err := s.read(args[1])
+	if err != nil {
+		return err
+	}
+	// Version -2 asks for what registering would: every version that the subject's level covers.
+	result, err := registry.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), args[0], -2, schema)
+	if err == nil && !result.Is {
+		err = fmt.Errorf("%s is not compatible with %s: %s", args[1], printable(args[0]), printable(strings.Join(result.Messages, "; ")))
+	}
+	if err == nil {
+		s.say("Compatible.")
+	}
+	return err
+}
+
+func (s *schemas) delete(ctx context.Context, registry *sr.Client, args []string) error {
+	if err := s.confirm("Delete every version of %s?", printable(args[0])); err != nil {
+		return err
+	}
+	versions, err := registry.DeleteSubject(ctx, args[0], sr.SoftDelete)
+	if err == nil {
+		s.say("Deleted %d version(s) of %s.", len(versions), printable(args[0]))
+	}
+	return err
+}

@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func topicNames(ctx context.Context, admin *kadm.Client) []string {
+	topics, _ := admin.ListTopics(ctx)
+	return topics.Names()
+}
+
+func topicCommand(a *app) *cobra.Command {
+	list := a.adminCommand("list", "List topics", cobra.NoArgs, a.listTopics)
+	describe := a.adminCommand("describe TOPIC", "Show a topic's partitions and offsets", cobra.ExactArgs(1), a.describeTopic)
+	grow := a.adminCommand("grow TOPIC PARTITIONS", "Add partitions, up to a new total", cobra.ExactArgs(2), a.growTopic)
+	remove := a.adminCommand("delete TOPIC...", "Delete topics and their records", cobra.MinimumNArgs(1), a.deleteTopics)
+	configure := a.topicConfigCommand()
+	a.destructive(remove)
+	a.completeWith(topicNames, describe, grow, remove, configure)
+	return group("topic", "Create, inspect and delete topics", list, a.createTopicCommand(), describe, configure, grow, remove)
+}
+
+func (a *app) listTopics(ctx context.Context, admin *kadm.Client, _ []string) error {
+	type row struct {
+		Topic      string `json:"topic"`
+		Partitions int    `json:"partitions"`
+	}
+	topics, err := admin.ListTopics(ctx)
+	if err != nil {
+		return err
+	}
+	var rows []row
+	for _, t := range topics.Sorted() {
+		rows = append(rows, row{t.Topic, len(t.Partitions)})
+	}
+	return printRows(a, rows)
+}
+
+func (a *app) createTopicCommand() *cobra.Command {
+	var partitions int32
+	var replicas int16
+	var settings []string
+	cmd := a.adminCommand("create TOPIC...", "Create topics", cobra.MinimumNArgs(1), func(ctx context.Context, admin *kadm.Client, names []string) error {
+		configs, err := pairs(settings)
+		if err != nil {
+			return err
+		}
+		created, err := admin.CreateTopics(ctx, partitions, replicas, configs, names...)
+		for _, t := range created.Sorted() {
+			if err = errors.Join(err, refused("topic "+printable(t.Topic), t.Err, t.ErrMessage)); t.Err == nil {
+				a.say("Created topic %s with %d partition(s).", t.Topic, t.NumPartitions)
+			}
+		}
+		return err
+	})
+	cmd.Flags().Int32VarP(&partitions, "partitions", "p", -1, "number of partitions; -1 is the server's default")
+	cmd.Flags().Int16Var(&replicas, "replicas", -1, "replication factor; -1 is the server's default")
+	cmd.Flags().StringArrayVarP(&settings, "config", "c", nil, "a topic config, as `name=value`; may be repeated")
+	return cmd
+}
+
+// offsetsOf fails unless every partition was listed.
+func offsetsOf(listed kadm.ListedOffsets, err error) (kadm.ListedOffsets, error) {
+	listed.Each(func(o kadm.ListedOffset) { err = cmp.Or(err, refused("topic "+printable(o.Topic), o.Err, "")) })
+	return listed, err
+}
+
+func (a *app) describeTopic(ctx context.Context, admin *kadm.Client, args []string) error {
+	type row struct {
+		Partition int32 `json:"partition"`
+		Start     int64 `json:"start"`
+		End       int64 `json:"end"`
+	}
+	starts, startErr := offsetsOf(admin.ListStartOffsets(ctx, args[0]))
+	ends, endErr := offsetsOf(admin.ListEndOffsets(ctx, args[0]))
+	if err := cmp.Or(startErr, endErr); err != nil {
+		return err
+	}
+	var rows []row
+	for _, o := range starts.Offsets().Sorted() {
+		rows = append(rows, row{o.Partition, o.At, ends[o.Topic][o.Partition].Offset})
+	}
+	return printRows(a, rows)
+}
+
+func (a *app) topicConfigCommand() *cobra.Command {
+	type row struct {
+		Name    string  `json:"name"`
+		Value   *string `json:"value"`
+		Default bool    `json:"default"`
+	}
+	var unset []string
+	var all bool
+	run := func(ctx context.Context, admin *kadm.Client, args []string) error {
+		set, err := pairs(args[1:])
+		if err != nil {
+			return err
+		}
+		subject := "topic " + printable(args[0])
+		var changes []kadm.AlterConfig
+		for name, value := range set {
+			changes = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: name, Value: value})
+		}
+		for _, name := range unset {
+			changes = append(changes, kadm.AlterConfig{Op: kadm.DeleteConfig, Name: name})
+		}
+		if len(changes) > 0 {
+			altered, err := admin.AlterTopicConfigs(ctx, changes, args[0])
+			for _, t := range altered {
+				err = cmp.Or(err, refused(subject, t.Err, t.ErrMessage))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		described, err := admin.DescribeTopicConfigs(ctx, args[0])
+		var rows []row
+		for _, t := range described {
+			err = cmp.Or(err, refused(subject, t.Err, t.ErrMessage))
+			for _, c := range t.Configs {
+				if own := c.Source == kmsg.ConfigSourceDynamicTopicConfig; own || all {
+					rows = append(rows, row{c.Key, c.Value, !own})
+				}
+			}
+		}
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(rows, func(x, y row) int { return cmp.Compare(x.Name, y.Name) })
+		return printRows(a, rows)
+	}
+	cmd := a.adminCommand("config TOPIC [NAME=VALUE...]", "Show or change a topic's configs", cobra.MinimumNArgs(1), run)
+	cmd.Flags().StringSliceVar(&unset, "unset", nil, "`names` to put back to their defaults")
+	cmd.Flags().BoolVar(&all, "all", false, "show the defaults too")
+	return cmd
+}
+
+func (a *app) growTopic(ctx context.Context, admin *kadm.Client, args []string) error {
+	total, err := strconv.ParseUint(args[1], 10, 31)
+	if err != nil {
+		return usagef("%q is not a number of partitions", args[1])
+	}
+	grown, err := admin.UpdatePartitions(ctx, int(total), args[0])
+	if err = cmp.Or(err, refused("topic "+printable(args[0]), grown[args[0]].Err, grown[args[0]].ErrMessage)); err == nil {
+		a.say("Topic %s has %d partitions.", args[0], total)
+	}
+	return err
+}
+
+func (a *app) deleteTopics(ctx context.Context, admin *kadm.Client, names []string) error {
+	if err := a.confirm("Delete %s, with every record?", printable(strings.Join(names, ", "))); err != nil {
+		return err
+	}
+	deleted, err := admin.DeleteTopics(ctx, names...)
+	for _, t := range deleted.Sorted() {
+		if err = errors.Join(err, refused("topic "+printable(t.Topic), t.Err, t.ErrMessage)); t.Err == nil {
+			a.say("Deleted topic %s.", t.Topic)
+		}
+	}
+	return err
+}
