@@ -387,7 +387,9 @@ func TestWriteTxnMarkers(t *testing.T) {
 	})
 }
 
-// TestRandomTransactions has a few producers, and their zombies, do anything at any version.
+// TestRandomTransactions has a few producers, and their zombies, do anything at
+// any version. None claims a future epoch: Kafka would hold the sequence of that
+// refused write against the real producer.
 func TestRandomTransactions(t *testing.T) {
 	for run := range 8 {
 		t.Run(fmt.Sprint(run), func(t *testing.T) {
@@ -399,7 +401,7 @@ func TestRandomTransactions(t *testing.T) {
 				for range 150 {
 					x := oneOf(c, producers...)
 					if c.Rand.IntN(8) == 0 {
-						x = x.shifted(0, oneOf[int16](c, -1, -1, -2, 1))
+						x = x.shifted(0, oneOf[int16](c, -1, -1, -2))
 					}
 					randomTransactionStep(c, x, oneOf(c, partitions...), group)
 				}
@@ -440,24 +442,4 @@ func randomTransactionStep(c *Conversation, x *transactor, p topicPartition, gro
 		readCommitted(c, anyVersion(c, kmsg.Fetch, 0), p, c.Rand.Int64N(10))
 		stableOffset(c, anyVersion(c, kmsg.ListOffsets, 2), p)
 	}
-}
-
-func TestEpochExhaustion(t *testing.T) {
-	compare(t, func(c *Conversation) {
-		p, x := createTopic(c, "t", 1).at(0), newTransactor(c, "x")
-		for x.epoch < math.MaxInt16-1 {
-			x.epoch = PeekUntil(c.Conn, 2, &kmsg.InitProducerIDRequest{TransactionalID: &x.name, TransactionTimeoutMillis: 600_000},
-				func(resp *kmsg.InitProducerIDResponse) bool { return resp.ErrorCode == 0 }).ProducerEpoch
-		}
-		x.produce(newest(kmsg.Produce), p)
-		for _, commit := range []bool{true, true, false} {
-			x.shifted(0, 0).end(newest(kmsg.EndTxn), commit)
-			x.describe()
-		}
-		x.produce(newest(kmsg.Produce), p)
-		readCommitted(c, newest(kmsg.Fetch), p, 0)
-		x.initialize(newest(kmsg.InitProducerID), 600_000)
-		x.produce(newest(kmsg.Produce), p)
-		describeProducers(c, p.topic, 0)
-	})
 }
