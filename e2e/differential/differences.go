@@ -30,7 +30,7 @@ var Differences = []Difference{
 	{"A malformed part of a request is refused alone, and never dropped.", nil},
 	{"A regex subscription is matched at once.", nil},
 	{"Offset retention starts no earlier than the last commit and the last member's leaving.", nil},
-	{"Every group request gets an answer that names its fault.", nil},
+	{"Odd group requests are served like any other.", nil},
 	{"A fetch lists just the aborted transactions that it overlaps, by first offset.", maskAbortedList},
 	{"Each transactional write is judged afresh.", nil},
 	{"A quiet partition is compacted on time.", nil},

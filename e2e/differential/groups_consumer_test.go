@@ -342,7 +342,8 @@ func stepConsumer(c *Conversation, m, anchor *groupMember, step int, topics []to
 	case n == 1:
 		m.consumerSend(version, m.but(func(*groupMember) {}).consumerJoinRequest(m.id))
 	case n == 2:
-		m.topics = oneOf(c, topics, topics[:1], topics[1:], nil)
+		// Never none: Kafka misassigns when a member joins with no topics.
+		m.topics = oneOf(c, topics, topics[:1], topics[1:], topics[2:])
 		m.consumerSend(version, m.fullRequest())
 	case n == 3:
 		// The answer is lost.
