@@ -1,8 +1,11 @@
 package group
 
 import (
+	"bytes"
 	"fmt"
+	"iter"
 	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -14,6 +17,10 @@ type commits struct {
 	// storing is the membership commit in flight, if any, and stored what it covers.
 	storing *gate
 	stored  changes
+	// doubtful has the groups that the ledger shows as changed by a commit that
+	// failed, as it does when a sync fails. No reply tells of one until it has
+	// been stored again.
+	doubtful changes
 	// queued stands for the membership commit that will follow.
 	queued *gate
 	// lastWrite is the newest commit of offsets, while it is in flight.
@@ -66,6 +73,12 @@ func (c *Coordinator) store(via ledger.CommitFunc) {
 		}
 		own = c.storeOffsets(via, writes)
 	}
+	if slices.ContainsFunc(replies, func(r reply) bool { return r.scope.meets(c.doubtful) }) {
+		for id := range c.doubtful {
+			c.machine.touchID(id)
+		}
+		c.doubtful = nil
+	}
 	if c.queued == nil && len(c.machine.changed) > 0 {
 		c.queued = new(gate)
 	}
@@ -89,7 +102,8 @@ func (c *Coordinator) store(via ledger.CommitFunc) {
 	if c.storing == nil && c.queued != nil {
 		c.storing, c.queued = c.queued, nil
 		c.stored = c.machine.takeChanges()
-		c.ledger.Commit(c.machine.membershipRecords(c.stored), c.membershipStored)
+		records := c.machine.membershipRecords(c.stored)
+		c.ledger.Commit(slices.Clone(records), func(err error) { c.membershipStored(records, err) })
 	}
 }
 
@@ -113,7 +127,7 @@ func (c *Coordinator) storeOffsets(via ledger.CommitFunc, writes []*write) *gate
 	return g
 }
 
-func (c *Coordinator) membershipStored(err error) {
+func (c *Coordinator) membershipStored(records []ledger.Record, err error) {
 	c.step(nil, func(s *machine) {
 		c.open(c.storing, err)
 		lost := c.stored
@@ -126,10 +140,21 @@ func (c *Coordinator) membershipStored(err error) {
 			c.open(c.queued, err)
 			c.queued = nil
 		}
+		if holds(c.ledger.Scan(membershipPrefix), records) {
+			for id, members := range lost {
+				put(&c.doubtful, id, members)
+			}
+		}
 		maps.Copy(lost, s.takeChanges())
 		c.log.Warn("group membership could not be stored and was rolled back", "groups", len(lost), "error", err)
 		if err := s.reload(lost, c.ledger.Scan(membershipPrefix)); err != nil {
 			panic(fmt.Errorf("group records that were readable no longer are: %w", err))
 		}
 	})
+}
+
+// holds reports whether a table is as the records would have left it.
+func holds(table iter.Seq2[string, []byte], records []ledger.Record) bool {
+	entries := maps.Collect(table)
+	return !slices.ContainsFunc(records, func(r ledger.Record) bool { return !bytes.Equal(entries[r.Key], r.Value) })
 }

@@ -119,9 +119,11 @@ func (s *machine) resetMembership(g *group) {
 }
 
 // touchGroup notes that the group's own record must be stored again.
-func (s *machine) touchGroup(g *group) {
-	if s.changed[g.id] == nil {
-		s.changed[g.id] = map[string]struct{}{}
+func (s *machine) touchGroup(g *group) { s.touchID(g.id) }
+
+func (s *machine) touchID(groupID string) {
+	if s.changed[groupID] == nil {
+		s.changed[groupID] = map[string]struct{}{}
 	}
 }
 

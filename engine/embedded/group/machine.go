@@ -44,7 +44,7 @@ type machine struct {
 
 // changes names the groups whose stored membership is out of date, and for each
 // the members that were changed or removed.
-type changes map[string]map[string]struct{}
+type changes = map[string]map[string]struct{}
 
 // call is a request that has not been answered.
 type call struct {

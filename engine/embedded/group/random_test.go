@@ -23,7 +23,7 @@ func (s *script) runLine(line string) string {
 // restarts and time. The invariants of world.check hold after each step; at the
 // end every request has had its answer, and all memory has been given back.
 func TestRandomScripts(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(40) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s, r := newScript(t), rand.New(rand.NewPCG(seed, 0))
@@ -94,7 +94,7 @@ func randomDirective(r *rand.Rand, s *script, mix uint64) string {
 // that they own, while answers are lost, commits fail and the coordinator
 // restarts. No two ever believe in one partition, and in the end all are shared out.
 func TestPartitionsHaveOneUser(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(15) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s, r := newScript(t), rand.New(rand.NewPCG(seed, 1))

@@ -75,8 +75,10 @@ func (s *script) run(command string, a args) string {
 		s.drain()
 	}
 	s.check()
+	s.arrivedMu.Lock()
 	arrived := s.arrived
 	s.arrived, s.answered = nil, s.answered+len(arrived)
+	s.arrivedMu.Unlock()
 	slices.SortFunc(arrived, func(a, b arrival) int { return a.order - b.order })
 	for _, a := range arrived {
 		s.learn(a.client, a.resp)
@@ -89,7 +91,7 @@ func (s *script) run(command string, a args) string {
 		out.WriteString(s.render(a.resp) + "\n")
 	}
 	if s.holding {
-		fmt.Fprintf(&out, "commits in flight: %d\n", len(s.disk.queue))
+		fmt.Fprintf(&out, "commits in flight: %d\n", s.disk.inFlight())
 	}
 	if out.Len() == 0 {
 		return note

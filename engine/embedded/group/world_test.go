@@ -109,7 +109,7 @@ func (w *world) check() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	checkMachine(w.t, w.machine)
-	if len(w.disk.queue) > 0 {
+	if w.disk.inFlight() > 0 {
 		return
 	}
 	if got := snapshot(w.machine); !maps.EqualFunc(got, w.disk.table, bytes.Equal) {
@@ -245,6 +245,12 @@ func (d *disk) Scan(prefix string) iter.Seq2[string, []byte] {
 			}
 		}
 	}
+}
+
+func (d *disk) inFlight() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.queue)
 }
 
 // finish ends the oldest commit with err, and reports whether there was one.
