@@ -212,7 +212,10 @@ func (l modelLog) checkQueries(t *testing.T, rng *rand.Rand, log *Log) {
 
 	timestamp, first, latest := testNowMs-600+rng.Int64N(1200), NotFound, NotFound
 	for _, b := range l.batches {
-		for r := range b.Records(0) {
+		for r, err := range b.Records(0) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			if r.Offset >= l.start && first == NotFound && r.Timestamp >= timestamp {
 				first = Stamped{r.Offset, r.Timestamp}
 			}
