@@ -1,4 +1,4 @@
-.PHONY: bench build test race lint interop bench-commit
+.PHONY: dist image-test bench build test race lint interop bench-commit
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o sluice ./cmd/sluice
@@ -13,7 +13,9 @@ lint:
 	go vet -tags interop,bench,torture ./...
 	GOOS=darwin go vet ./...
 	golangci-lint run
-	shellcheck .ci/run
+	shellcheck .ci/run scripts/*
+	npx --yes --package typescript@5.9.3 tsc --noEmit --allowJs --checkJs --strict --target es2023 --module es2022 gateway/console/assets/*.js
+	npx --yes @biomejs/biome@2.3.8 lint --error-on-warnings gateway/console/assets
 
 # Other people's programs against the binary. Needs Java, Maven, Cargo and kcat.
 interop:
@@ -26,3 +28,13 @@ bench-commit:
 # Against Apache Kafka. Needs Java, Maven, HAProxy, 20 GiB of disk and a quiet machine.
 bench:
 	go run ./e2e/bench -chart docs/performance.svg
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+
+dist:
+	scripts/dist $(DIST) $(VERSION) $(PLATFORMS)
+
+image-test:
+	scripts/image-test

@@ -1,0 +1,49 @@
+import { get, live } from "./api.js";
+import { count, element, link, section, table } from "./dom.js";
+
+/**
+ * @typedef {{topic: string, partition: number, committed: number, end: number, lag: number, member: string}} Progress
+ * @typedef {{name: string, state: string, lag: number, members: {id: string, clientId: string, host: string}[],
+ *   partitions: Progress[]}} Group
+ */
+
+/** @param {AbortSignal} signal */
+export function groupList(signal) {
+  const list = live(signal, 3000, async () => {
+    /** @type {Group[] | null} */
+    const groups = await get("groups", {}, signal);
+    return table(groups, "There are no groups that you may see.", {
+      Group: (g) => link("groups", g.name),
+      State: (g) => g.state,
+      "#Members": (g) => count(g.members.length),
+      "#Lag": (g) => count(g.lag),
+    });
+  });
+  return [section("Consumer groups", list)];
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @param {string} name
+ */
+export function groupPage(signal, name) {
+  const details = live(signal, 2000, async () => {
+    /** @type {Group[]} */
+    const [group] = await get("groups", { name }, signal);
+    const members = table(group.members, "The group has no members now.", {
+      Member: (m) => m.id,
+      "Client id": (m) => m.clientId,
+      Host: (m) => m.host,
+    });
+    const partitions = table(group.partitions, "The group has no offsets.", {
+      Topic: (p) => link("topics", p.topic),
+      "#Partition": (p) => count(p.partition),
+      "#Committed": (p) => count(p.committed),
+      "#End": (p) => count(p.end),
+      "#Lag": (p) => count(p.lag),
+      Member: (p) => p.member || "–",
+    });
+    return element("div", {}, section(`Members (${group.state})`, members), section(`Lag: ${count(group.lag)}`, partitions));
+  });
+  return [element("h1", {}, name), details];
+}

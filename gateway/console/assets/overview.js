@@ -1,0 +1,69 @@
+import { get, live } from "./api.js";
+import { chart, points } from "./chart.js";
+import { bytes, element, seconds } from "./dom.js";
+import { quotaSection } from "./quotas.js";
+
+/**
+ * Totals since the server started. A histogram counts the observations up to each bound.
+ * @typedef {{seconds: number, received: Record<string, number>, sent: Record<string, number>,
+ *   bounds: number[], produce: number[], sync: number[]}} Activity
+ */
+
+/** @type {Activity[]} */
+let history = [];
+
+/**
+ * Estimates a quantile of what was observed between two readings.
+ * @param {number[]} bounds
+ * @param {number[]} before
+ * @param {number[]} after
+ * @param {number} q
+ */
+function quantile(bounds, before, after, q) {
+  const counts = after.map((n, i) => n - before[i]);
+  const rank = q * counts[counts.length - 1];
+  const i = counts.findIndex((n) => n >= rank);
+  const [lowCount, lowBound] = i > 0 ? [counts[i - 1], bounds[i - 1]] : [0, 0];
+  return rank > 0 ? lowBound + ((bounds[i] - lowBound) * (rank - lowCount)) / (counts[i] - lowCount) : Number.NaN;
+}
+
+/** @param {(before: Activity, after: Activity) => number} value */
+const series = (value) => history.slice(1).map((after, i) => value(history[i], after));
+
+/**
+ * @param {string} title
+ * @param {"received" | "sent"} direction
+ */
+function throughput(title, direction) {
+  const of = (/** @type {string} */ protocol) => series((a, b) => (b[direction][protocol] - a[direction][protocol]) / (b.seconds - a.seconds));
+  return chart(title, { Kafka: of("kafka"), Native: of("native") }, (n) => `${bytes(n)}/s`, 1024);
+}
+
+/**
+ * @param {string} title
+ * @param {"produce" | "sync"} what
+ */
+function latency(title, what) {
+  const at = (/** @type {number} */ q) => series((a, b) => quantile(b.bounds, a[what], b[what], q));
+  return chart(title, { Median: at(0.5), "99th percentile": at(0.99) }, seconds, 0.001);
+}
+
+/** @param {AbortSignal} signal */
+export function overview(signal) {
+  const charts = live(signal, 1000, async () => {
+    /** @type {Activity} */
+    const now = await get("activity", {}, signal);
+    const gap = now.seconds - (history.at(-1)?.seconds ?? 0);
+    // After a restart or a pause, the readings no longer join up.
+    history = gap > 0 && gap < 10 ? [...history.slice(-points), now] : [now];
+    return element(
+      "div",
+      { className: "charts" },
+      throughput("Received", "received"),
+      throughput("Sent", "sent"),
+      latency("Produce latency", "produce"),
+      latency("Sync latency", "sync"),
+    );
+  });
+  return [charts, quotaSection(signal, 8)];
+}
