@@ -43,7 +43,7 @@ func TestReadsShrinkWhenMemoryIsShort(t *testing.T) {
 	}
 	for free, want := range map[int64]int{1 << 30: 30, readSlots << 20: 10, -1: 1} {
 		s.t.options.FreeBytes = func() int64 { return free }
-		for range readSlots { // A slot that was not given back would stop these.
+		for range 2 { // Twelve reads in all, which a slot that was not given back would stop.
 			consumed := countRead(t, s, &nativewire.Consume{Topic: "t", MaxMessages: 1000}, value)
 			read := countRead(t, s, &nativewire.Read{MaxBytes: 1 << 30, Positions: []nativewire.Position{{Topic: "t"}}}, value)
 			if consumed != want || read != want {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/e2e/harness"
+	wire "github.com/sluice/sluice/nativewire"
 )
 
 var (
@@ -73,8 +74,11 @@ func TestStartingPoints(t *testing.T) {
 }
 
 func TestCommitPolicies(t *testing.T) {
-	c, ctx := dial(t, start(t).Addr), harness.Context(t)
-	fill(t, c, "t", 0, slices.Repeat([]string{"0123456789"}, 20)...)
+	s := start(t)
+	c := dial(t, s.Addr)
+	// One stored batch, so that the byte limit alone decides where a read ends.
+	records := slices.Repeat([]wire.NewRecord{{Value: make([]byte, 10)}}, 20)
+	harness.Native[*wire.BatchPublished](harness.Dial(t, s.Addr), &wire.PublishBatch{Topic: "t", Durability: wire.Sync, Records: records})
 	// Seven records are taken, from reads of five. The columns are what is stored
 	// then, after Close, and after Shutdown.
 	for name, row := range map[string]struct {
@@ -92,6 +96,7 @@ func TestCommitPolicies(t *testing.T) {
 		"default":     {client.CommitPolicy{}, 6, 6, 7},
 	} {
 		t.Run(name, func(t *testing.T) {
+			ctx := harness.Context(t)
 			member := newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Group: name, Commit: row.policy, MaxBytes: 50})
 			alone := newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Name: name + " alone", Commit: row.policy, MaxBytes: 50})
 			take(t, member, 7)
