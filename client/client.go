@@ -20,6 +20,12 @@ type Config struct {
 	Addresses []string
 	// ClientID names the application to the server, for its quotas and logs.
 	ClientID string
+	// User and Password log every connection in, and keep it logged in. A server
+	// without logins refuses them.
+	User, Password string
+	// PlainLogin sends the password itself in place of a SCRAM-SHA-256 proof, for a
+	// user who has only a SCRAM-SHA-512 credential. Use it with TLS.
+	PlainLogin bool
 	// TLS, if set, wraps every connection. An empty ServerName is the address's host.
 	TLS *tls.Config
 	// DialContext opens a connection. The default is a [net.Dialer].
@@ -57,6 +63,9 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	}
 	if config.RequestTimeout < 0 || config.RetryFor < 0 {
 		return nil, invalid("Config.RequestTimeout and RetryFor cannot be negative")
+	}
+	if (config.User == "") != (config.Password == "") {
+		return nil, invalid("Config.User and Password go together")
 	}
 	config.Addresses = slices.Clone(config.Addresses)
 	config.RequestTimeout = cmp.Or(config.RequestTimeout, 30*time.Second)

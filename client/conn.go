@@ -29,6 +29,8 @@ type conn struct {
 	mu      sync.Mutex
 	waiting []waiter
 	err     error
+	// renewal is the next login.
+	renewal *time.Timer
 }
 
 // waiter expects one response.
@@ -93,7 +95,9 @@ func (c *conn) close(cause error) {
 		c.err = fmt.Errorf("%w: connection to %s: %v", ErrUnavailable, c.address, cause) //nolint:errorlint // A socket's timeout must not pass for the caller's.
 	}
 	waiting, err := c.waiting, c.err
-	c.waiting = nil
+	if c.waiting = nil; c.renewal != nil {
+		c.renewal.Stop()
+	}
 	c.mu.Unlock()
 	c.socket.Close()
 	for _, w := range waiting {
@@ -120,6 +124,9 @@ func (c *conn) receive() error {
 		resp, err := nativewire.DecodeResponse(body)
 		if err != nil {
 			return err
+		}
+		if refusal, ok := resp.(*nativewire.Error); ok && hasCode(serverError(refusal.Message), nativewire.CodeSessionExpired) {
+			return errors.New("the login expired before it could be renewed") // The next connection logs in afresh.
 		}
 		c.mu.Lock()
 		if len(c.waiting) == 0 {

@@ -84,6 +84,9 @@ func (l *link) connect(ctx context.Context, address string) (*conn, error) {
 	// A TLS handshake happens inside the first write, which only a close can end.
 	defer context.AfterFunc(ctx, func() { c.close(context.Cause(ctx)) })()
 	welcome, err := exchange[*nativewire.Welcome](ctx, c, &nativewire.Hello{Version: nativewire.Version, ClientID: config.ClientID})
+	if err == nil {
+		err = l.logIn(ctx, c)
+	}
 	if err != nil {
 		c.close(err)
 		return nil, err

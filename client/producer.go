@@ -130,7 +130,7 @@ func (c *Client) NewProducer(ctx context.Context, config ProducerConfig) (*Produ
 		}
 		p.identity = nativewire.ProducerEpoch(*resp)
 	}
-	go (&sender{Producer: p, answers: make(chan answer, maxInFlight)}).run()
+	go (&sender{Producer: p, answers: make(chan answer, maxInFlight), allowed: maxInFlight}).run()
 	return p, nil
 }
 

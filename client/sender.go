@@ -32,7 +32,10 @@ type sender struct {
 	pause   backoff
 	// resend flags the next batch as the one that follows a Throttled.
 	resend bool
-	losses []*LossError
+	// allowed is how many batches may be in flight. It starts again from one after a
+	// Throttled, since whatever follows a refused batch is sent in vain.
+	allowed int
+	losses  []*LossError
 
 	frames  []byte
 	waiters []waiter
@@ -77,7 +80,7 @@ func (s *sender) run() {
 
 // sendReady sends every batch that may go now.
 func (s *sender) sendReady() error {
-	for s.inFlight < maxInFlight && len(s.answers) == 0 {
+	for s.inFlight < s.allowed && len(s.answers) == 0 {
 		ready, enrol := s.pick()
 		if len(ready) == 0 {
 			s.report()
@@ -138,7 +141,7 @@ func (s *sender) pick() (ready []*batch, enrol []nativewire.TopicPartition) {
 			enrol = append(enrol, nativewire.TopicPartition(q.TopicPartition))
 		}
 		ready = append(ready, b)
-		if bytes += b.bytes; bytes >= writeBytes || s.inFlight+len(ready) == maxInFlight {
+		if bytes += b.bytes; bytes >= writeBytes || s.inFlight+len(ready) >= s.allowed {
 			s.busy = slices.Concat(s.busy[turn+1:], s.busy[:turn+1])
 			break
 		}
@@ -209,7 +212,7 @@ func (s *sender) take(a answer) {
 	if b.tier != Buffered {
 		b.queue.safe = b.offset + uint64(len(b.records))
 	}
-	s.pause = backoff{}
+	s.pause, s.allowed = backoff{}, min(s.allowed+1, maxInFlight)
 	s.retire(b.queue)
 }
 
@@ -236,6 +239,9 @@ func (s *sender) recover() {
 	s.report()
 	if errors.Is(s.trouble, ErrUnavailable) {
 		s.pause.wait(s.ctx, s.trouble)
+	}
+	if isThrottled(s.trouble) {
+		s.allowed = 1
 	}
 	s.trouble = nil
 }

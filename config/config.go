@@ -24,9 +24,16 @@ type Config struct {
 	Upstream []string `toml:"upstream" env:"UPSTREAM"`
 	// AllowAnonymous permits listening beyond loopback without logins.
 	AllowAnonymous bool `toml:"allow_anonymous" env:"ALLOW_ANONYMOUS"`
-	// AdminPassword and AdminPasswordFile turn logins on. They are not supported yet.
-	AdminPassword     string `toml:"-" env:"ADMIN_PASSWORD"`
+	// AdminPassword and AdminPasswordFile turn logins on.
+	AdminPassword     Secret `toml:"-" env:"ADMIN_PASSWORD"`
 	AdminPasswordFile string `toml:"-" env:"ADMIN_PASSWORD_FILE"`
+
+	// TLS is for Listen, and HTTPTLS for HTTP.
+	TLS     TLS `toml:"tls" envPrefix:"TLS_"`
+	HTTPTLS TLS `toml:"http_tls" envPrefix:"HTTP_TLS_"`
+	// HTTPHosts are further names under which HTTP answers without TLS.
+	HTTPHosts []string `toml:"http_hosts" env:"HTTP_HOSTS"`
+	Auth      Auth     `toml:"auth" envPrefix:"AUTH_"`
 
 	// Listeners are served beside Listen.
 	Listeners    []Listener   `toml:"listeners" envPrefix:"LISTENERS_"`
@@ -42,6 +49,7 @@ type Config struct {
 type Listener struct {
 	Listen    string `toml:"listen" env:"LISTEN"`
 	Advertise string `toml:"advertise" env:"ADVERTISE"`
+	TLS       TLS    `toml:"tls" envPrefix:"TLS_"`
 }
 
 // Log says what the binary writes to standard error.
@@ -123,6 +131,7 @@ func Default() Config {
 	const second, minute, day = Duration(time.Second), Duration(time.Minute), Duration(24 * time.Hour)
 	return Config{
 		Listen: "127.0.0.1:9092", HTTP: "127.0.0.1:8081", DataDir: "./sluice-data",
+		Auth:   Auth{NativeSessionLifetime: 60 * minute, CertificateUser: "subject"},
 		Log:    Log{Level: "info", Format: "text"},
 		Topics: Topics{AutoCreate: true, Partitions: 1},
 		Groups: Groups{
@@ -142,5 +151,5 @@ func Default() Config {
 
 // AllListeners returns the main listener, then the others.
 func (c *Config) AllListeners() []Listener {
-	return append([]Listener{{Listen: c.Listen, Advertise: c.Advertise}}, c.Listeners...)
+	return append([]Listener{{Listen: c.Listen, Advertise: c.Advertise, TLS: c.TLS}}, c.Listeners...)
 }

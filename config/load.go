@@ -134,6 +134,10 @@ func (c *Config) loadEnvironment(environ []string) error {
 		return nil
 	}
 	for _, variable := range ours {
+		// A template that lacks its secret must not start a server with no logins.
+		if variable == EnvPrefix+"ADMIN_PASSWORD=" || variable == EnvPrefix+"ADMIN_PASSWORD_FILE=" {
+			return fmt.Errorf("variable %s is empty; give it a value to turn logins on, or unset it", strings.TrimSuffix(variable, "="))
+		}
 		if bad, ok := errors.AsType[env.ParseError](parse(new(Config), []string{variable})); ok {
 			name, _, _ := strings.Cut(variable, "=")
 			return fmt.Errorf("variable %s: %w", name, bad.Err)

@@ -66,10 +66,7 @@ func (c *Config) Validate() error {
 	if len(c.Upstream) > 0 {
 		problems = append(problems, errors.New("upstream is not supported yet; leave it out to use the embedded engine"))
 	}
-	if c.AdminPassword != "" || c.AdminPasswordFile != "" {
-		problems = append(problems, errors.New("logins are not supported yet; unset SLUICE_ADMIN_PASSWORD and SLUICE_ADMIN_PASSWORD_FILE"))
-	}
-	return errors.Join(problems...)
+	return errors.Join(append(problems, c.securityProblems()...)...)
 }
 
 func within[T cmp.Ordered](key string, value, lowest, highest T) error {

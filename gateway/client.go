@@ -1,12 +1,17 @@
 package gateway
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/guard"
+	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/nativewire"
@@ -17,17 +22,45 @@ type client struct {
 	server *Server
 	conn   *transport.Conn
 	peer   engine.Peer
+	// ctx ends with the connection.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	// session is opened when the protocol is decided.
+	session *guard.Session
+	// login is nil for a stranger.
+	login      atomic.Pointer[login]
+	loginTimer *time.Timer
+	// account is the one that the last request drew on. Only Serve uses it.
+	account *quota.Account
 
 	mu       sync.Mutex
 	protocol transport.Handler // Nil until decided.
 	closed   bool
+	// forgetUser stops the deletion of the user from ending the connection.
+	forgetUser func()
 }
 
-func (s *Server) newClient(conn *transport.Conn, advertise engine.Address) *client {
+func (s *Server) newClient(conn *transport.Conn, advertise engine.Address) transport.Handler {
+	wait, admitted := s.quotas.Connect(conn.Remote.Addr())
+	if !admitted {
+		wait.Wait = 0
+		s.reportThrottle(quota.Kafka, wait)
+		s.reportClose(conn, errConnectionRate)
+		return nil
+	}
+	if wait.Wait > 0 {
+		s.reportThrottle(quota.Kafka, wait)
+		conn.Mute(wait.Wait)
+	}
 	if advertise == (engine.Address{}) {
 		advertise = engine.Address{Host: conn.Local.Addr().WithZone("").String(), Port: int32(conn.Local.Port())}
 	}
-	return &client{server: s, conn: conn, peer: engine.Peer{Remote: conn.Remote, Advertised: advertise}}
+	c := &client{server: s, conn: conn, peer: engine.Peer{Remote: conn.Remote, Advertised: advertise}}
+	if c.ctx, c.cancel = context.WithCancel(context.Background()); s.config.Logins() {
+		c.awaitLogin()
+	}
+	return c
 }
 
 func (c *client) decided() transport.Handler {
@@ -63,7 +96,7 @@ func (c *client) Admit(size int, head []byte) (bool, *transport.Reply) {
 			return false, &transport.Reply{Close: err}
 		}
 		kafkaShaped := size >= kafkawire.MinRequestBytes && head[0] == 0
-		if kafkaShaped && head[1] == apiVersionsKey && head[2] != 0 && size <= smallRequestBytes {
+		if kafkaShaped && head[1] == apiVersionsKey && head[2] != 0 && size <= strangerBytes {
 			return false, nil // Serve decides.
 		}
 		protocol = c.decide(kafkaShaped && head[2] == 0)
@@ -74,6 +107,10 @@ func (c *client) Admit(size int, head []byte) (bool, *transport.Reply) {
 const apiVersionsKey = 0x12
 
 func (c *client) Serve(x *transport.Exchange) {
+	if err := c.server.state.Unreadable(); err != nil {
+		x.Reply(transport.Reply{Close: err})
+		return
+	}
 	protocol := c.decided()
 	if protocol == nil {
 		// This is a login with an 18-byte name, or ApiVersions at an absurd version.
@@ -85,9 +122,15 @@ func (c *client) Serve(x *transport.Exchange) {
 
 func (c *client) Close() {
 	c.mu.Lock()
-	protocol := c.protocol
+	protocol, forgetUser := c.protocol, c.forgetUser
 	c.closed = true
 	c.mu.Unlock()
+	if c.cancel(); c.loginTimer != nil {
+		c.loginTimer.Stop()
+	}
+	if forgetUser != nil {
+		forgetUser()
+	}
 	if protocol != nil {
 		protocol.Close()
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/transport"
 	"github.com/sluice/sluice/kafkawire"
 )
@@ -16,6 +17,8 @@ var (
 	errWrongPort   = errors.New("wrong port")
 	errOversized   = errors.New("request too large")
 	errUnsupported = errors.New("unsupported request")
+
+	errConnectionRate = errors.New("its address is over its connection_creation_rate quota")
 )
 
 // closeReasons labels the reasons for metrics. Any other is "error".
@@ -28,6 +31,12 @@ var closeReasons = []struct {
 	{transport.ErrStalled, "stalled"},
 	{transport.ErrPressure, "memory"},
 	{kafkawire.ErrMalformed, "malformed"},
+	{transport.ErrHandshake, "tls"},
+	{errLogin, "login"},
+	{errNoLogin, "login"},
+	{errExpired, "login"},
+	{errUserDeleted, "login"},
+	{errConnectionRate, "quota"},
 	{errWrongPort, "wrong_port"},
 	{errOversized, "oversized"},
 	{errUnsupported, "unsupported"},
@@ -60,7 +69,7 @@ func (s *Server) reportClose(c *transport.Conn, why error) {
 		}
 	}
 	s.metrics.Closed(label)
-	if errors.Is(why, transport.ErrIdle) || !s.closes.allow() {
+	if errors.Is(why, transport.ErrIdle) || errors.Is(why, errLogin) && errors.Is(why, auth.ErrFailed) || !s.closes.allow() {
 		level = slog.LevelDebug
 	}
 	s.logger.Log(context.Background(), level, "closed a connection", "client", c.Remote, "reason", why)

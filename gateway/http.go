@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
+	"github.com/sluice/sluice/gateway/web"
 )
 
 const maxHTTPConnections = 64
@@ -34,15 +34,15 @@ func (s *Server) serveHTTP() error {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	mux.Handle("GET /metrics", s.metrics.Handler())
+	mux.Handle("GET /metrics", s.metricsHandler())
 	s.http = &http.Server{
-		Handler: mux, ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelDebug),
+		Handler: web.SameOrigin(s.httpHosts(), mux), ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 20 * time.Second,
 		MaxHeaderBytes: 64 << 10,
 	}
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		if err := s.http.Serve(netutil.LimitListener(s.httpListener, maxHTTPConnections)); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.http.Serve(s.httpListener); !errors.Is(err, http.ErrServerClosed) {
 			s.logger.Error("the HTTP server stopped", "error", err)
 		}
 	})

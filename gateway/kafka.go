@@ -3,11 +3,13 @@ package gateway
 import (
 	"encoding/binary"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
 	"github.com/sluice/sluice/internal/buffers"
 	"github.com/sluice/sluice/kafkawire"
@@ -33,12 +35,15 @@ var requestLimits = map[kmsg.Key]int{
 // cannot read or does not serve, so those end the connection.
 type kafkaClient struct {
 	*client
-	session engine.Session
+	// sasl is the login under way, and bareTokens tells Admit if it has no headers.
+	sasl       *saslExchange
+	bareTokens atomic.Bool
 }
 
 func newKafkaClient(c *client) *kafkaClient {
 	c.server.metrics.Kafka.Connections.Inc()
-	return &kafkaClient{client: c, session: c.openSession()}
+	c.openSession(quota.Kafka)
+	return &kafkaClient{client: c}
 }
 
 func (k *kafkaClient) Close() {
@@ -47,8 +52,10 @@ func (k *kafkaClient) Close() {
 }
 
 func (k *kafkaClient) Admit(size int, head []byte) (bool, *transport.Reply) {
-	if size < kafkawire.MinRequestBytes {
-		return false, &transport.Reply{Close: fmt.Errorf("%w: %d bytes cannot hold a header", kafkawire.ErrMalformed, size)}
+	if stranger := k.login.Load() == nil || k.bareTokens.Load(); stranger && size > strangerBytes {
+		return false, &transport.Reply{Close: fmt.Errorf("%w, and a request of %d bytes needs a login by SASL", errNoLogin, size)}
+	} else if stranger || size < kafkawire.MinRequestBytes {
+		return false, nil
 	}
 	key := kmsg.Key(binary.BigEndian.Uint16(head))
 	limit, hint := int(k.server.config.Limits.MaxProduceRequestBytes), " (limits.max_produce_request_bytes)"
@@ -64,28 +71,54 @@ func (k *kafkaClient) Admit(size int, head []byte) (bool, *transport.Reply) {
 }
 
 func (k *kafkaClient) Serve(x *transport.Exchange) {
-	call := &kafkaCall{client: k, exchange: x, header: kafkawire.PeekHeader(x.Frame), start: time.Now()}
-	h, versions := call.header, k.server.engine.Versions()
-	own, ours := gatewayAPIs[h.Key]
-	switch {
-	case h.Key == kmsg.ApiVersions && !own.Contains(h.Version):
-		call.finish(engine.Result{Response: versions.With(gatewayAPIs).Response(h.Version)})
-		return
-	case ours && !own.Contains(h.Version) || !ours && !versions.Serves(h.Key, h.Version):
-		x.Reply(transport.Reply{Close: fmt.Errorf("%w: %s (key %d) v%d", errUnsupported, h.Key.Name(), h.Key, h.Version)})
+	if k.sasl != nil && k.sasl.bare {
+		go k.authenticateBare(x)
 		return
 	}
-	clientID, body, err := kafkawire.DecodeRequest(x.Frame)
+	if len(x.Frame) < kafkawire.MinRequestBytes {
+		x.Reply(transport.Reply{Close: fmt.Errorf("%w: %d bytes cannot hold a header", kafkawire.ErrMalformed, len(x.Frame))})
+		return
+	}
+	call := &kafkaCall{client: k, exchange: x, header: kafkawire.PeekHeader(x.Frame), start: time.Now()}
+	h, who := call.header, k.login.Load()
+	own, ours := ownAPIs[h.Key]
+	if h.Key == kmsg.ApiVersions && !own.Contains(h.Version) {
+		call.finish(engine.Result{Response: k.server.versions().Response(h.Version)})
+		return
+	}
+	err := who.check(call.start)
+	switch {
+	case ours && !own.Contains(h.Version) || !ours && !k.server.engine.Versions().Serves(h.Key, h.Version):
+		err = fmt.Errorf("%w: %s (key %d) v%d", errUnsupported, h.Key.Name(), h.Key, h.Version)
+	case ours && own.serve == nil:
+		err = nil
+	case k.sasl != nil:
+		err = fmt.Errorf("%w: %s came in the middle of it", errLogin, h.Key.Name())
+	case err != nil:
+		err = fmt.Errorf("%w, and %s needs a login by SASL", err, h.Key.Name())
+	}
+	if err == nil {
+		call.ClientID, call.Body, err = kafkawire.DecodeRequest(x.Frame)
+	}
 	if err != nil {
 		x.Reply(transport.Reply{Close: err})
 		return
 	}
-	if req, ok := body.(*kmsg.ApiVersionsRequest); ok {
-		call.finish(engine.Result{Response: versions.With(gatewayAPIs).Answer(req, engine.NodeID)})
-		return
+	switch req := call.Body.(type) {
+	case *kmsg.ApiVersionsRequest:
+		call.finish(engine.Result{Response: k.server.versions().Answer(req, engine.NodeID)})
+	case *kmsg.SASLHandshakeRequest:
+		call.finish(k.handshake(req))
+	case *kmsg.SASLAuthenticateRequest:
+		k.authenticate(req, call.finish)
+	default:
+		call.WantSpans, call.Done = true, call.finish
+		if k.account = k.server.quotas.Account(k.account, who.rights.User(), call.ClientID); k.account != nil {
+			call.submitMetered(k.account)
+		} else {
+			k.session.Submit(&call.Request)
+		}
 	}
-	call.Request = engine.Request{Body: body, ClientID: clientID, WantSpans: true, Done: call.finish}
-	k.session.Submit(&call.Request)
 }
 
 // kafkaCall is one request, from its frame to its reply.
@@ -95,11 +128,21 @@ type kafkaCall struct {
 	exchange *transport.Exchange
 	header   kafkawire.Header
 	start    time.Time
+
+	// account is nil if no quota applies. emptied marks a fetch that is to get no records.
+	account  *quota.Account
+	throttle quota.Throttle
+	emptied  bool
 }
 
 func (c *kafkaCall) finish(r engine.Result) {
 	if key := c.header.Key; key == kmsg.CreatePartitions || key == kmsg.DeleteTopics {
 		c.client.server.translator.TopicsChanged()
+	}
+	var encoding time.Time
+	if c.account != nil {
+		encoding = time.Now()
+		c.reportWait(&r)
 	}
 	reply := transport.Reply{Close: r.Err}
 	var err error
@@ -114,6 +157,9 @@ func (c *kafkaCall) finish(r engine.Result) {
 		for _, span := range r.Spans {
 			span.Release()
 		}
+	}
+	if c.account.ChargeTime(quota.Kafka, encoding); c.header.Key == kmsg.Fetch && !c.emptied {
+		c.account.Charge(quota.Kafka, quota.Consume, reply.Size())
 	}
 	c.client.server.metrics.Kafka.Served(c.header.Key.Name(), c.start, len(c.exchange.Frame), reply.Size())
 	c.exchange.Reply(reply)

@@ -1,15 +1,18 @@
 package gateway
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"syscall"
 
+	"golang.org/x/net/netutil"
 	"golang.org/x/sys/unix"
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/auth"
 )
 
 type listener struct {
@@ -24,7 +27,7 @@ func (s *Server) listen() (err error) {
 		if i > 0 {
 			setting = "listeners.listen"
 		}
-		bound, err := s.bind(l.Listen, setting)
+		bound, err := s.bind(l.Listen, setting, l.TLS)
 		if err != nil {
 			return err
 		}
@@ -35,22 +38,23 @@ func (s *Server) listen() (err error) {
 		s.listeners = append(s.listeners, listener{bound, advertise})
 	}
 	if s.config.HTTP != config.Off {
-		s.httpListener, err = s.bind(s.config.HTTP, "--http")
+		s.httpListener, err = s.bind(s.config.HTTP, "--http", s.config.HTTPTLS)
 	}
 	return err
 }
 
 // bind resolves the address first, so that the one judged is the one bound.
-func (s *Server) bind(address, setting string) (net.Listener, error) {
+func (s *Server) bind(address, setting string, files config.TLS) (net.Listener, error) {
 	addr, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w", setting, address, err)
 	}
-	if !addr.IP.IsLoopback() && !s.config.AllowAnonymous {
+	if !addr.IP.IsLoopback() && !s.config.Logins() && !s.config.AllowAnonymous {
 		return nil, fmt.Errorf("%s %s reaches beyond this machine, and anyone who can connect could read and delete everything; "+
-			"listen on 127.0.0.1, or pass --allow-anonymous if the network is trusted", setting, address)
+			"set SLUICE_ADMIN_PASSWORD to turn logins on, or pass --allow-anonymous if the network is trusted", setting, address)
 	}
-	l, err := net.ListenTCP("tcp", addr)
+	var l net.Listener
+	l, err = net.ListenTCP("tcp", addr)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return nil, fmt.Errorf("%s is already in use; stop the program that has it, or choose another address with %s", address, setting)
@@ -58,7 +62,18 @@ func (s *Server) bind(address, setting string) (net.Listener, error) {
 		return nil, fmt.Errorf("%w; choose another address with %s", err, setting)
 	}
 	s.onClose(func() error { l.Close(); return nil }) // Its server may have closed it.
-	return l, nil
+	if setting == "--http" {
+		// The limit goes inside TLS, since net/http knows a TLS connection by its type.
+		l = netutil.LimitListener(l, maxHTTPConnections)
+	}
+	if files.CertFile == "" {
+		return l, nil
+	}
+	settings, err := auth.ServerTLS(files, s.logger)
+	if err != nil {
+		return nil, fmt.Errorf("TLS for %s: %w", address, err)
+	}
+	return tls.NewListener(l, settings), nil
 }
 
 // descriptorLimit is the hard limit, to which Go raises the soft one.

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/gateway/auth"
+	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
 	"github.com/sluice/sluice/internal/buffers"
 	"github.com/sluice/sluice/nativewire"
@@ -13,7 +16,10 @@ import (
 // nativeClient speaks the native protocol, in which every frame gets a reply.
 type nativeClient struct {
 	*client
-	session *translate.Session
+	translated *translate.Session
+	// scram is the login under way.
+	scram    *auth.Scram
+	throttle nativeThrottle
 }
 
 func newNativeClient(c *client) *nativeClient {
@@ -21,12 +27,17 @@ func newNativeClient(c *client) *nativeClient {
 	// Pooling clients of this protocol fail a call on a closed connection
 	// instead of dialling again. TCP keep-alives find the dead ones.
 	c.conn.SetIdleTimeout(0)
-	return &nativeClient{client: c, session: c.server.translator.Open(c.openSession(), c.peer)}
+	c.openSession(quota.Native)
+	n := &nativeClient{client: c, translated: c.server.translator.Open(c.session, c.peer)}
+	if who := c.login.Load(); who != nil && c.server.config.Logins() {
+		n.translated.SetUser(who.rights.User())
+	}
+	return n
 }
 
 func (n *nativeClient) Close() {
 	n.server.metrics.Native.Connections.Dec()
-	n.session.Close()
+	n.translated.Close()
 }
 
 func encodeNative(resp nativewire.Response) []byte {
@@ -34,6 +45,9 @@ func encodeNative(resp nativewire.Response) []byte {
 }
 
 func (n *nativeClient) Admit(size int, head []byte) (bool, *transport.Reply) {
+	if n.login.Load() == nil && size > strangerBytes {
+		return false, &transport.Reply{Data: encodeNative(refuseStranger(errNoLogin)), Close: fmt.Errorf("%w, and it sent a request of %d bytes", errNoLogin, size)}
+	}
 	if limit := int(n.server.config.Limits.MaxNativeRequestBytes); size > limit {
 		detail := fmt.Sprintf("the request has %d bytes, and the limit is %d (limits.max_native_request_bytes)", size, limit)
 		return false, &transport.Reply{
@@ -45,17 +59,69 @@ func (n *nativeClient) Admit(size int, head []byte) (bool, *transport.Reply) {
 }
 
 func (n *nativeClient) Serve(x *transport.Exchange) {
-	start, name := time.Now(), "Invalid"
-	finish := func(resp nativewire.Response) {
-		reply := transport.Reply{Data: encodeNative(resp), Close: n.session.Err()}
-		n.server.metrics.Native.Served(name, start, len(x.Frame), len(reply.Data))
-		x.Reply(reply)
-	}
+	c := &nativeCall{client: n, exchange: x, name: "Invalid", start: time.Now()}
 	req, err := nativewire.DecodeRequest(x.Frame)
 	if err != nil {
-		finish(nativewire.Errorf(nativewire.CodeInvalidRequest, "%v", err))
+		c.finish(nativewire.Errorf(nativewire.CodeInvalidRequest, "%v", err))
 		return
 	}
-	name = nativewire.RequestName(req)
-	n.session.Submit(req, finish)
+	c.name = nativewire.RequestName(req)
+	who := n.login.Load()
+	_, hello := req.(*nativewire.Hello)
+	_, ping := req.(*nativewire.Ping)
+	switch err := who.check(c.start); {
+	case isLogin(req):
+		go func() { c.finish(n.logIn(req)) }()
+	case hello || ping && err != nil:
+		n.translated.Submit(req, c.finish)
+	case err != nil:
+		c.finish(refuseStranger(err))
+	default:
+		n.account = n.server.quotas.Account(n.account, who.rights.User(), n.translated.ClientID())
+		if c.account = n.account; !c.meter(req) {
+			return
+		}
+		c.timedWhole = waitsForNothing(req)
+		if c.execute(who.rights, req); !c.timedWhole {
+			c.account.ChargeTime(quota.Native, c.start)
+		}
+	}
+}
+
+// nativeCall is one request, from its frame to its reply.
+type nativeCall struct {
+	client   *nativeClient
+	exchange *transport.Exchange
+	name     string
+	start    time.Time
+
+	// account and group are nil if no quota applies.
+	account, group *quota.Account
+	reads          bool
+	// timedWhole is set if all the time until the reply is the server's work.
+	timedWhole bool
+}
+
+// execute starts a request that has a login and is within its quotas.
+func (c *nativeCall) execute(rights *acl.Rights, req nativewire.Request) {
+	switch req.(type) {
+	case *nativewire.DescribeQuotas, *nativewire.AlterQuotas:
+		go func() { c.finish(c.client.manageQuotas(rights, req)) }()
+	default:
+		c.client.translated.Submit(req, c.finish)
+	}
+}
+
+func (c *nativeCall) finish(resp nativewire.Response) {
+	working := c.start
+	if !c.timedWhole && c.account.Limits(quota.Time) {
+		working = time.Now()
+	}
+	reply := transport.Reply{Data: encodeNative(resp), Close: c.client.translated.Err()}
+	if c.account.ChargeTime(quota.Native, working); c.reads {
+		c.account.Charge(quota.Native, quota.Consume, len(reply.Data))
+		c.group.Charge(quota.Native, quota.Consume, len(reply.Data))
+	}
+	c.client.server.metrics.Native.Served(c.name, c.start, len(c.exchange.Frame), len(reply.Data))
+	c.exchange.Reply(reply)
 }

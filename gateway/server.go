@@ -2,7 +2,7 @@
 // can: Start it with a configuration, and Close it.
 //
 // It listens, tells each connection's protocol from its first frame, and gives
-// the connection a session on the engine.
+// the connection a session on the engine, behind its login, the guard and the quotas.
 package gateway
 
 import (
@@ -16,16 +16,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/guard"
 	"github.com/sluice/sluice/gateway/metrics"
+	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/state"
 	"github.com/sluice/sluice/gateway/transport"
-	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/translate"
 )
 
@@ -34,16 +33,18 @@ const drainTime = 5 * time.Second
 
 // Server is a running gateway.
 type Server struct {
-	config  config.Config
-	logger  *slog.Logger
-	metrics *metrics.Metrics
-	closes  closeLog
+	config          config.Config
+	logger          *slog.Logger
+	metrics         *metrics.Metrics
+	closes, denials closeLog
 
 	listeners    []listener
 	httpListener net.Listener
 	engine       engine.Engine
 	state        *state.Store
 	acls         *acl.Table
+	users        *auth.Users
+	quotas       *quota.Table
 	guard        *guard.Guard
 	translator   *translate.Translator
 	transport    *transport.Server
@@ -57,14 +58,16 @@ type Server struct {
 	closeErr  error
 }
 
-// gatewayAPIs are the Kafka requests that the gateway answers itself.
-var gatewayAPIs = map[kmsg.Key]kafkawire.Range{kmsg.ApiVersions: {Min: 0, Max: 5}}
-
 // Start returns once the server is serving. A nil logger discards the logs.
 func Start(cfg config.Config, logger *slog.Logger) (*Server, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
+	password, err := cfg.ReadAdminPassword()
+	if err != nil {
+		return nil, err
+	}
+	cfg.AdminPassword = config.Secret(password)
 	s := &Server{config: cfg, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), metrics: metrics.New()}
 	// Ports come first: a start that is going to fail should not touch the data.
 	for _, step := range []func() error{s.listen, s.serveHTTP, s.openEngine, s.openState, s.openPolicy, s.serveClients} {
@@ -73,7 +76,7 @@ func Start(cfg config.Config, logger *slog.Logger) (*Server, error) {
 		}
 	}
 	s.serving.Store(true)
-	s.logger.Info("serving", "listen", s.Addr(), "http", s.HTTPAddr(), "data_dir", cfg.DataDir)
+	s.logger.Info("serving", "listen", s.Addr(), "http", s.HTTPAddr(), "data_dir", cfg.DataDir, "logins", cfg.Logins())
 	return s, nil
 }
 

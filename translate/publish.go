@@ -190,6 +190,10 @@ func produced(resp *kmsg.ProduceResponse) (*kmsg.ProduceResponseTopicPartition, 
 		return nil, errUnanswered
 	}
 	answer := &resp.Topics[0].Partitions[0]
+	if answer.ErrorCode == kerr.TopicAuthorizationFailed.Code {
+		// The partition was chosen from what all users share, and would show that the topic exists.
+		return answer, kafkaError(answer.ErrorCode, nil, aboutTopic(resp.Topics[0].Topic))
+	}
 	return answer, partitionError(answer.ErrorCode, answer.ErrorMessage, resp.Topics[0].Topic, answer.Partition)
 }
 

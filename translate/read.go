@@ -151,7 +151,7 @@ func (s *Session) consume(req *nativewire.Consume) (nativewire.Response, error) 
 	}
 	resp := &nativewire.Messages{}
 	wanted := int(min(req.MaxMessages, maxReadItems))
-	room := budget{bytes: s.t.room(maxConsumeBytes), items: wanted, full: wanted == 0}
+	room := budget{bytes: min(s.t.room(maxConsumeBytes), s.readLimit), items: wanted, full: wanted == 0}
 	partition := nativewire.TopicPartition{Topic: req.Topic, Partition: req.Partition}
 	_, err := s.scan(partition, clamp64(req.Offset), int32(min(64<<10+wanted<<10, 1<<20)), func(r kafkawire.Record) bool {
 		if r.Headers = nil; !room.take(r) {
@@ -182,7 +182,7 @@ func (s *Session) read(req *nativewire.Read) (nativewire.Response, error) {
 		topic     nativewire.TopicID
 		partition int32
 	}
-	maxBytes := int32(s.t.room(int(min(max(req.MaxBytes, 1), maxReadBytes))))
+	maxBytes := int32(min(s.t.room(int(min(max(req.MaxBytes, 1), maxReadBytes))), s.readLimit))
 	fetch := newFetch(req.ReadCommitted, clamp32(req.MaxWaitMs), maxBytes)
 	fetch.Version = fetchByID
 	asked, topics := map[key]*nativewire.PartitionRecords{}, map[nativewire.TopicID]int{}

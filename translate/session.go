@@ -17,9 +17,11 @@ type Session struct {
 	caller
 	cancel context.CancelFunc
 	peer   engine.Peer
-	// user, extended and clientID change only while the session is idle.
+	// user, extended, readLimit and clientID change only while the session is idle.
 	user     string
 	extended bool
+	// readLimit bounds the records of one response.
+	readLimit int
 
 	// lane runs everything that may wait.
 	lane lane.Lane
@@ -42,7 +44,7 @@ type Session struct {
 
 // Open starts a session over s, the connection's own engine session.
 func (t *Translator) Open(s engine.Session, peer engine.Peer) *Session {
-	session := &Session{caller: caller{t: t, session: s}, peer: peer}
+	session := &Session{caller: caller{t: t, session: s}, peer: peer, readLimit: math.MaxInt}
 	session.ctx, session.cancel = context.WithCancel(context.Background())
 	session.drained.L = &session.mu
 	return session
@@ -51,6 +53,10 @@ func (t *Translator) Open(s engine.Session, peer engine.Peer) *Session {
 // SetUser names the owner of the base-protocol producers that the session makes
 // and may use. The session must be idle.
 func (s *Session) SetUser(name string) { s.user = name }
+
+// SetReadLimit bounds the bytes of records in each later response, which still
+// holds at least one. The session must be idle.
+func (s *Session) SetReadLimit(bytes int) { s.readLimit = bytes }
 
 // ClientID returns the client id sent in Hello, or "".
 func (s *Session) ClientID() string { return s.clientID }

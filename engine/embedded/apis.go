@@ -61,9 +61,6 @@ var apis = withCoordinators(map[kmsg.Key]api{
 	kmsg.ElectLeaders:               serves(0, 2, (*call).electLeaders),
 	kmsg.AlterPartitionAssignments:  serves(0, 1, (*call).alterPartitionReassignments),
 	kmsg.ListPartitionReassignments: serves(0, 0, (*call).listPartitionReassignments),
-	kmsg.DescribeACLs:               serves(1, 3, (*call).describeACLs),
-	kmsg.CreateACLs:                 serves(1, 3, (*call).createACLs),
-	kmsg.DeleteACLs:                 serves(1, 3, (*call).deleteACLs),
 })
 
 func withCoordinators(table map[kmsg.Key]api) map[kmsg.Key]api {

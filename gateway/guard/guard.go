@@ -66,6 +66,9 @@ func (g *Guard) Wrap(inner engine.Session) *Session { return &Session{guard: g, 
 // SetRights says whose requests follow. The session must be idle.
 func (s *Session) SetRights(rights *acl.Rights) { s.rights = rights }
 
+// Rights returns what SetRights was last given.
+func (s *Session) Rights() *acl.Rights { return s.rights }
+
 // Close implements engine.Session.
 func (s *Session) Close() { s.inner.Close() }
 

@@ -1,5 +1,5 @@
-// Package metrics defines what a server exports to Prometheus. Every label's
-// values come from a fixed set, so no client can make the series grow.
+// Package metrics defines what a server exports to Prometheus. Every label has a
+// bounded set of values, so no client can make the series grow.
 package metrics
 
 import (
@@ -17,6 +17,7 @@ var latencyBuckets = prometheus.ExponentialBuckets(50e-6, 2, 20)
 
 // Metrics is one server's registry.
 type Metrics struct {
+	policy
 	registry      *prometheus.Registry
 	Kafka, Native *Protocol
 	closes        *prometheus.CounterVec
@@ -50,6 +51,7 @@ func New() *Metrics {
 	m.Kafka, m.Native = protocol("kafka"), protocol("native")
 	m.closes = with.NewCounterVec(prometheus.CounterOpts{Name: "sluice_connections_closed_total", Help: "Connections that the server closed."}, []string{"reason"})
 	m.syncs = with.NewHistogram(prometheus.HistogramOpts{Name: "sluice_sync_duration_seconds", Help: "Time that each commit took to sync.", Buckets: latencyBuckets})
+	m.register(with)
 	return m
 }
 

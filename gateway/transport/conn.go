@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -37,12 +38,13 @@ type Conn struct {
 	server  *Server
 	handler Handler
 	in      incoming
+	secured *tls.ConnectionState
 	// wake tells a detached reader to look again; refusing is closed with refused.
 	wake     chan struct{}
 	refusing chan struct{}
 
 	mu sync.Mutex
-	// fd is written to directly while mu is held. It is -1 once closed.
+	// fd is written to directly while mu is held. It is -1 once closed, and under TLS.
 	fd     int
 	loop   gnet.Conn // Nil once gnet has let go.
 	stream stream    // Nil until detached.
@@ -72,6 +74,15 @@ func (c *Conn) SetIdleTimeout(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.idleTimeout = d
+}
+
+// Mute holds back the requests that have not started, for that long from now.
+func (c *Conn) Mute(d time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.closed {
+		c.muteLocked(d)
+	}
 }
 
 // Abort closes the connection now. It does not block.

@@ -6,7 +6,7 @@
 // first time that a connection needs either, or sendfile, it is detached: its
 // descriptor is duplicated, gnet closes the original, and goroutines serve it
 // from then on through the same code. Replies never pass through gnet, whose
-// write buffer has no bound.
+// write buffer has no bound. A TLS connection is served by goroutines throughout.
 //
 // Each frame becomes an Exchange, which waits in the connection's inbox, is
 // served, and is answered in its turn. Pipelined frames are served without

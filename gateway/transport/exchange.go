@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/buffers"
@@ -43,8 +44,6 @@ type Reply struct {
 	// Data is a whole frame, or empty if nothing is to be sent.
 	Data    []byte
 	Splices []kafkawire.Splice
-	// Mute holds back the connection's later requests for that long.
-	Mute time.Duration
 	// Close, if set, is why the connection ends after this reply.
 	Close error
 }
@@ -68,9 +67,6 @@ func (x *Exchange) Reply(r Reply) {
 		return
 	}
 	x.answered, x.reply = true, r
-	if r.Mute > 0 {
-		c.muteLocked(r.Mute)
-	}
 	if r.Close != nil {
 		c.refuseLocked()
 	}
@@ -83,6 +79,21 @@ func (x *Exchange) Reply(r Reply) {
 		c.server.budget.force(&x.grant, x.cost)
 	}
 	c.pumpLocked()
+}
+
+// Postpone stands in for Reply during Serve, which is called again for the same
+// frame after d. The frames behind it wait too. If the client has stopped
+// sending or the server is stopping, the frame is dropped with them instead.
+func (x *Exchange) Postpone(d time.Duration) {
+	c := x.conn
+	c.mu.Lock()
+	defer c.unlock()
+	c.serving, c.inbox = c.serving[:len(c.serving)-1], slices.Insert(c.inbox, 0, x)
+	if c.ended || c.closed || c.lingering {
+		c.refuseLocked()
+	} else {
+		c.muteLocked(d)
+	}
 }
 
 // freeLocked gives up the frame, and whatever the exchange was charged.

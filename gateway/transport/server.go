@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -75,7 +76,8 @@ func Start(opts Options) (*Server, error) {
 	return s, nil
 }
 
-// Serve takes over a TCP listener, and accepts from it in the background.
+// Serve takes over a TCP listener, or a TLS one around it, and accepts from it in
+// the background. newHandler may return nil to turn a connection away.
 // gnet's own acceptor is not used: it stops for good if descriptors run out.
 func (s *Server) Serve(l net.Listener, newHandler func(*Conn) Handler) {
 	s.mu.Lock()
@@ -115,11 +117,22 @@ func (s *Server) adopt(nc net.Conn, newHandler func(*Conn) Handler) {
 		nc.Close()
 		return
 	}
-	c.handler = newHandler(c)
+	tc, secure := nc.(*tls.Conn)
+	if secure {
+		c.stream = tc
+	}
+	if c.handler = newHandler(c); c.handler == nil {
+		nc.Close()
+		return
+	}
 	s.live.Add(1)
 	s.mu.Lock()
 	s.conns[c] = struct{}{}
 	s.mu.Unlock()
+	if secure {
+		go c.readTLS(tc)
+		return
+	}
 
 	s.enrollMu.Lock()
 	_, err := s.loops.EnrollContext(nc, c) // It closes nc, and keeps a duplicate.

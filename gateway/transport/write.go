@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -43,7 +44,10 @@ func (c *Conn) sentLocked() {
 			c.server.opts.OnClose(c, why)
 		}
 		c.refuseLocked()
-		if c.lingering = true; c.fd < 0 || unix.Shutdown(c.fd, unix.SHUT_WR) != nil {
+		c.lingering = true
+		if tc, secure := c.stream.(*tls.Conn); secure {
+			go tc.CloseWrite() //nolint:errcheck // If it fails, the janitor closes the connection.
+		} else if c.fd < 0 || unix.Shutdown(c.fd, unix.SHUT_WR) != nil {
 			c.ended = true
 		}
 	}

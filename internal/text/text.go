@@ -2,7 +2,10 @@
 package text
 
 import (
+	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -12,4 +15,31 @@ import (
 // UTF-16; without one, the bytes pass unchanged.
 func NewReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// maxFileBytes is far more than any password or set of certificates takes.
+const maxFileBytes = 4 << 20
+
+// ReadFile returns a small file as NewReader gives it.
+func ReadFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(NewReader(f), maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s is over %d bytes", path, maxFileBytes)
+	}
+	return data, err
+}
+
+// ReadPassword returns the one line of a file, without the line endings around it.
+func ReadPassword(path string) (string, error) {
+	data, err := ReadFile(path)
+	password := strings.Trim(string(data), "\r\n")
+	if err == nil && (password == "" || strings.ContainsAny(password, "\r\n\x00")) {
+		return "", fmt.Errorf("%s must hold a password, as one line of text", path)
+	}
+	return password, err
 }

@@ -1,0 +1,168 @@
+// Package auth knows the users and checks their logins: passwords, SCRAM and
+// client certificates. It speaks neither protocol, and leaves rights to acl.
+//
+// Only salted keys are stored, in the gateway's state. An unknown user gets a
+// challenge like a real one's, and fails where and when a wrong password does.
+// The calls that take a context hash and wait, so no event loop may make them.
+package auth
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sluice/sluice/gateway/state"
+)
+
+// Admin is the superuser whose password comes from the environment.
+const Admin = "admin"
+
+const (
+	keyPrefix = "user/"
+	// decoyKey holds the secret behind the salts of unknown users, so that those
+	// last as long as real ones, on every gateway.
+	decoyKey = "login/decoy"
+)
+
+// ErrFailed is all that a client is told of a wrong name or password.
+var ErrFailed = errors.New("wrong user name or password")
+
+// user is stored as JSON under keyPrefix and the name. It is never modified.
+type user map[mechanism]*credential
+
+// Users is every user who logs in with a password. Its methods may be called concurrently.
+type Users struct {
+	state *state.Store
+	admin user
+	// secret lasts as long as the process.
+	secret   []byte
+	hashing  chan struct{}
+	failures failures
+
+	mu     sync.RWMutex
+	stored map[string]user
+	shapes map[shape]int
+	// logins holds how to end each connection of a stored user.
+	logins map[string]map[*func()]struct{}
+}
+
+func randomBytes(n int) []byte {
+	b := make([]byte, n)
+	rand.Read(b)
+	return b
+}
+
+// Open loads the users, and follows them from then on. Admin exists only if it has a password.
+func Open(s *state.Store, adminPassword string) (u *Users, err error) {
+	u = &Users{
+		state: s, admin: user{}, secret: randomBytes(32), hashing: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)),
+		stored: map[string]user{}, shapes: map[shape]int{}, logins: map[string]map[*func()]struct{}{},
+	}
+	if adminPassword != "" {
+		for _, m := range mechanisms {
+			if u.admin[m], err = m.fromPassword(adminPassword, randomBytes(24), minIterations); err != nil {
+				return nil, fmt.Errorf("hash the password of %s: %w", Admin, err)
+			}
+		}
+	}
+	return u, s.Watch(keyPrefix, u.apply)
+}
+
+// Len counts the stored users.
+func (u *Users) Len() int {
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	return len(u.stored)
+}
+
+func (u *Users) apply(changes []state.Entry) error {
+	for _, c := range changes {
+		var now user
+		if c.Value != nil {
+			if err := json.Unmarshal(c.Value, &now); err != nil {
+				return fmt.Errorf("key %q: %w", c.Key, err)
+			}
+		}
+		for _, end := range u.set(strings.TrimPrefix(c.Key, keyPrefix), now) {
+			(*end)()
+		}
+	}
+	return nil
+}
+
+// set returns the logins that the change ends.
+func (u *Users) set(name string, now user) []*func() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for m, c := range u.stored[name] {
+		if u.shapes[m.shapeOf(c)]--; u.shapes[m.shapeOf(c)] == 0 {
+			delete(u.shapes, m.shapeOf(c))
+		}
+	}
+	for m, c := range now {
+		u.shapes[m.shapeOf(c)]++
+	}
+	if u.stored[name] = now; now != nil {
+		return nil
+	}
+	delete(u.stored, name)
+	return slices.Collect(maps.Keys(u.logins[name]))
+}
+
+func (u *Users) find(name string) user {
+	if name == Admin {
+		return u.admin
+	}
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	return u.stored[name]
+}
+
+// Exists reports whether there is a user of that name.
+func (u *Users) Exists(name string) bool { return len(u.find(name)) > 0 }
+
+// credential returns the user's, or else a decoy in the commonest shape.
+func (u *Users) credential(name string, m mechanism) *credential {
+	best, most := shape{m, minIterations, 24, false}, 0
+	u.mu.RLock()
+	for s, n := range u.shapes {
+		if s.mechanism == m && cmp.Or(n-most, int(s.iterations-best.iterations), s.saltBytes-best.saltBytes) > 0 {
+			best, most = s, n
+		}
+	}
+	u.mu.RUnlock()
+	key := u.state.Get(decoyKey)
+	if key == nil {
+		key = u.secret
+	}
+	// The decoy is made either way, so that both take as long.
+	return cmp.Or(u.find(name)[m], best.decoy(key, name))
+}
+
+// OnDelete calls end when the user is deleted, until forget is called. It
+// reports false if that has already happened. end must not block.
+func (u *Users) OnDelete(name string, end func()) (forget func(), exists bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if name == Admin || u.stored[name] == nil {
+		return func() {}, name == Admin
+	}
+	if u.logins[name] == nil {
+		u.logins[name] = map[*func()]struct{}{}
+	}
+	u.logins[name][&end] = struct{}{}
+	return func() {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		if delete(u.logins[name], &end); len(u.logins[name]) == 0 {
+			delete(u.logins, name)
+		}
+	}, true
+}

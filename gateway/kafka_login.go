@@ -1,0 +1,110 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/auth"
+	"github.com/sluice/sluice/gateway/quota"
+	"github.com/sluice/sluice/gateway/transport"
+	"github.com/sluice/sluice/gateway/web"
+	"github.com/sluice/sluice/internal/buffers"
+)
+
+// saslExchange lasts from a handshake to the end of its login. Meanwhile the
+// connection takes nothing but its tokens.
+type saslExchange struct {
+	mechanism string
+	// bare is set after a v0 handshake, when each token is a frame with no header.
+	bare  bool
+	scram *auth.Scram
+}
+
+func (k *kafkaClient) handshake(req *kmsg.SASLHandshakeRequest) engine.Result {
+	resp := &kmsg.SASLHandshakeResponse{Version: req.Version}
+	refuse := func(code *kerr.Error, why any) engine.Result {
+		resp.ErrorCode = code.Code
+		return engine.Result{Response: resp, Err: fmt.Errorf("%w: %v", errLogin, why)}
+	}
+	if !k.server.config.Logins() {
+		return refuse(kerr.IllegalSaslState, "the client wants to log in, and logins are off; set SLUICE_ADMIN_PASSWORD, or turn off the client's SASL")
+	}
+	resp.SupportedMechanisms = []string{auth.ScramSHA256, auth.ScramSHA512}
+	if k.takesCleartext() {
+		resp.SupportedMechanisms = append(resp.SupportedMechanisms, auth.Plain)
+	}
+	switch current := k.login.Load(); {
+	case k.sasl != nil || req.Version == 0 && current != nil && current.byPassword:
+		return refuse(kerr.IllegalSaslState, "a SaslHandshake came out of turn")
+	case slices.Contains(resp.SupportedMechanisms, req.Mechanism):
+		k.sasl = &saslExchange{mechanism: req.Mechanism, bare: req.Version == 0}
+		k.bareTokens.Store(k.sasl.bare)
+		return engine.Result{Response: resp}
+	case req.Mechanism == auth.Plain:
+		return refuse(kerr.UnsupportedSaslMechanism, web.ErrCleartext)
+	}
+	return refuse(kerr.UnsupportedSaslMechanism, fmt.Sprintf("the mechanism %.40q is not one of %v", req.Mechanism, resp.SupportedMechanisms))
+}
+
+func (k *kafkaClient) authenticate(req *kmsg.SASLAuthenticateRequest, done func(engine.Result)) {
+	resp := &kmsg.SASLAuthenticateResponse{Version: req.Version}
+	if k.sasl == nil {
+		resp.ErrorCode, resp.ErrorMessage = kerr.IllegalSaslState.Code, new("a SaslHandshake has to come first")
+		done(engine.Result{Response: resp, Err: fmt.Errorf("%w: %s", errLogin, *resp.ErrorMessage)})
+		return
+	}
+	go func() {
+		var err error
+		if resp.SASLAuthBytes, err = k.step(req.SASLAuthBytes); err != nil {
+			resp.ErrorCode, resp.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new(err.Error())
+		} else if k.sasl == nil {
+			resp.SessionLifetimeMillis = time.Duration(k.server.config.Auth.KafkaSessionLifetime).Milliseconds()
+		}
+		done(engine.Result{Response: resp, Err: err})
+	}()
+}
+
+// authenticateBare can report a failure only by closing the connection.
+func (k *kafkaClient) authenticateBare(x *transport.Exchange) {
+	token, err := k.step(x.Frame)
+	if err != nil {
+		x.Reply(transport.Reply{Close: err})
+		return
+	}
+	x.Reply(transport.Reply{Data: append(binary.BigEndian.AppendUint32(buffers.Get(4+len(token)), uint32(len(token))), token...)})
+}
+
+// step answers one token, and may block.
+func (k *kafkaClient) step(token []byte) (reply []byte, err error) {
+	var name, password string
+	switch sasl, users, from := k.sasl, k.server.users, k.peer.Remote.Addr(); {
+	case sasl.mechanism == auth.Plain:
+		if name, password, err = auth.ParsePlain(token, false); err == nil {
+			err = users.CheckPassword(k.ctx, from, name, password)
+		}
+	case sasl.scram == nil:
+		if sasl.scram, reply, err = users.StartScram(sasl.mechanism, token); err == nil {
+			return reply, nil
+		}
+	default:
+		name = sasl.scram.Name
+		reply, err = sasl.scram.Finish(k.ctx, from, token)
+	}
+	if current := k.login.Load(); current != nil && current.byPassword && current.rights.User() != name {
+		err = cmp.Or(err, errors.New("a connection cannot change its user"))
+	}
+	if err := k.concludeLogin(quota.Kafka, name, time.Duration(k.server.config.Auth.KafkaSessionLifetime), err); err != nil {
+		return nil, fmt.Errorf("%w: %w", errLogin, err)
+	}
+	k.sasl = nil
+	k.bareTokens.Store(false)
+	return reply, nil
+}

@@ -1,0 +1,148 @@
+package quota
+
+import (
+	"math"
+	"net/netip"
+	"time"
+
+	"github.com/sluice/sluice/gateway/acl"
+)
+
+// MaxWait is the longest that a client is told to wait at once.
+const MaxWait = 30 * time.Second
+
+const anonymous = acl.Anonymous
+
+// Account is the buckets that one client draws on. It is not modified, and its
+// methods may be called concurrently. A nil Account has no limits.
+type Account struct {
+	version        uint64
+	user, clientID string
+	buckets        [kindCount]*bucket
+}
+
+// precedence is Kafka's order, and then the native protocol's default.
+func precedence(user, client part) []entity {
+	return []entity{
+		{userType: user, clientType: client}, {userType: user, clientType: byDefault}, {userType: user},
+		{userType: byDefault, clientType: client}, {userType: byDefault, clientType: byDefault}, {userType: byDefault},
+		{clientType: client}, {clientType: byDefault}, {fallbackType: byDefault},
+	}
+}
+
+// Account returns the account of a user and client id. That is last, at no
+// cost, if last is theirs and still up to date.
+func (t *Table) Account(last *Account, user, clientID string) *Account {
+	if !t.any.Load() {
+		return nil
+	}
+	if last != nil && last.version == t.version.Load() && last.user == user && last.clientID == clientID {
+		return last
+	}
+	a := t.open(entity{userType: named(user), clientType: named(clientID)}, precedence(named(user), named(clientID)), Produce, Consume, Requests, Time, Mutations)
+	a.user, a.clientID = user, clientID
+	return a
+}
+
+// GroupAccount returns the account that a read which names a group draws on as well.
+func (t *Table) GroupAccount(group string) *Account {
+	if !t.any.Load() {
+		return nil
+	}
+	who := entity{groupType: named(group)}
+	return t.open(who, []entity{who}, Consume, Requests)
+}
+
+func (t *Table) open(who entity, candidates []entity, of ...Kind) *Account {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	a := &Account{version: t.version.Load()}
+	for _, k := range of {
+		a.buckets[k] = t.bucketLocked(k, who, candidates)
+	}
+	return a
+}
+
+// longestConnectionWait is how long a new connection may be held back, as in Kafka.
+const longestConnectionWait = time.Second
+
+// Connect charges an address for a new connection, which is to wait that long.
+// If the wait would be over a second it is refused instead, and costs nothing.
+func (t *Table) Connect(from netip.Addr) (wait Throttle, admitted bool) {
+	if !t.any.Load() {
+		return Throttle{}, true
+	}
+	who := entity{ipType: named(addressName(from))}
+	a := t.open(who, []entity{who, {ipType: byDefault}}, Connections)
+	if wait = a.Wait(Kafka, Connections); wait.Wait >= longestConnectionWait {
+		return wait, false
+	}
+	a.Charge(Kafka, Connections, 1)
+	return wait, true
+}
+
+// Throttle is a wait and its cause. The zero value is no wait.
+type Throttle struct {
+	Wait   time.Duration
+	Kind   Kind
+	Tenant string
+}
+
+// Or returns the longer of two waits.
+func (t Throttle) Or(other Throttle) Throttle {
+	if other.Wait > t.Wait {
+		return other
+	}
+	return t
+}
+
+// Millis is the wait as a client is told it: rounded up, and at most MaxWait.
+func (t Throttle) Millis() int32 {
+	return int32((min(t.Wait, MaxWait) + time.Millisecond - 1) / time.Millisecond)
+}
+
+// Limits reports whether a quota of that kind applies.
+func (a *Account) Limits(k Kind) bool { return a != nil && a.buckets[k] != nil }
+
+func (k Kind) side(p Protocol) Protocol {
+	if k >= Mutations {
+		return Kafka
+	}
+	return p
+}
+
+// Charge takes an amount from the budget, in the kind's unit.
+func (a *Account) Charge(p Protocol, k Kind, amount int) {
+	if a.Limits(k) {
+		a.buckets[k].charge(k.side(p), float64(amount), true, time.Now())
+	}
+}
+
+// ChargeTime charges for the work done since start.
+func (a *Account) ChargeTime(p Protocol, start time.Time) {
+	if a.Limits(Time) {
+		now := time.Now()
+		a.buckets[Time].charge(p, 100*now.Sub(start).Seconds(), true, now)
+	}
+}
+
+// Wait returns how long it is until the account has no debt of those kinds.
+func (a *Account) Wait(p Protocol, of ...Kind) (longest Throttle) {
+	for _, k := range of {
+		if a.Limits(k) {
+			longest = longest.Or(Throttle{a.buckets[k].wait(k.side(p), time.Now()), k, a.buckets[k].label})
+		}
+	}
+	return longest
+}
+
+// ReadLimit is the most that one read should return, so that its debt stays short.
+func (a *Account) ReadLimit() int32 {
+	if !a.Limits(Consume) {
+		return math.MaxInt32
+	}
+	b := a.buckets[Consume]
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return int32(min(max(b.capacity(), 1), math.MaxInt32))
+}

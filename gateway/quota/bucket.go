@@ -1,0 +1,110 @@
+package quota
+
+import (
+	"sync"
+	"time"
+)
+
+// Protocol picks one of a bucket's two balances.
+type Protocol uint8
+
+// The protocols. Mutations and Connections are charged to Kafka for both.
+const (
+	Kafka Protocol = iota
+	Native
+)
+
+func (p Protocol) String() string { return [...]string{"kafka", "native"}[p] }
+
+// contendedFor is how long after being told to wait a protocol is expected to
+// go on taking its half.
+const contendedFor = time.Second
+
+type bucket struct {
+	kind   Kind
+	tenant entity
+	label  string
+
+	mu sync.Mutex
+	// source is the setting that rate comes from.
+	source  entity
+	rate    float64
+	balance [2]float64
+	filled  time.Time
+	// waitsUntil is the end of the last wait that each protocol was given.
+	waitsUntil [2]time.Time
+	used       [2]float64
+	charged    time.Time
+	// window is the local use since windowStart, and recent the rate before that.
+	window, recent float64
+	windowStart    time.Time
+}
+
+func newBucket(kind Kind, tenant entity, rate float64, now time.Time) *bucket {
+	b := &bucket{kind: kind, tenant: tenant, label: tenant.String(), rate: rate, filled: now, charged: now, windowStart: now}
+	b.balance = [2]float64{b.capacity(), b.capacity()}
+	return b
+}
+
+func (b *bucket) capacity() float64 { return b.rate * kinds[b.kind].burst }
+
+func (b *bucket) refill(now time.Time) {
+	if now.After(b.filled) {
+		gained, capacity := now.Sub(b.filled).Seconds()*b.rate, b.capacity()
+		room := [2]float64{capacity - b.balance[0], capacity - b.balance[1]}
+		for p := range b.balance {
+			b.balance[p] += min(room[p], max(gained/2, gained-room[1-p]))
+		}
+		b.filled = now
+	}
+	if age := now.Sub(b.windowStart); age >= time.Second {
+		b.window, b.recent, b.windowStart = 0, b.window/age.Seconds(), now
+	}
+}
+
+func (b *bucket) setRate(source entity, rate float64, now time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.refill(now)
+	b.source, b.rate = source, rate
+	b.balance = [2]float64{min(b.balance[0], b.capacity()), min(b.balance[1], b.capacity())}
+}
+
+func (b *bucket) charge(p Protocol, amount float64, local bool, now time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.refill(now)
+	if b.balance[p] -= amount; local {
+		b.used[p], b.window, b.charged = b.used[p]+amount, b.window+amount, now
+	}
+}
+
+// longestDebt keeps a wait within what a Duration holds.
+const longestDebt = 1e9
+
+// wait returns how long the protocol's debt takes to pay.
+func (b *bucket) wait(p Protocol, now time.Time) time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.refill(now)
+	debt := -b.balance[p]
+	if debt <= 0 {
+		return 0
+	}
+	// Meanwhile the other protocol takes as much, or what it has room for.
+	others := min(debt, b.capacity()-b.balance[1-p])
+	if now.Sub(b.waitsUntil[1-p]) < contendedFor {
+		others = debt
+	}
+	wait := time.Duration(min((debt+others)/b.rate, longestDebt) * float64(time.Second))
+	b.waitsUntil[p] = now.Add(min(wait, MaxWait))
+	return wait
+}
+
+// idle reports whether a new bucket could stand in for b.
+func (b *bucket) idle(now time.Time) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.refill(now)
+	return now.Sub(b.charged) >= idleTime && min(b.balance[0], b.balance[1]) >= 0
+}

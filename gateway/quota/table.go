@@ -1,0 +1,223 @@
+package quota
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/gateway/state"
+)
+
+const (
+	// MaxEntities bounds the entities that have settings.
+	MaxEntities = 100_000
+	// Past maxBuckets, the tenants that are new to a default share one bucket.
+	maxBuckets = 100_000
+	// maxNameBytes is how much of a name tells the tenants of a default apart.
+	maxNameBytes = 255
+	idleTime     = time.Minute
+)
+
+// Table is the settings and the buckets. Its methods may be called concurrently.
+type Table struct {
+	state *state.Store
+	// version changes whenever an Account may be out of date.
+	version atomic.Uint64
+	any     atomic.Bool
+
+	mu       sync.Mutex
+	settings map[entity]rates
+	buckets  map[bucketKey]*bucket
+	// sweeper runs only while there are buckets.
+	sweeper *time.Timer
+}
+
+type bucketKey struct {
+	kind   Kind
+	tenant entity
+}
+
+// Open loads the settings, and follows them from then on.
+func Open(s *state.Store) (*Table, error) {
+	t := &Table{state: s, settings: map[entity]rates{}, buckets: map[bucketKey]*bucket{}}
+	return t, s.Watch(keyPrefix, t.apply)
+}
+
+// Close stops the background work. The Table's users have finished by then.
+func (t *Table) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if clear(t.buckets); t.sweeper != nil {
+		t.sweeper.Stop()
+	}
+}
+
+func (t *Table) apply(changes []state.Entry) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	defer t.version.Add(1)
+	for _, c := range changes {
+		e, err := parseKey(c.Key)
+		if delete(t.settings, e); err == nil && c.Value != nil {
+			t.settings[e], err = decodeRates(c.Value)
+		}
+		if err != nil {
+			return fmt.Errorf("key %q: %w", c.Key, err)
+		}
+	}
+	t.any.Store(len(t.settings) > 0)
+	now := time.Now()
+	for key, b := range t.buckets {
+		if rate := t.settings[b.source][key.kind]; rate == 0 || rate >= unlimited {
+			delete(t.buckets, key)
+		} else {
+			b.setRate(b.source, rate, now)
+		}
+	}
+	return nil
+}
+
+// An entity's value is a JSON object of Kafka's keys and their rates.
+func decodeRates(value []byte) (r rates, err error) {
+	var byKey map[string]float64
+	if err := json.Unmarshal(value, &byKey); err != nil {
+		return r, err
+	}
+	for key, rate := range byKey {
+		k, ok := kindNamed(key, Kind.String)
+		if !ok {
+			return r, fmt.Errorf("the quota %q is unknown; a newer Sluice may have set it", key)
+		}
+		r[k] = rate
+	}
+	return r, nil
+}
+
+func store(tx *state.Txn, e entity, r rates) error {
+	byKey := map[string]float64{}
+	for k, rate := range r {
+		if rate > 0 {
+			byKey[Kind(k).String()] = rate
+		}
+	}
+	if len(byKey) == 0 {
+		tx.Delete(e.key())
+		return nil
+	}
+	value, err := json.Marshal(byKey)
+	tx.Put(e.key(), value)
+	return err
+}
+
+func (t *Table) snapshot() map[entity]rates {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.settings)
+}
+
+// firstLocked returns the first of the candidates that sets a quota of that kind.
+func (t *Table) firstLocked(k Kind, candidates []entity) (source entity, rate float64) {
+	for _, source = range candidates {
+		if rate = t.settings[source][k]; rate > 0 {
+			break
+		}
+	}
+	return source, rate
+}
+
+// bucketLocked returns the bucket that who draws on under the first setting
+// among the candidates, or nil if there is no limit.
+func (t *Table) bucketLocked(k Kind, who entity, candidates []entity) *bucket {
+	source, rate := t.firstLocked(k, candidates)
+	if rate == 0 || rate >= unlimited {
+		return nil
+	}
+	// A default gives each name a budget of its own.
+	key := bucketKey{k, source}
+	if source[fallbackType].present {
+		key.tenant = entity{userType: byDefault}
+		if who[userType] == named(anonymous) {
+			key.tenant = entity{clientType: byDefault}
+		}
+	}
+	for i, p := range key.tenant {
+		if p == byDefault {
+			key.tenant[i] = named(strings.Clone(who[i].name[:min(len(who[i].name), maxNameBytes)]))
+		}
+	}
+	if t.buckets[key] == nil && len(t.buckets) >= maxBuckets {
+		key.tenant = source
+	}
+	b, now := t.buckets[key], time.Now()
+	if b == nil {
+		b = newBucket(k, key.tenant, rate, now)
+		if t.buckets[key] = b; t.sweeper == nil {
+			t.sweeper = time.AfterFunc(idleTime, t.sweep)
+		}
+	}
+	b.setRate(source, rate, now)
+	return b
+}
+
+func (t *Table) sweep() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now, before := time.Now(), len(t.buckets)
+	if maps.DeleteFunc(t.buckets, func(_ bucketKey, b *bucket) bool { return b.idle(now) }); len(t.buckets) < before {
+		t.version.Add(1)
+	}
+	if t.sweeper = nil; len(t.buckets) > 0 {
+		t.sweeper = time.AfterFunc(idleTime, t.sweep)
+	}
+}
+
+// Usage is how one bucket stands.
+type Usage struct {
+	Kind Kind
+	// Key names the tenant in the same way on every gateway, and Tenant does so for people.
+	Key, Tenant string
+	// Rate is the quota, and Recent what this gateway has lately let through, both per second.
+	Rate, Recent float64
+	// Used is all that this gateway has charged since the bucket was made, by Protocol.
+	Used [2]float64
+	// ThrottledUntil is the end of the last wait given out, or zero.
+	ThrottledUntil time.Time
+}
+
+// Usage lists the buckets in use, by tenant.
+func (t *Table) Usage() (all []Usage) {
+	t.mu.Lock()
+	buckets := slices.Collect(maps.Values(t.buckets))
+	t.mu.Unlock()
+	now := time.Now()
+	for _, b := range buckets {
+		u := Usage{Kind: b.kind, Key: b.tenant.key(), Tenant: b.label}
+		b.mu.Lock()
+		b.refill(now)
+		u.Rate, u.Recent, u.Used, u.ThrottledUntil = b.rate, b.recent, b.used, slices.MaxFunc(b.waitsUntil[:], time.Time.Compare)
+		b.mu.Unlock()
+		all = append(all, u)
+	}
+	slices.SortFunc(all, func(a, b Usage) int { return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Kind, b.Kind)) })
+	return all
+}
+
+// Absorb charges what another gateway let through to the bucket with that Kind
+// and Key. It does nothing if the tenant is not active here.
+func (t *Table) Absorb(k Kind, key string, used [2]float64) {
+	tenant, err := parseKey(key)
+	t.mu.Lock()
+	b := t.buckets[bucketKey{k, tenant}]
+	t.mu.Unlock()
+	if err == nil && b != nil {
+		now := time.Now()
+		b.charge(Kafka, used[Kafka], false, now)
+		b.charge(Native, used[Native], false, now)
+	}
+}
