@@ -3,6 +3,7 @@
 package differential
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -115,7 +116,6 @@ func TestIncrementalAlterConfigs(t *testing.T) {
 
 func TestEveryTopicConfigTakesTheSameValues(t *testing.T) {
 	compare(t, func(c *Conversation) {
-		t := createTopic(c, "t", 1).resource()
 		for _, d := range settings.Topics {
 			values := []string{
 				"", " ", "-3", "-2", "-1", "0", "+1", "3", "4", "9", "10", "17", "18", "22", "23", "0.5", "1e-5", "1.5", "0x10", "1_0",
@@ -123,11 +123,12 @@ func TestEveryTopicConfigTakesTheSameValues(t *testing.T) {
 				"False", "no", "delete", "Delete", "compact,compact", "compact,", "gzip", "GZIP", "none", "LogAppendTime", "createtime",
 				"*", "0:1,1:1", "0:1,*", "0:1,0:1",
 			}
-			for _, value := range values {
-				req := editConfigsRequest(t, opSet, d.Name+"="+value)
-				req.ValidateOnly = true
-				Ask(c.Conn, 1, req)
+			req := createRequest()
+			for i, value := range values {
+				req.Topics = append(req.Topics, newTopic(c.Name(fmt.Sprint(d.Name, i)), 1, 1, d.Name+"="+value))
 			}
+			req.ValidateOnly = true
+			Ask(c.Conn, 4, req)
 		}
 	})
 }

@@ -19,21 +19,14 @@ type Difference struct {
 var Differences = []Difference{
 	{"`__consumer_offsets` is always empty, and there is no `__transaction_state`.", maskInternalTopics},
 	{"The leader epoch is always 0.", nil},
-	{"Ending a transaction is one atomic step.", nil},
 	{"Only the APIs in the table are served.", maskAPIs},
 	{"Brokers and groups have only the configs that mean something here.", maskConfigs},
 	{"Two defaults differ.", maskDefaults},
-	{"A topic created on first use is described at once.", nil},
-	{"A fetch holds whole batches, and its session ends with its connection.", nil},
-	{"A repeated batch reports an append time only on a `LogAppendTime` topic.", maskDuplicateTime},
-	{"A search for the latest timestamp never finds a deleted record.", nil},
-	{"A malformed part of a request is refused alone, and never dropped.", nil},
-	{"A regex subscription is matched at once.", nil},
-	{"Offset retention starts no earlier than the last commit and the last member's leaving.", nil},
-	{"Odd group requests are served like any other.", nil},
-	{"A fetch lists just the aborted transactions that it overlaps, by first offset.", maskAbortedList},
-	{"Each transactional write is judged afresh.", nil},
-	{"A quiet partition is compacted on time.", nil},
+	{"What Kafka leaves for later is done at once.", nil},
+	{"A fetch holds nothing that clients would discard.", maskAbortedList},
+	{"Committed offsets may be kept longer.", nil},
+	{"Timestamps are reported only where they are true.", maskDuplicateTime},
+	{"An odd request is served, or refused with its own fault.", nil},
 }
 
 func isInternal(topic string) bool {

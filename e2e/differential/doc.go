@@ -25,7 +25,7 @@
 //   - text meant for people is left out;
 //   - lists of structures, partitions and subscribed topics are sorted, unless the protocol gives their order a meaning;
 //   - topics, groups and transactions of other conversations are left out;
-//   - the [Differences] are masked. There is no other way to excuse one.
+//   - the [Differences] are masked.
 //
 // Conversations run in parallel and share both servers, so every name in one
 // comes from [Conversation.Name]. A full run also fails if Sluice advertises

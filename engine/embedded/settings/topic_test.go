@@ -2,10 +2,13 @@ package settings
 
 import (
 	"errors"
+	"maps"
 	"math"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/kafkawire"
 )
@@ -80,5 +83,54 @@ func TestRefusalsNameKeyValueAndRemedy(t *testing.T) {
 				t.Errorf("%q does not mention %q", err, part)
 			}
 		}
+	}
+}
+
+func TestEditTreatsListsAsSets(t *testing.T) {
+	configs := map[string]string{}
+	for _, step := range []struct {
+		op          kmsg.IncrementalAlterConfigOp
+		value, want string
+	}{
+		{kmsg.IncrementalAlterConfigOpAppend, "compact, delete", "delete,compact"},
+		{kmsg.IncrementalAlterConfigOpSubtract, " delete,absent", "compact"},
+		{kmsg.IncrementalAlterConfigOpSubtract, "compact", ""},
+		{kmsg.IncrementalAlterConfigOpAppend, "compact", "compact"},
+	} {
+		if err := Topics.Edit(configs, step.op, "cleanup.policy", step.value); err != nil || configs["cleanup.policy"] != step.want {
+			t.Fatalf("%+v: got %q, %v", step, configs, err)
+		}
+	}
+	if err := Topics.Edit(configs, kmsg.IncrementalAlterConfigOpAppend, "retention.ms", "1"); !errors.Is(err, ErrInvalid) {
+		t.Fatalf("appending to a number: %v", err)
+	}
+}
+
+func TestEveryTopicConfigCanHaveAStaticDefault(t *testing.T) {
+	given := map[string]string{}
+	for _, d := range Topics {
+		given[d.Name] = d.Default
+	}
+	b := Broker{Static: StaticTopicDefaults(given)}
+	b.Static["node.id"] = "1"
+	if got := b.TopicDefaults(); !maps.Equal(got, given) {
+		t.Errorf("got %v, want %v", got, given)
+	}
+	for _, e := range b.DescribeTopic(nil) {
+		if e.Source != kmsg.ConfigSourceStaticBrokerConfig {
+			t.Errorf("%s has the source %s", e.Name, e.Source)
+		}
+	}
+}
+
+func TestAGroupsHeartbeatMustFitTheBrokersSession(t *testing.T) {
+	b := Broker{Static: map[string]string{"group.consumer.session.timeout.ms": "6000"}}
+	own := map[string]string{"consumer.heartbeat.interval.ms": "6000"}
+	if err := b.CheckGroup(own); !errors.Is(err, ErrInvalid) {
+		t.Errorf("got %v", err)
+	}
+	own["consumer.session.timeout.ms"] = "45000"
+	if err := b.CheckGroup(own); err != nil {
+		t.Error(err)
 	}
 }
