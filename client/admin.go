@@ -235,24 +235,6 @@ func (c *Client) AlterQuotas(ctx context.Context, entity QuotaEntity, set map[st
 	return tell[*nativewire.QuotasAltered](ctx, c.admin, req)
 }
 
-// RegisterSchema registers an Avro schema under a subject and returns its id.
-func (c *Client) RegisterSchema(ctx context.Context, subject, schema string) (int32, error) {
-	resp, err := ask[*nativewire.SchemaRegistered](ctx, c.admin, &nativewire.RegisterSchema{Subject: subject, Schema: schema})
-	if err != nil {
-		return 0, err
-	}
-	return resp.ID, nil
-}
-
-// Schema returns the schema with the given id.
-func (c *Client) Schema(ctx context.Context, id int32) (string, error) {
-	resp, err := ask[*nativewire.Schema](ctx, c.admin, &nativewire.GetSchema{ID: id})
-	if err != nil {
-		return "", err
-	}
-	return resp.Schema, nil
-}
-
 func fetchOffsets(ctx context.Context, l *link, req *nativewire.FetchOffsets) ([]nativewire.PartitionOffsets, error) {
 	resp, err := ask[*nativewire.OffsetsFetched](ctx, l, req)
 	if err != nil {

@@ -20,7 +20,7 @@ var (
 	// ErrUnavailable says that the server could not be reached or could not do the
 	// work in time. What was asked may or may not have happened.
 	ErrUnavailable = errors.New("server unavailable")
-	// ErrNotFound marks an unknown topic, partition or group.
+	// ErrNotFound marks an unknown topic, partition, group or schema.
 	ErrNotFound = errors.New("not found")
 	// ErrExists marks a topic that is already there.
 	ErrExists = errors.New("already exists")
@@ -32,6 +32,8 @@ var (
 	ErrOffsetOutOfRange = errors.New("offset out of range")
 	// ErrUnsupported marks a request that this server does not offer.
 	ErrUnsupported = errors.New("not supported")
+	// ErrIncompatible marks a schema that conflicts with its subject's earlier ones.
+	ErrIncompatible = errors.New("incompatible schema")
 	// ErrGroupActive says that a group's live members are in the way.
 	ErrGroupActive = errors.New("group has live members")
 	// ErrFenced says that a newer producer took the transactional id, or that the
@@ -59,6 +61,9 @@ var kinds = map[nativewire.Code]error{
 	nativewire.CodeInvalidTxnState:         ErrInvalid,
 	nativewire.CodeTransactionError:        ErrInvalid,
 	nativewire.CodePolicyViolation:         ErrInvalid,
+	nativewire.CodeInvalidSchema:           ErrInvalid,
+	nativewire.CodeIncompatibleSchema:      ErrIncompatible,
+	nativewire.CodeSchemaNotFound:          ErrNotFound,
 	nativewire.CodeUnavailable:             ErrUnavailable,
 	nativewire.CodeInvalidPartition:        ErrNotFound,
 	nativewire.CodeUnknownTopicOrPartition: ErrNotFound,

@@ -124,6 +124,7 @@ type Limits struct {
 	MaxGroups           int      `toml:"max_groups" env:"MAX_GROUPS"`
 	GroupMemory         Size     `toml:"group_memory" env:"GROUP_MEMORY"`
 	MaxTransactionalIDs int      `toml:"max_transactional_ids" env:"MAX_TRANSACTIONAL_IDS"`
+	SchemaMemory        Size     `toml:"schema_memory" env:"SCHEMA_MEMORY"`
 }
 
 // Default returns the configuration of a server that is given none.
@@ -145,6 +146,7 @@ func Default() Config {
 			MaxProduceRequestBytes: 100 << 20, MaxNativeRequestBytes: 10 << 20, MaxDecompressedBytes: 32 << 20,
 			IdleTimeout: 10 * minute, StallTimeout: 30 * second,
 			MaxPartitions: 100_000, MaxGroups: 100_000, GroupMemory: 256 << 20, MaxTransactionalIDs: 100_000,
+			SchemaMemory: 256 << 20,
 		},
 	}
 }

@@ -37,6 +37,7 @@ func (c *Config) Validate() error {
 		within("storage.retention_interval", c.Storage.RetentionInterval, 10*ms, year),
 		within("limits.max_connections", l.MaxConnections, 1, 10_000_000),
 		within("limits.request_memory", l.RequestMemory, 1<<20, 1<<40),
+		within("limits.schema_memory", l.SchemaMemory, 0, 1<<40),
 		within("limits.max_produce_request_bytes", l.MaxProduceRequestBytes, 1<<10, 256<<20),
 		within("limits.max_native_request_bytes", l.MaxNativeRequestBytes, 1<<10, 64<<20),
 		within("limits.max_decompressed_bytes", l.MaxDecompressedBytes, 1<<10, 1<<30),

@@ -35,6 +35,7 @@ func (s *Server) serveHTTP() error {
 		fmt.Fprintln(w, "ok")
 	})
 	mux.Handle("GET /metrics", s.metricsHandler())
+	s.routeSchemas(mux)
 	s.http = &http.Server{
 		Handler: web.SameOrigin(s.httpHosts(), mux), ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 20 * time.Second,

@@ -107,6 +107,8 @@ func (c *nativeCall) execute(rights *acl.Rights, req nativewire.Request) {
 	switch req.(type) {
 	case *nativewire.DescribeQuotas, *nativewire.AlterQuotas:
 		go func() { c.finish(c.client.manageQuotas(rights, req)) }()
+	case *nativewire.RegisterSchema, *nativewire.GetSchema:
+		go func() { c.finish(c.client.serveSchemas(rights, req)) }()
 	default:
 		c.client.translated.Submit(req, c.finish)
 	}

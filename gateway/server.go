@@ -25,6 +25,7 @@ import (
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/state"
 	"github.com/sluice/sluice/gateway/transport"
+	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/translate"
 )
 
@@ -46,6 +47,7 @@ type Server struct {
 	users        *auth.Users
 	quotas       *quota.Table
 	guard        *guard.Guard
+	schemas      *registry.Registry
 	translator   *translate.Translator
 	transport    *transport.Server
 	http         *http.Server
@@ -70,7 +72,7 @@ func Start(cfg config.Config, logger *slog.Logger) (*Server, error) {
 	cfg.AdminPassword = config.Secret(password)
 	s := &Server{config: cfg, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), metrics: metrics.New()}
 	// Ports come first: a start that is going to fail should not touch the data.
-	for _, step := range []func() error{s.listen, s.serveHTTP, s.openEngine, s.openState, s.openPolicy, s.serveClients} {
+	for _, step := range []func() error{s.listen, s.serveHTTP, s.openEngine, s.openState, s.openPolicy, s.openSchemas, s.serveClients} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}

@@ -62,6 +62,13 @@ const (
 	CodeStaleMemberEpoch Code = "STALE_MEMBER_EPOCH"
 )
 
+// Codes for schemas.
+const (
+	CodeInvalidSchema      Code = "INVALID_SCHEMA"
+	CodeIncompatibleSchema Code = "INCOMPATIBLE_SCHEMA"
+	CodeSchemaNotFound     Code = "SCHEMA_NOT_FOUND"
+)
+
 // CodeUnavailable marks a passing failure. The request may or may not have
 // taken effect, and may be sent again.
 const CodeUnavailable Code = "UNAVAILABLE"

@@ -1,0 +1,85 @@
+package registry
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/gateway/state"
+)
+
+// DeleteVersion hides a version, whose id still resolves. A permanent deletion
+// comes after that, and removes it. DeleteVersion returns the version's number.
+func (a Access) DeleteVersion(ctx context.Context, subject string, number int32, permanent bool) (int32, error) {
+	if err := a.check(Delete, subject); err != nil {
+		return 0, err
+	}
+	return update(ctx, a.Registry, func(c *catalog, tx *state.Txn) (int32, error) {
+		show := LiveAndDeleted
+		if number == Latest && !permanent {
+			show = Live
+		}
+		v, err := c.find(subject, number, show)
+		switch {
+		case err != nil:
+			return 0, err
+		case permanent && !v.Deleted:
+			return 0, Errorf(CodeVersionNotSoftDeleted, "Version %d of the subject %q must be soft-deleted before it is deleted permanently", v.Number, subject)
+		case !permanent && v.Deleted:
+			return 0, Errorf(CodeVersionSoftDeleted, "Version %d of the subject %q is soft-deleted already; permanent=true removes it", v.Number, subject)
+		}
+		return v.Number, c.remove(tx, subject, []Version{v}, permanent)
+	})
+}
+
+// DeleteSubject is DeleteVersion for all versions. A permanent one also drops the
+// subject's level and mode.
+func (a Access) DeleteSubject(ctx context.Context, subject string, permanent bool) ([]Version, error) {
+	if err := a.check(Delete, subject); err != nil {
+		return nil, err
+	}
+	return update(ctx, a.Registry, func(c *catalog, tx *state.Txn) ([]Version, error) {
+		versions := c.versions(subject, Live)
+		switch {
+		case c.numbers[subject] == nil:
+			return nil, noSubject(subject)
+		case permanent && len(versions) > 0:
+			return nil, Errorf(CodeSubjectNotSoftDeleted, "The subject %q must be soft-deleted before it is deleted permanently", subject)
+		case permanent:
+			versions = c.versions(subject, OnlyDeleted)
+			tx.Delete(levelKey(subject))
+			tx.Delete(modeKey(subject))
+		case len(versions) == 0:
+			return nil, Errorf(CodeSubjectSoftDeleted, "The subject %q is soft-deleted already; permanent=true removes it", subject)
+		}
+		return versions, c.remove(tx, subject, versions, permanent)
+	})
+}
+
+func (c *catalog) remove(tx *state.Txn, subject string, versions []Version, permanent bool) error {
+	if err := c.checkWritable(subject); err != nil {
+		return err
+	}
+	going, goingByID := map[place]bool{}, map[int32]int{}
+	for _, v := range versions {
+		going[place{subject, v.Number}] = true
+		goingByID[v.ID]++
+	}
+	// A soft-deleted schema still decodes records, for which it needs its references.
+	obstacles := Live
+	if permanent {
+		obstacles = LiveAndDeleted
+	}
+	for _, v := range versions {
+		at := place{subject, v.Number}
+		if ids := c.referring(at, obstacles, going); len(ids) > 0 {
+			return Errorf(CodeReferenced, "The schemas with the ids %v refer to version %d of the subject %q; delete them the same way first", ids, v.Number, subject)
+		}
+		if !permanent {
+			put(tx, at.key(), binding{ID: v.ID, Deleted: true})
+			continue
+		}
+		if tx.Delete(at.key()); goingByID[v.ID] == len(c.uses[v.ID]) {
+			tx.Delete(idKey(v.ID))
+		}
+	}
+	return nil
+}

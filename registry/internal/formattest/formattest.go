@@ -1,0 +1,76 @@
+// Package formattest has the checks that the tests of every schema language make.
+package formattest
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/registry/format"
+)
+
+// Language is a parser.
+type Language func(*format.Source) (format.Schema, error)
+
+// Parse returns a schema that must be valid.
+func (l Language) Parse(t *testing.T, text string, references ...format.Reference) format.Schema {
+	t.Helper()
+	s, err := l(&format.Source{Text: text, References: references})
+	if err != nil {
+		t.Fatalf("%.300s: %v", text, err)
+	}
+	return s
+}
+
+// Identity returns that of a schema that must be valid.
+func (l Language) Identity(t *testing.T, text string) string {
+	t.Helper()
+	identity, err := l.Parse(t, text).Identity()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(identity)
+}
+
+func says(err error, words string) bool { return err != nil && strings.Contains(err.Error(), words) }
+
+// Refuses checks that each text is refused with the given words.
+func (l Language) Refuses(t *testing.T, cases map[string]string) {
+	t.Helper()
+	for text, words := range cases {
+		if _, err := l(&format.Source{Text: text}); !says(err, words) {
+			t.Errorf("%.100s: got %.300v, want %q", text, err, words)
+		}
+	}
+}
+
+// Change is a name, a writer's schema, a reader's, and words of the reason why
+// they are incompatible, if they are.
+type Change = [4]string
+
+// Compare checks each change.
+func (l Language) Compare(t *testing.T, changes []Change) {
+	for _, c := range changes {
+		t.Run(c[0], func(t *testing.T) {
+			err := l.Parse(t, c[2]).Reads(l.Parse(t, c[1]))
+			if reason := c[3]; reason == "" && err != nil || reason != "" && !says(err, reason) {
+				t.Errorf("got %v, want %q", err, reason)
+			}
+		})
+	}
+}
+
+// Decodes checks the JSON that a payload gives.
+func Decodes(t *testing.T, s format.Schema, payload, want string) {
+	t.Helper()
+	if got, err := s.Decode([]byte(payload)); err != nil || string(got) != want {
+		t.Errorf("got %s and error %v, want %s", got, err, want)
+	}
+}
+
+// CannotDecode checks that a payload is refused with the given words.
+func CannotDecode(t *testing.T, s format.Schema, payload, words string) {
+	t.Helper()
+	if _, err := s.Decode([]byte(payload)); !says(err, words) {
+		t.Errorf("got %.300v, want %q", err, words)
+	}
+}
