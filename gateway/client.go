@@ -34,6 +34,11 @@ type client struct {
 	// account is the one that the last request drew on. Only Serve uses it.
 	account *quota.Account
 
+	// What the console shows.
+	since    time.Time
+	requests atomic.Int64
+	clientID atomic.Pointer[string]
+
 	mu       sync.Mutex
 	protocol transport.Handler // Nil until decided.
 	closed   bool
@@ -56,7 +61,7 @@ func (s *Server) newClient(conn *transport.Conn, advertise engine.Address) trans
 	if advertise == (engine.Address{}) {
 		advertise = engine.Address{Host: conn.Local.Addr().WithZone("").String(), Port: int32(conn.Local.Port())}
 	}
-	c := &client{server: s, conn: conn, peer: engine.Peer{Remote: conn.Remote, Advertised: advertise}}
+	c := &client{server: s, conn: conn, since: time.Now(), peer: engine.Peer{Remote: conn.Remote, Advertised: advertise}}
 	if c.ctx, c.cancel = context.WithCancel(context.Background()); s.config.Logins() {
 		c.awaitLogin()
 	}
@@ -71,14 +76,18 @@ func (c *client) decided() transport.Handler {
 
 func (c *client) decide(kafka bool) transport.Handler {
 	var protocol transport.Handler
+	name := "Kafka"
 	if kafka {
 		protocol = newKafkaClient(c)
 	} else {
-		protocol = newNativeClient(c)
+		protocol, name = newNativeClient(c), "Native"
 	}
 	c.mu.Lock()
 	c.protocol = protocol
 	closed := c.closed
+	if !closed {
+		c.server.clients.Store(c, name)
+	}
 	c.mu.Unlock()
 	if closed {
 		protocol.Close()
@@ -120,11 +129,20 @@ func (c *client) Serve(x *transport.Exchange) {
 	protocol.Serve(x)
 }
 
+// count notes a request. An unchanged client id costs no allocation.
+func (c *client) count(clientID string) {
+	c.requests.Add(1)
+	if last := c.clientID.Load(); last == nil || *last != clientID {
+		c.clientID.Store(new(clientID))
+	}
+}
+
 func (c *client) Close() {
 	c.mu.Lock()
 	protocol, forgetUser := c.protocol, c.forgetUser
 	c.closed = true
 	c.mu.Unlock()
+	c.server.clients.Delete(c)
 	if c.cancel(); c.loginTimer != nil {
 		c.loginTimer.Stop()
 	}

@@ -27,6 +27,10 @@ func (s *Server) openEngine() error {
 	gauge := func(name, help string, value func(embedded.Stats) int64) {
 		s.metrics.Gauge(name, help, func() float64 { return float64(value(e.Stats())) })
 	}
+	s.metrics.Gauge("sluice_disk_free_ratio", "The share of the data directory's filesystem that is free.", func() float64 {
+		total, free, _ := dir.Space()
+		return float64(free) / float64(total)
+	})
 	gauge("sluice_topics", "Topics stored.", func(st embedded.Stats) int64 { return int64(st.Topics) })
 	gauge("sluice_partitions", "Partitions stored.", func(st embedded.Stats) int64 { return int64(st.Partitions) })
 	gauge("sluice_offline_partitions", "Partitions that are offline because of damage.", func(st embedded.Stats) int64 { return int64(st.OfflinePartitions) })

@@ -35,6 +35,8 @@ func (s *Server) serveHTTP() error {
 		fmt.Fprintln(w, "ok")
 	})
 	mux.Handle("GET /metrics", s.metricsHandler())
+	s.metrics.Lag(s.measureLag)
+	s.routeConsole(mux)
 	s.routeSchemas(mux)
 	s.http = &http.Server{
 		Handler: web.SameOrigin(s.httpHosts(), mux), ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelDebug),
@@ -52,6 +54,30 @@ func (s *Server) serveHTTP() error {
 		return s.http.Close()
 	})
 	return nil
+}
+
+// whileServing runs work that needs the engine, unless the server is starting
+// or stopping. Close waits for it.
+func (s *Server) whileServing(work func()) bool {
+	if !s.httpWork.TryRLock() {
+		return false
+	}
+	defer s.httpWork.RUnlock()
+	serving := s.serving.Load()
+	if serving {
+		work()
+	}
+	return serving
+}
+
+// endHTTPWork cuts requests short, and waits until none uses the engine.
+func (s *Server) endHTTPWork() (err error) {
+	if s.http != nil {
+		err = s.http.Close()
+	}
+	s.httpWork.Lock()
+	defer s.httpWork.Unlock()
+	return err
 }
 
 func (s *Server) ready() error {

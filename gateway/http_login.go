@@ -17,11 +17,18 @@ import (
 
 // withLogin passes on the requests of users, once the server is serving. The
 // handler finds their rights with web.Rights.
-func (s *Server) withLogin(h http.Handler) http.Handler { return web.Login(s.identify, h) }
+func (s *Server) withLogin(h http.Handler) http.Handler {
+	h = web.Login(s.identify, h)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !s.whileServing(func() { h.ServeHTTP(w, r) }) {
+			http.Error(w, web.ErrUnavailable.Error(), http.StatusServiceUnavailable)
+		}
+	})
+}
 
 // identify takes a password over a certificate, as the wire protocols do.
 func (s *Server) identify(r *http.Request) (*acl.Rights, error) {
-	if !s.serving.Load() || s.state.Unreadable() != nil {
+	if s.state.Unreadable() != nil {
 		return nil, web.ErrUnavailable
 	}
 	remote, _ := netip.ParseAddrPort(r.RemoteAddr)

@@ -6,9 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
 	"github.com/sluice/sluice/internal/buffers"
@@ -104,6 +106,7 @@ func (k *kafkaClient) Serve(x *transport.Exchange) {
 		x.Reply(transport.Reply{Close: err})
 		return
 	}
+	k.count(call.ClientID)
 	switch req := call.Body.(type) {
 	case *kmsg.ApiVersionsRequest:
 		call.finish(engine.Result{Response: k.server.versions().Answer(req, engine.NodeID)})
@@ -161,6 +164,30 @@ func (c *kafkaCall) finish(r engine.Result) {
 	if c.account.ChargeTime(quota.Kafka, encoding); c.header.Key == kmsg.Fetch && !c.emptied {
 		c.account.Charge(quota.Kafka, quota.Consume, reply.Size())
 	}
+	countFailures(c.client.server.metrics.Kafka, r.Response)
 	c.client.server.metrics.Kafka.Served(c.header.Key.Name(), c.start, len(c.exchange.Frame), reply.Size())
 	c.exchange.Reply(reply)
+}
+
+// countFailures counts the partitions that a write or a read failed for.
+func countFailures(m *metrics.Protocol, resp kmsg.Response) {
+	count := func(code int16) {
+		if code != 0 {
+			m.Failed(kerr.TypedErrorForCode(code).Message)
+		}
+	}
+	switch resp := resp.(type) {
+	case *kmsg.ProduceResponse:
+		for _, t := range resp.Topics {
+			for i := range t.Partitions {
+				count(t.Partitions[i].ErrorCode)
+			}
+		}
+	case *kmsg.FetchResponse:
+		for _, t := range resp.Topics {
+			for i := range t.Partitions {
+				count(t.Partitions[i].ErrorCode)
+			}
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -66,6 +67,7 @@ func (n *nativeClient) Serve(x *transport.Exchange) {
 		return
 	}
 	c.name = nativewire.RequestName(req)
+	n.count(n.translated.ClientID())
 	who := n.login.Load()
 	_, hello := req.(*nativewire.Hello)
 	_, ping := req.(*nativewire.Ping)
@@ -123,6 +125,10 @@ func (c *nativeCall) finish(resp nativewire.Response) {
 	if c.account.ChargeTime(quota.Native, working); c.reads {
 		c.account.Charge(quota.Native, quota.Consume, len(reply.Data))
 		c.group.Charge(quota.Native, quota.Consume, len(reply.Data))
+	}
+	if failure, ok := resp.(*nativewire.Error); ok {
+		code, _ := failure.Split()
+		c.client.server.metrics.Native.Failed(cmp.Or(string(code), "OTHER"))
 	}
 	c.client.server.metrics.Native.Served(c.name, c.start, len(c.exchange.Frame), len(reply.Data))
 	c.exchange.Reply(reply)

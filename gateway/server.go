@@ -54,6 +54,10 @@ type Server struct {
 
 	// serving is set from the end of Start to the beginning of Close.
 	serving atomic.Bool
+	// httpWork is held for reading by the HTTP requests that use the engine.
+	httpWork sync.RWMutex
+	// clients has the name of each *client's protocol.
+	clients sync.Map
 	// undo holds what Close has to do, in the order in which it was started.
 	undo      []func() error
 	closeOnce sync.Once
@@ -77,6 +81,7 @@ func Start(cfg config.Config, logger *slog.Logger) (*Server, error) {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
+	s.onClose(s.endHTTPWork)
 	s.serving.Store(true)
 	s.logger.Info("serving", "listen", s.Addr(), "http", s.HTTPAddr(), "data_dir", cfg.DataDir, "logins", cfg.Logins())
 	return s, nil

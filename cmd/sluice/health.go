@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -30,8 +31,13 @@ func healthCommand() *cobra.Command {
 		if host == "" || net.ParseIP(host).IsUnspecified() {
 			host = "127.0.0.1"
 		}
-		client := http.Client{Timeout: 3 * time.Second, Transport: new(http.Transport)}
-		resp, err := client.Get("http://" + net.JoinHostPort(host, port) + "/readyz")
+		scheme := "http://"
+		if cfg.HTTPTLS.CertFile != "" {
+			scheme = "https://"
+		}
+		// The certificate names the address that clients use, and nothing secret is sent.
+		client := http.Client{Timeout: 3 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+		resp, err := client.Get(scheme + net.JoinHostPort(host, port) + "/readyz")
 		if err != nil {
 			return err
 		}

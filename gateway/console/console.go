@@ -33,7 +33,7 @@ type Viewer interface {
 	// Read makes a native read with the user's rights and quotas.
 	Read(ctx context.Context, req *nativewire.Read) nativewire.Response
 	// Decode turns bytes that name a registered schema into JSON, or reports false.
-	Decode(data []byte) (json []byte, schemaID int32, ok bool)
+	Decode(ctx context.Context, data []byte) (json []byte, schemaID int32, ok bool)
 	Activity() (metrics.Activity, error)
 	Clients() ([]Client, error)
 	Quotas() ([]Quota, error)

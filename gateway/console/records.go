@@ -3,6 +3,7 @@ package console
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -79,7 +80,7 @@ func records(r *http.Request, v Viewer) (any, error) {
 
 	switch resp := v.Read(r.Context(), &nativewire.Read{ReadCommitted: true, MaxBytes: pageBytes, Positions: []nativewire.Position{at}}).(type) {
 	case *nativewire.RecordsRead:
-		return pageOf(&resp.Partitions[0], v)
+		return pageOf(&resp.Partitions[0], func(data []byte) field { return show(r.Context(), data, v) })
 	case *nativewire.Throttled:
 		return nil, &failure{http.StatusTooManyRequests, fmt.Sprintf("over the quota %s; try again in %d ms", resp.QuotaType, resp.ThrottleTimeMs)}
 	case *nativewire.Error:
@@ -96,7 +97,7 @@ func nativeFailure(message string) error {
 	return &failure{http.StatusBadRequest, message}
 }
 
-func pageOf(read *nativewire.PartitionRecords, v Viewer) (*page, error) {
+func pageOf(read *nativewire.PartitionRecords, show func([]byte) field) (*page, error) {
 	if read.Error.Valid {
 		return nil, nativeFailure(read.Error.Value)
 	}
@@ -106,9 +107,9 @@ func pageOf(read *nativewire.PartitionRecords, v Viewer) (*page, error) {
 			p.Next = r.Offset
 			break
 		}
-		shown := record{r.Offset, r.Timestamp, show(r.Key, v), show(r.Value, v), []header{}}
+		shown := record{r.Offset, r.Timestamp, show(r.Key), show(r.Value), []header{}}
 		for _, h := range r.Headers[:min(len(r.Headers), shownHeaders)] {
-			shown.Headers = append(shown.Headers, header{show([]byte(h.Key), v).Text, show(h.Value, v)})
+			shown.Headers = append(shown.Headers, header{show([]byte(h.Key)).Text, show(h.Value)})
 		}
 		if more := len(r.Headers) - shownHeaders; more > 0 {
 			shown.Headers = append(shown.Headers, header{fmt.Sprintf("and %d more", more), field{Kind: "text"}})
@@ -118,10 +119,10 @@ func pageOf(read *nativewire.PartitionRecords, v Viewer) (*page, error) {
 	return p, nil
 }
 
-func show(data []byte, v Viewer) field {
+func show(ctx context.Context, data []byte, v Viewer) field {
 	f := field{Kind: "text", Bytes: len(data)}
 	unprintable := func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
-	if decoded, id, ok := v.Decode(data); ok {
+	if decoded, id, ok := v.Decode(ctx, data); ok {
 		f.Kind, data = fmt.Sprint("schema ", id), indent(decoded)
 	} else if start := bytes.TrimSpace(data); data == nil {
 		f.Kind = "null"

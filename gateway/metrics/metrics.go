@@ -29,6 +29,7 @@ type Protocol struct {
 	Connections    prometheus.Gauge
 	received, sent prometheus.Counter
 	durations      prometheus.ObserverVec
+	failures       *prometheus.CounterVec
 }
 
 // New returns a registry with the Go runtime's and the process's series in it.
@@ -42,10 +43,13 @@ func New() *Metrics {
 	durations := with.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "sluice_request_duration_seconds", Help: "Time from the start of a request to its reply, long polls included.", Buckets: latencyBuckets,
 	}, []string{"protocol", "request"})
+	failures := with.NewCounterVec(prometheus.CounterOpts{
+		Name: "sluice_errors_total", Help: "Native requests, and partitions of Kafka's Produce and Fetch, that were answered with an error.",
+	}, []string{"protocol", "code"})
 	protocol := func(name string) *Protocol {
 		return &Protocol{
 			connections.WithLabelValues(name), received.WithLabelValues(name), sent.WithLabelValues(name),
-			durations.MustCurryWith(prometheus.Labels{"protocol": name}),
+			durations.MustCurryWith(prometheus.Labels{"protocol": name}), failures.MustCurryWith(prometheus.Labels{"protocol": name}),
 		}
 	}
 	m.Kafka, m.Native = protocol("kafka"), protocol("native")
@@ -61,6 +65,9 @@ func (p *Protocol) Served(request string, start time.Time, receivedBytes, sentBy
 	p.received.Add(float64(receivedBytes))
 	p.sent.Add(float64(sentBytes))
 }
+
+// Failed counts one error, under its protocol's code for it.
+func (p *Protocol) Failed(code string) { p.failures.WithLabelValues(code).Inc() }
 
 // Closed counts a connection that the server closed.
 func (m *Metrics) Closed(reason string) { m.closes.WithLabelValues(reason).Inc() }

@@ -120,5 +120,5 @@ func (a *app) dial(ctx context.Context) (*client.Client, error) {
 	if err := a.reach(ctx); err != nil {
 		return nil, err
 	}
-	return client.Dial(ctx, client.Config{Addresses: a.addresses(), ClientID: clientID, TLS: a.tls, RetryFor: a.timeout})
+	return client.Dial(ctx, client.Config{Addresses: a.addresses(), ClientID: clientID, TLS: a.tls, User: a.user, Password: a.password, RetryFor: a.timeout})
 }

@@ -17,7 +17,7 @@ A type with no name, such as plain "user", is the default for that type.`
 
 func quotaCommand(a *app) *cobra.Command {
 	set := a.adminCommand("set ENTITY KEY=VALUE...", "Set quotas", cobra.MinimumNArgs(2), a.setQuotas)
-	set.Long = "Set quotas, per second. The keys are producer_byte_rate, consumer_byte_rate, request_percentage,\n" +
+	set.Long = "Set quotas, per second. The keys are producer_byte_rate, consumer_byte_rate, request_rate, request_percentage,\n" +
 		"controller_mutation_rate and connection_creation_rate.\n\n" + entityHelp
 	set.Example = "  sluice quota set user=billing producer_byte_rate=10MiB"
 	remove := a.adminCommand("delete ENTITY KEY...", "Remove quotas", cobra.MinimumNArgs(2), a.deleteQuotas)

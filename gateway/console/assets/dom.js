@@ -7,9 +7,11 @@
  * @param {K} tag
  * @param {Partial<HTMLElementTagNameMap[K]>} properties
  * @param {Content[]} children
+ * @returns {HTMLElementTagNameMap[K]}
  */
 export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
+  const made = document.createElement(tag);
+  Object.assign(made, properties);
   made.append(...children);
   return made;
 }

@@ -38,7 +38,8 @@ export function recordBrowser(pageSignal, topic, partitions) {
   const tail = element("button", { name: "tail", type: "button", ariaPressed: "false" }, "Tail");
   const problem = element("div", { className: "problem", role: "alert" });
   const list = element("div", { id: "records" });
-  let [next, running] = [0, new AbortController()];
+  let next = 0;
+  let running = new AbortController();
 
   /**
    * Ends the previous action, and starts another.

@@ -1,0 +1,140 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/gateway/console"
+	"github.com/sluice/sluice/gateway/internal/inprocess"
+	"github.com/sluice/sluice/gateway/metrics"
+	"github.com/sluice/sluice/gateway/quota"
+	"github.com/sluice/sluice/gateway/web"
+	"github.com/sluice/sluice/nativewire"
+)
+
+const (
+	consoleClientID = "sluice-console"
+	// throttledFor is how long after its last wait a tenant still shows as throttled.
+	throttledFor = 2 * time.Second
+)
+
+func (s *Server) routeConsole(mux *http.ServeMux) {
+	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
+	mux.Handle("GET /console/", s.withLogin(console.Handler(func(r *http.Request) console.Viewer { return viewer{s, web.Rights(r)} })))
+}
+
+// viewer implements console.Viewer.
+type viewer struct {
+	server *Server
+	rights *acl.Rights
+}
+
+func (v viewer) open() engine.Session {
+	session := v.server.openSession(inprocess.Peer, quota.Native)
+	session.SetRights(v.rights)
+	return session
+}
+
+func (v viewer) WithAdmin(ctx context.Context, use func(*kadm.Client) error) error {
+	return inprocess.WithAdmin(ctx, v.server.versions(), v.open, use)
+}
+
+// Read draws on the user's quota, so the console is no way around it.
+func (v viewer) Read(ctx context.Context, req *nativewire.Read) nativewire.Response {
+	account := v.server.quotas.Account(nil, v.rights.User(), consoleClientID)
+	if debt := account.Wait(quota.Native, readQuotas...); debt.Wait > 0 {
+		v.server.reportThrottle(quota.Native, debt)
+		return &nativewire.Throttled{ThrottleTimeMs: uint64(debt.Millis()), QuotaType: debt.Kind.Native(), Entity: debt.Tenant}
+	}
+	session := v.server.translator.Open(v.open(), inprocess.Peer)
+	defer session.Close()
+	defer context.AfterFunc(ctx, session.Close)()
+	// The records are lent only until the callback returns.
+	encoded := make(chan []byte, 1)
+	session.Submit(req, func(resp nativewire.Response) { encoded <- nativewire.AppendResponse(nil, resp) })
+	frame := <-encoded
+	account.Charge(quota.Native, quota.Requests, 1)
+	account.Charge(quota.Native, quota.Consume, len(frame))
+	resp, err := nativewire.DecodeResponse(frame[4:])
+	if err != nil {
+		return &nativewire.Error{Message: err.Error()}
+	}
+	return resp
+}
+
+func (v viewer) Decode(ctx context.Context, data []byte) ([]byte, int32, bool) {
+	decoded, err := v.server.Schemas(v.rights).Decode(ctx, data)
+	return decoded.JSON, decoded.ID, err == nil
+}
+
+// need guards what tells of other tenants.
+func (v viewer) need(op kmsg.ACLOperation) error {
+	if !v.rights.Cluster(op) {
+		return fmt.Errorf("%w: this needs the right %v on the cluster", console.ErrForbidden, op)
+	}
+	return nil
+}
+
+func (v viewer) Activity() (metrics.Activity, error) {
+	if err := v.need(kmsg.ACLOperationDescribe); err != nil {
+		return metrics.Activity{}, err
+	}
+	return v.server.metrics.Activity(), nil
+}
+
+func (v viewer) Clients() (list []console.Client, err error) {
+	if err := v.need(kmsg.ACLOperationDescribe); err != nil {
+		return nil, err
+	}
+	for key, protocol := range v.server.clients.Range {
+		c := key.(*client)
+		shown := console.Client{Address: c.peer.Remote.String(), Protocol: protocol.(string), Since: c.since, Requests: c.requests.Load()}
+		if who := c.login.Load(); who != nil && v.server.config.Logins() {
+			shown.User = who.rights.User()
+		}
+		if id := c.clientID.Load(); id != nil {
+			shown.ClientID = fmt.Sprintf("%.255s", *id)
+		}
+		list = append(list, shown)
+	}
+	slices.SortFunc(list, func(a, b console.Client) int {
+		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Address, b.Address))
+	})
+	return list, nil
+}
+
+func (v viewer) Quotas() (list []console.Quota, err error) {
+	if err := v.need(kmsg.ACLOperationDescribeConfigs); err != nil {
+		return nil, err
+	}
+	for _, u := range v.server.quotas.Usage() {
+		list = append(list, console.Quota{
+			Entity: u.Tenant, Quota: u.Kind.String(), Limit: u.Rate, Rate: u.Recent, Throttled: time.Since(u.ThrottledUntil) < throttledFor,
+		})
+	}
+	return list, nil
+}
+
+// measureLag gives the lag of every group that could be asked about.
+func (s *Server) measureLag(ctx context.Context) (lags kadm.DescribedGroupLags) {
+	s.whileServing(func() {
+		open := func() engine.Session { return s.engine.Open(inprocess.Peer) }
+		err := inprocess.WithAdmin(ctx, s.engine.Versions(), open, func(admin *kadm.Client) (err error) {
+			lags, err = admin.Lag(ctx)
+			return err
+		})
+		if err != nil {
+			s.logger.Debug("could not measure the groups' lag", "error", err)
+		}
+	})
+	return lags
+}
