@@ -30,7 +30,7 @@ func TestRuleVersionsThatClientsProbeOrHardCode(t *testing.T) {
 	for clients, needed := range map[string]map[kmsg.Key][]int16{
 		"librdkafka": {
 			kmsg.Produce: {0, 3, 7}, kmsg.Fetch: {4, 10}, kmsg.FindCoordinator: {0}, kmsg.ListOffsets: {1},
-			kmsg.InitProducerID: {0}, kmsg.ApiVersions: {0}, kmsg.JoinGroup: {0},
+			kmsg.InitProducerID: {0}, kmsg.SASLHandshake: {0, 1}, kmsg.ApiVersions: {0}, kmsg.JoinGroup: {0},
 		},
 		"those that assume Kafka 4's floors": {
 			kmsg.Fetch: {4}, kmsg.ListOffsets: {1}, kmsg.OffsetCommit: {2}, kmsg.OffsetFetch: {1},

@@ -16,7 +16,7 @@ const (
 	ACLs               = "org.apache.kafka.tools.AclCommand"
 	BrokerAPIVersions  = "org.apache.kafka.tools.BrokerApiVersionsCommand"
 	ClusterTool        = "org.apache.kafka.tools.ClusterTool"
-	Configs            = "kafka.admin.ConfigCommand"
+	Configs            = "org.apache.kafka.tools.ConfigCommand"
 	ConsoleConsumer    = "org.apache.kafka.tools.consumer.ConsoleConsumer"
 	ConsoleProducer    = "org.apache.kafka.tools.ConsoleProducer"
 	ConsumerGroups     = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"
