@@ -20,7 +20,7 @@ type Config struct {
 	// HTTP is where health checks and metrics are served, or Off.
 	HTTP    string `toml:"http" env:"HTTP"`
 	DataDir string `toml:"data_dir" env:"DATA_DIR"`
-	// Upstream lists a Kafka cluster's bootstrap addresses. It is not supported yet.
+	// Upstream lists a Kafka cluster's bootstrap addresses. It replaces the embedded engine.
 	Upstream []string `toml:"upstream" env:"UPSTREAM"`
 	// AllowAnonymous permits listening beyond loopback without logins.
 	AllowAnonymous bool `toml:"allow_anonymous" env:"ALLOW_ANONYMOUS"`
@@ -37,6 +37,7 @@ type Config struct {
 
 	// Listeners are served beside Listen.
 	Listeners    []Listener   `toml:"listeners" envPrefix:"LISTENERS_"`
+	Cluster      Cluster      `toml:"cluster" envPrefix:"CLUSTER_"`
 	Log          Log          `toml:"log" envPrefix:"LOG_"`
 	Topics       Topics       `toml:"topics" envPrefix:"TOPICS_"`
 	Groups       Groups       `toml:"groups" envPrefix:"GROUPS_"`
@@ -132,9 +133,10 @@ func Default() Config {
 	const second, minute, day = Duration(time.Second), Duration(time.Minute), Duration(24 * time.Hour)
 	return Config{
 		Listen: "127.0.0.1:9092", HTTP: "127.0.0.1:8081", DataDir: "./sluice-data",
-		Auth:   Auth{NativeSessionLifetime: 60 * minute, CertificateUser: "subject"},
-		Log:    Log{Level: "info", Format: "text"},
-		Topics: Topics{AutoCreate: true, Partitions: 1},
+		Cluster: Cluster{FetchMemory: 64 << 20},
+		Auth:    Auth{NativeSessionLifetime: 60 * minute, CertificateUser: "subject"},
+		Log:     Log{Level: "info", Format: "text"},
+		Topics:  Topics{AutoCreate: true, Partitions: 1},
 		Groups: Groups{
 			MinSessionTimeout: 6 * second, MaxSessionTimeout: 30 * minute,
 			ConsumerSessionTimeout: 45 * second, ConsumerHeartbeatInterval: 5 * second, OffsetRetention: 7 * day,

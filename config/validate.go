@@ -64,9 +64,7 @@ func (c *Config) Validate() error {
 	if _, err := settings.ResolveTopic(c.Topics.Defaults.Flat()); err != nil {
 		problems = append(problems, fmt.Errorf("topics.defaults: %w", err))
 	}
-	if len(c.Upstream) > 0 {
-		problems = append(problems, errors.New("upstream is not supported yet; leave it out to use the embedded engine"))
-	}
+	problems = append(problems, c.checkUpstream()...)
 	return errors.Join(append(problems, c.securityProblems()...)...)
 }
 

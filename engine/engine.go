@@ -74,6 +74,10 @@ type Request struct {
 	// may then start with ReservedPrefix and needs no rights of its own. Rights
 	// to the topics and groups in the request are still needed.
 	Reserved bool
+	// Settles says that the submitter deals with a Produce that was refused for
+	// a passing reason: it holds back what follows, and makes a request of another
+	// kind before it sends anything again. Its connection can then stay open.
+	Settles bool
 	// Allows, if set, says whether the client has a right to a topic that the
 	// request reaches without naming it: through a regex subscription, or a
 	// fetch session. It does not block.

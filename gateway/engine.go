@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +12,10 @@ import (
 	"github.com/sluice/sluice/store/disk"
 )
 
-func (s *Server) openEngine() error {
+func (s *Server) openEngine(ctx context.Context) error {
+	if len(s.config.Upstream) > 0 {
+		return s.openUpstream(ctx)
+	}
 	dir, err := disk.OpenDir(s.config.DataDir)
 	if err != nil {
 		return s.explainDataDir(err)

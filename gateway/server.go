@@ -66,6 +66,11 @@ type Server struct {
 
 // Start returns once the server is serving. A nil logger discards the logs.
 func Start(cfg config.Config, logger *slog.Logger) (*Server, error) {
+	return StartContext(context.Background(), cfg, logger)
+}
+
+// StartContext is Start, which stops waiting for an upstream cluster when ctx ends.
+func StartContext(ctx context.Context, cfg config.Config, logger *slog.Logger) (*Server, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
@@ -75,15 +80,20 @@ func Start(cfg config.Config, logger *slog.Logger) (*Server, error) {
 	}
 	cfg.AdminPassword = config.Secret(password)
 	s := &Server{config: cfg, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), metrics: metrics.New()}
+	openEngine := func() error { return s.openEngine(ctx) }
 	// Ports come first: a start that is going to fail should not touch the data.
-	for _, step := range []func() error{s.listen, s.serveHTTP, s.openEngine, s.openState, s.openPolicy, s.openSchemas, s.serveClients} {
+	for _, step := range []func() error{s.listen, s.serveHTTP, openEngine, s.openState, s.openPolicy, s.openSchemas, s.serveClients} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
 	s.onClose(s.endHTTPWork)
 	s.serving.Store(true)
-	s.logger.Info("serving", "listen", s.Addr(), "http", s.HTTPAddr(), "data_dir", cfg.DataDir, "logins", cfg.Logins())
+	logs := slog.String("data_dir", cfg.DataDir)
+	if len(cfg.Upstream) > 0 {
+		logs = slog.Any("upstream", cfg.Upstream)
+	}
+	s.logger.Info("serving", "listen", s.Addr(), "http", s.HTTPAddr(), logs, "logins", cfg.Logins())
 	return s, nil
 }
 

@@ -18,7 +18,7 @@ func addConfigFlags(cmd *cobra.Command) func() (config.Config, error) {
 	flags.StringVar(&given.HTTP, "http", given.HTTP, "`address` for health checks and metrics, or \"off\"")
 	flags.StringVar(&given.DataDir, "data-dir", given.DataDir, "`directory` for the embedded engine's files")
 	flags.StringVar(&given.Advertise, "advertise", "", "`address` that clients are told to dial (default: the one they arrived on)")
-	flags.StringSliceVar(&given.Upstream, "upstream", nil, "bootstrap `addresses` of a Kafka cluster (not supported yet)")
+	flags.StringSliceVar(&given.Upstream, "upstream", nil, "bootstrap `addresses` of a Kafka cluster, in place of the embedded engine")
 	flags.BoolVar(&given.AllowAnonymous, "allow-anonymous", false, "listen beyond loopback without logins")
 
 	return func() (config.Config, error) {

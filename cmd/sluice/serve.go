@@ -29,7 +29,7 @@ func serveCommand() *cobra.Command {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		logger := newLogger(cfg.Log)
-		server, err := gateway.Start(cfg, logger)
+		server, err := gateway.StartContext(ctx, cfg, logger)
 		if err != nil {
 			return err
 		}

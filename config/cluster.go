@@ -1,0 +1,150 @@
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/sluice/sluice/engine/upstream"
+	"github.com/sluice/sluice/internal/text"
+)
+
+// Cluster is the gateway's own account on the cluster that Upstream names.
+type Cluster struct {
+	// TLS encrypts the connections. Any of the three files implies it.
+	TLS bool `toml:"tls" env:"TLS"`
+	// CAFile holds the authorities to trust, in place of the system's.
+	CAFile string `toml:"ca_file" env:"CA_FILE"`
+	// CertFile and KeyFile are a client certificate. They are read for each connection.
+	CertFile string `toml:"cert_file" env:"CERT_FILE"`
+	KeyFile  string `toml:"key_file" env:"KEY_FILE"`
+	// Mechanism is PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, or empty for no login.
+	Mechanism    string `toml:"mechanism" env:"MECHANISM"`
+	User         string `toml:"user" env:"USER"`
+	Password     string `toml:"-" env:"PASSWORD"`
+	PasswordFile string `toml:"password_file" env:"PASSWORD_FILE"`
+	// FetchMemory is for the records that have been fetched and not yet sent on.
+	FetchMemory Size `toml:"fetch_memory" env:"FETCH_MEMORY"`
+}
+
+func (c *Config) checkUpstream() (problems []error) {
+	cl, defaults := &c.Cluster, Default()
+	if len(c.Upstream) == 0 {
+		if *cl != defaults.Cluster {
+			return []error{errors.New("the cluster settings are for the cluster that upstream names, and there is none; give --upstream, or remove them")}
+		}
+		return nil
+	}
+	for _, address := range c.Upstream {
+		if address = strings.TrimSpace(address); address == "" || checkAdvertise("", address) != nil {
+			problems = append(problems, fmt.Errorf("upstream has %q; each address must be a broker's host:port, such as kafka-1:9092", address))
+		}
+	}
+	problems = append(problems, within("cluster.fetch_memory", cl.FetchMemory, 1<<20, 1<<40))
+	if (cl.CertFile == "") != (cl.KeyFile == "") {
+		problems = append(problems, errors.New("cluster.cert_file and cluster.key_file go together; give both"))
+	}
+	if cl.Mechanism != "" || cl.User != "" || cl.Password != "" || cl.PasswordFile != "" {
+		problems = append(problems, oneOf("cluster.mechanism", cl.Mechanism, "plain", "scram-sha-256", "scram-sha-512"))
+		if cl.User == "" || (cl.Password == "") == (cl.PasswordFile == "") {
+			problems = append(problems, errors.New("a login to the cluster needs cluster.user, and one of SLUICE_CLUSTER_PASSWORD and cluster.password_file"))
+		}
+	}
+	return problems
+}
+
+// EmbeddedOnly names the settings that have been changed although only the
+// embedded engine honours them.
+func (c *Config) EmbeddedOnly() (changed []string) {
+	d := Default()
+	for _, s := range []struct {
+		name            string
+		given, standard any
+	}{
+		{"topics", c.Topics, d.Topics}, {"groups", c.Groups, d.Groups}, {"transactions", c.Transactions, d.Transactions}, {"storage", c.Storage, d.Storage},
+		{"limits.max_partitions", c.Limits.MaxPartitions, d.Limits.MaxPartitions}, {"limits.max_groups", c.Limits.MaxGroups, d.Limits.MaxGroups},
+		{"limits.group_memory", c.Limits.GroupMemory, d.Limits.GroupMemory},
+		{"limits.max_transactional_ids", c.Limits.MaxTransactionalIDs, d.Limits.MaxTransactionalIDs},
+	} {
+		if !reflect.DeepEqual(s.given, s.standard) {
+			changed = append(changed, s.name)
+		}
+	}
+	return changed
+}
+
+// Account reads the files that the cluster settings name. They must be valid.
+func (c *Config) Account() (account upstream.Account, err error) {
+	cl := c.Cluster
+	for _, address := range c.Upstream {
+		account.Seeds = append(account.Seeds, strings.TrimSpace(address))
+	}
+	if cl.TLS || cl.CAFile != "" || cl.CertFile != "" {
+		if account.TLS, err = cl.tlsConfig(); err != nil {
+			return account, err
+		}
+	}
+	if cl.PasswordFile != "" {
+		if cl.Password, err = readSecret(cl.PasswordFile); err != nil {
+			return account, fmt.Errorf("cluster.password_file: %w", err)
+		}
+	}
+	switch account.User = cl.User; strings.ToLower(cl.Mechanism) {
+	case "plain":
+		account.SASL = plain.Auth{User: cl.User, Pass: cl.Password}.AsMechanism()
+	case "scram-sha-256":
+		account.SASL = scram.Auth{User: cl.User, Pass: cl.Password}.AsSha256Mechanism()
+	case "scram-sha-512":
+		account.SASL = scram.Auth{User: cl.User, Pass: cl.Password}.AsSha512Mechanism()
+	}
+	return account, nil
+}
+
+func (cl Cluster) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{}
+	if cl.CAFile != "" {
+		pem, err := readSecret(cl.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("cluster.ca_file: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(pem)) {
+			return nil, fmt.Errorf("cluster.ca_file: %s holds no certificate in PEM form", cl.CAFile)
+		}
+	}
+	if cl.CertFile != "" {
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			pair, err := tls.LoadX509KeyPair(cl.CertFile, cl.KeyFile)
+			if err != nil {
+				return nil, fmt.Errorf("cluster.cert_file %s and cluster.key_file %s: %w", cl.CertFile, cl.KeyFile, err)
+			}
+			return &pair, nil
+		}
+		if _, err := config.GetClientCertificate(nil); err != nil {
+			return nil, err
+		}
+	}
+	return config, nil
+}
+
+// readSecret returns a file's text without the line ends around it.
+func readSecret(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(text.NewReader(f), maxFileBytes))
+	secret := strings.Trim(string(data), "\r\n")
+	if err == nil && secret == "" {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	return secret, err
+}

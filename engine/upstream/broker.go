@@ -1,0 +1,233 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	idleLifetime = 30 * time.Second
+	// redialPause is how long a failure to connect stands for later attempts.
+	redialPause     = 200 * time.Millisecond
+	metadataTimeout = 10 * time.Second
+	// maxAbsences is how many looks in a row may miss a broker before it is
+	// dropped. One is not enough: the broker that was asked may be behind.
+	maxAbsences = 2
+)
+
+// errNotSent marks a failure that came before any of the request had left.
+var errNotSent = errors.New("cannot connect")
+
+// broker is one real broker, and its idle connections.
+type broker struct {
+	engine  *Engine
+	id      int32
+	address string
+	// ctx ends when the cluster no longer lists the broker at this address.
+	// That frees whatever waits on one that has hung.
+	ctx  context.Context
+	drop context.CancelFunc
+	// absences is guarded by the lock of brokers.
+	absences int
+
+	mu sync.Mutex
+	// idle has the longest unused first.
+	idle []*conn
+	// failure is the outcome of the last attempt to connect.
+	failure  error
+	failedAt time.Time
+}
+
+func (e *Engine) newBroker(id int32, address string) *broker {
+	b := &broker{engine: e, id: id, address: address}
+	b.ctx, b.drop = context.WithCancel(e.ctx)
+	return b
+}
+
+func (b *broker) isUp() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.failure == nil
+}
+
+// take returns a connection, which the caller closes or gives back.
+func (b *broker) take(ctx context.Context) (*conn, error) {
+	b.mu.Lock()
+	for len(b.idle) > 0 {
+		c := b.idle[len(b.idle)-1]
+		b.idle = slices.Delete(b.idle, len(b.idle)-1, len(b.idle))
+		b.mu.Unlock()
+		if !c.needsRenewal() && c.isQuiet() {
+			return c, nil
+		}
+		c.close()
+		b.mu.Lock()
+	}
+	failure, failedAt := b.failure, b.failedAt
+	b.mu.Unlock()
+	if failure != nil && time.Since(failedAt) < redialPause {
+		return nil, failure
+	}
+
+	c, err := b.dial(ctx)
+	if err != nil {
+		err = fmt.Errorf("%w to %s: %w", errNotSent, b.address, err)
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return c, err
+	}
+	b.mu.Lock()
+	changed := (b.failure == nil) != (err == nil)
+	b.failure, b.failedAt = err, time.Now()
+	b.mu.Unlock()
+	if logger := b.engine.opts.Logger; changed && b.id >= 0 && err != nil {
+		logger.Warn("cannot reach an upstream broker", "broker", b.id, "error", err)
+	} else if changed && b.id >= 0 {
+		logger.Info("an upstream broker is reachable again", "broker", b.id, "address", b.address)
+	}
+	return c, err
+}
+
+func (b *broker) giveBack(c *conn) {
+	if b.id < 0 { // A seed is seldom needed twice.
+		c.close()
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	c.idleSince = time.Now()
+	b.idle = append(b.idle, c)
+}
+
+func (b *broker) closeIdle(olderThan time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.idle = slices.DeleteFunc(b.idle, func(c *conn) bool {
+		old := time.Since(c.idleSince) > olderThan
+		if old {
+			c.close()
+		}
+		return old
+	})
+}
+
+// with lends job a connection until ctx ends.
+func (b *broker) with(ctx context.Context, job func(*conn) error) error {
+	c, err := b.take(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.during(ctx, func() error { return job(c) }); err != nil {
+		c.close()
+		return fmt.Errorf("%s: %w", b.address, err)
+	}
+	b.giveBack(c)
+	return nil
+}
+
+// metadata asks for topics, or all if that is nil, and creates none.
+func (b *broker) metadata(ctx context.Context, topics []kmsg.MetadataRequestTopic) (resp *kmsg.MetadataResponse, err error) {
+	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
+	defer cancel()
+	err = b.with(ctx, func(c *conn) error {
+		resp, err = ask[*kmsg.MetadataResponse](c, ownClientID, &kmsg.MetadataRequest{Version: min(c.serves[kmsg.Metadata].Max, 12), Topics: topics})
+		switch {
+		case errors.Is(err, io.EOF) && b.engine.opts.SASL == nil:
+			return errors.New("it hung up when asked for metadata (does it want a login?)")
+		case err == nil && len(resp.Brokers) == 0:
+			return errors.New("it knows of no brokers yet")
+		}
+		return err
+	})
+	return resp, err
+}
+
+// brokers is the cluster's membership.
+type brokers struct {
+	seeds []*broker
+
+	mu   sync.Mutex
+	byID map[int32]*broker
+	// home answered last, and takes the requests that any broker can serve.
+	home, controller int32
+}
+
+func (bs *brokers) find(id int32) *broker {
+	bs.mu.Lock()
+	defer bs.mu.Unlock()
+	return bs.byID[id]
+}
+
+// live returns the brokers in a fixed cycle, starting from home.
+func (bs *brokers) live() []*broker { return bs.startingAt(&bs.home) }
+
+// controllerFirst is live, starting from the broker that takes administration.
+func (bs *brokers) controllerFirst() []*broker { return bs.startingAt(&bs.controller) }
+
+func (bs *brokers) startingAt(id *int32) []*broker {
+	bs.mu.Lock()
+	defer bs.mu.Unlock()
+	return slices.SortedFunc(maps.Values(bs.byID), func(a, b *broker) int { return cmp.Compare(uint32(a.id-*id), uint32(b.id-*id)) })
+}
+
+// learnBroker notes a broker that a response names.
+func (e *Engine) learnBroker(id int32, host string, port int32) *broker {
+	address := net.JoinHostPort(host, strconv.Itoa(int(port)))
+	e.brokers.mu.Lock()
+	defer e.brokers.mu.Unlock()
+	b := e.brokers.byID[id]
+	if b == nil || b.address != address {
+		if b != nil {
+			b.drop()
+		}
+		b = e.newBroker(id, address)
+		e.brokers.byID[id] = b
+	}
+	return b
+}
+
+func (e *Engine) learnBrokers(resp *kmsg.MetadataResponse) {
+	for _, b := range resp.Brokers {
+		e.learnBroker(b.NodeID, b.Host, b.Port)
+	}
+}
+
+// census drops the brokers that the cluster has stopped listing.
+func (bs *brokers) census(asked *broker, resp *kmsg.MetadataResponse) {
+	bs.mu.Lock()
+	defer bs.mu.Unlock()
+	bs.home, bs.controller = asked.id, resp.ControllerID
+	for id, b := range bs.byID {
+		if slices.ContainsFunc(resp.Brokers, func(listed kmsg.MetadataResponseBroker) bool { return listed.NodeID == id }) {
+			b.absences = 0
+		} else if b.absences++; b.absences >= maxAbsences {
+			b.drop()
+			delete(bs.byID, id)
+		}
+	}
+}
+
+// firstThatWorks tries job on each broker in turn, while again accepts its error.
+func firstThatWorks(ctx context.Context, candidates []*broker, again func(error) bool, job func(*broker) error) error {
+	err := errNotSent
+	for _, b := range candidates {
+		if err = job(b); err == nil || !again(err) || ctx.Err() != nil {
+			break
+		}
+	}
+	return err
+}
+
+func always(error) bool         { return true }
+func wasNotSent(err error) bool { return errors.Is(err, errNotSent) }

@@ -1,0 +1,18 @@
+// Package upstream is the engine that forwards to a Kafka cluster, and presents
+// that cluster as one broker. It splits each request by real leader or
+// coordinator and merges the replies, so that any number of gateways can stand
+// behind one TCP load balancer.
+//
+// What must hold:
+//
+//   - A request goes upstream at the version that the client chose.
+//   - No reply names a real broker or its address. Errors that do are logged.
+//   - A Produce is forwarded at most once, and a partition's batches never
+//     overtake one that failed.
+//   - A broker that cannot be reached shows as an error that clients retry.
+//   - Fetched records stay in the broker's socket until a client is waiting for
+//     them and Options.FetchMemory has room.
+//
+// Produces travel on connections that belong to their session. Every other
+// request borrows a connection from its broker's pool, and has it to itself.
+package upstream

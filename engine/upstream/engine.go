@@ -1,0 +1,152 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sasl"
+
+	"github.com/sluice/sluice/kafkawire"
+)
+
+// Account says where a cluster is, and how to log in to it.
+type Account struct {
+	// Seeds are bootstrap addresses, as host:port.
+	Seeds []string
+	// TLS is nil for plain TCP.
+	TLS *tls.Config
+	// SASL is nil for no login. User is its name, for messages.
+	SASL sasl.Mechanism
+	User string
+}
+
+// Options configure an engine.
+type Options struct {
+	Account
+	// FetchMemory bounds the fetched bytes that are held for all clients
+	// together. The default is 64 MiB.
+	FetchMemory int64
+	Logger      *slog.Logger
+}
+
+// ErrRefused marks a failure that waiting does not mend: the cluster and the
+// account do not accept each other.
+var ErrRefused = errors.New("refused")
+
+// errUnreachable is all that clients learn, since the cause names an address.
+var errUnreachable = errors.New("the Kafka cluster behind this gateway cannot be reached")
+
+// Engine implements engine.Engine on a Kafka cluster.
+type Engine struct {
+	opts Options
+	// ctx ends at Close, and every connection with it.
+	ctx      context.Context
+	cancel   context.CancelFunc
+	watching sync.WaitGroup
+
+	brokers      brokers
+	routes       routes
+	coordinators coordinators
+	memory       *fetchMemory
+
+	versions    atomic.Pointer[kafkawire.Versions]
+	reachable   atomic.Bool
+	connections atomic.Int64
+}
+
+// Open returns once the cluster has answered. Until then it logs why not, and
+// gives up only if ctx ends or the error is ErrRefused.
+func Open(ctx context.Context, opts Options) (*Engine, error) {
+	e := newEngine(opts)
+	w := &watcher{Engine: e}
+	for {
+		err := w.look(ctx)
+		if err == nil {
+			e.reachable.Store(true)
+			e.watching.Go(w.run)
+			return e, nil
+		}
+		if !errors.Is(err, ErrRefused) && ctx.Err() == nil {
+			if w.report(err); sleep(ctx, watchInterval) {
+				continue
+			}
+		}
+		e.cancel()
+		return nil, fmt.Errorf("upstream cluster: %w", errors.Join(err, ctx.Err()))
+	}
+}
+
+// Check reaches the cluster once, and says why it could not.
+func Check(ctx context.Context, account Account) error {
+	e := newEngine(Options{Account: account})
+	defer e.cancel()
+	return (&watcher{Engine: e}).look(ctx)
+}
+
+func newEngine(opts Options) *Engine {
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	e := &Engine{opts: opts, memory: newFetchMemory(cmp.Or(opts.FetchMemory, 64<<20))}
+	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.brokers.byID = map[int32]*broker{}
+	for _, address := range opts.Seeds {
+		e.brokers.seeds = append(e.brokers.seeds, e.newBroker(-1, address))
+	}
+	e.routes.topics = map[topicKey]*topicRoute{}
+	return e
+}
+
+// Versions implements engine.Engine. It follows the cluster through upgrades.
+func (e *Engine) Versions() kafkawire.Versions { return *e.versions.Load() }
+
+// Ready implements engine.Engine.
+func (e *Engine) Ready() error {
+	if !e.reachable.Load() {
+		return fmt.Errorf("%w; the log says why", errUnreachable)
+	}
+	return nil
+}
+
+// Close implements engine.Engine.
+func (e *Engine) Close() error {
+	e.cancel()
+	e.watching.Wait()
+	return nil
+}
+
+// Stats is what an engine holds.
+type Stats struct{ Brokers, Connections, FetchBytes int64 }
+
+// Stats returns the present figures.
+func (e *Engine) Stats() Stats {
+	return Stats{Brokers: int64(len(e.brokers.live())), Connections: e.connections.Load(), FetchBytes: e.memory.used.Load()}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// inParallel runs job for each item, and waits.
+func inParallel[T any](items []T, job func(int, T)) {
+	var running sync.WaitGroup
+	for i, item := range items {
+		if i == len(items)-1 {
+			job(i, item)
+		} else {
+			running.Go(func() { job(i, item) })
+		}
+	}
+	running.Wait()
+}

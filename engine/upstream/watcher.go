@@ -1,0 +1,102 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	watchInterval    = time.Second
+	versionsInterval = 15 * time.Second
+	reportInterval   = 30 * time.Second
+)
+
+// watcher follows which brokers there are, and what they serve.
+type watcher struct {
+	*Engine
+	// surveyed holds the brokers whose versions were last asked for.
+	surveyed   []*broker
+	surveyedAt time.Time
+	reportedAt time.Time
+}
+
+func (w *watcher) run() {
+	for sleep(w.ctx, watchInterval) {
+		err := w.look(w.ctx)
+		switch was := w.reachable.Swap(err == nil); {
+		case w.ctx.Err() != nil:
+		case err != nil:
+			w.report(err)
+		case !was:
+			w.reportedAt = time.Time{}
+			w.opts.Logger.Info("the upstream cluster is reachable again")
+		}
+		w.routes.sweep()
+	}
+}
+
+func (w *watcher) report(err error) {
+	if time.Since(w.reportedAt) > reportInterval {
+		w.reportedAt = time.Now()
+		w.opts.Logger.Error("cannot reach the upstream cluster; will keep trying", "error", err)
+	}
+}
+
+// look asks a different broker each time, so that one that is cut off from the
+// rest cannot keep the gateway in the past.
+func (w *watcher) look(ctx context.Context) error {
+	candidates := w.brokers.live()
+	if len(candidates) > 0 {
+		candidates = append(candidates[1:], candidates[0])
+	}
+	var failures []error
+	for _, b := range append(candidates, w.brokers.seeds...) {
+		resp, err := b.metadata(ctx, []kmsg.MetadataRequestTopic{})
+		if err == nil {
+			w.learnBrokers(resp)
+			w.brokers.census(b, resp)
+			return w.survey(ctx, resp.ClusterID)
+		}
+		if !slices.ContainsFunc(failures, func(known error) bool { return known.Error() == err.Error() }) {
+			failures = append(failures, err)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// survey renews the versions when they are old, or the brokers have changed.
+func (w *watcher) survey(ctx context.Context, clusterID *string) error {
+	live := w.brokers.live()
+	isNew := func(b *broker) bool { return !slices.Contains(w.surveyed, b) }
+	if time.Since(w.surveyedAt) < versionsInterval && len(live) == len(w.surveyed) && !slices.ContainsFunc(live, isNew) {
+		for _, b := range live {
+			b.closeIdle(idleLifetime)
+		}
+		if slices.ContainsFunc(live, (*broker).isUp) {
+			return nil
+		}
+	}
+	answers, failures := make([]*kmsg.ApiVersionsResponse, len(live)), make([]error, len(live))
+	inParallel(live, func(i int, b *broker) {
+		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+		defer cancel()
+		failures[i] = b.with(ctx, func(c *conn) (err error) {
+			answers[i], err = c.askVersions()
+			return err
+		})
+	})
+	if answers = slices.DeleteFunc(answers, func(a *kmsg.ApiVersionsResponse) bool { return a == nil }); len(answers) == 0 {
+		return errors.Join(append([]error{errors.New("none of the addresses that the cluster advertises answers")}, failures...)...)
+	}
+	versions := commonVersions(answers)
+	if clusterID != nil {
+		versions.ClusterID = *clusterID
+	}
+	w.versions.Store(&versions)
+	w.surveyed, w.surveyedAt = live, time.Now()
+	return nil
+}
