@@ -29,6 +29,9 @@ type backend struct {
 	*harness.Server
 	// brokers holds the real addresses, if there are any.
 	brokers []string
+	// fake says that the cluster describes neither a member's regex nor a producer
+	// outside a transaction.
+	fake bool
 	// moveLeaders gives a topic's partitions other leaders, if there are others.
 	moveLeaders func(t *testing.T, topic string)
 }
@@ -82,7 +85,7 @@ func TestBehaviourOnTheEmbeddedEngine(t *testing.T) {
 func TestBehaviourOnAFakeCluster(t *testing.T) {
 	t.Parallel()
 	f := startFake(t)
-	testBehaviour(t, backend{Server: f.gateway(t), brokers: f.ListenAddrs(), moveLeaders: f.moveLeaders})
+	testBehaviour(t, backend{Server: f.gateway(t), brokers: f.ListenAddrs(), fake: true, moveLeaders: f.moveLeaders})
 }
 
 func orderThroughMoves(t *testing.T, b backend) {
@@ -323,17 +326,18 @@ func regexSubscription(t *testing.T, b backend) {
 	req := kmsg.NewPtrConsumerGroupHeartbeatRequest()
 	req.Version, req.Group, req.MemberID, req.RebalanceTimeoutMillis = 1, unique("group"), "AAAAAAAAAAAAAAAAAAAAAg", 60_000
 	req.SubscribedTopicRegex, req.SubscribedTopicNames, req.Topics = &pattern, []string{prefix + "named"}, []kmsg.ConsumerGroupHeartbeatRequestTopic{}
-	assigned := map[[16]byte]bool{}
+	assigned, conn := map[[16]byte]bool{}, harness.Dial(t, b.Addr)
 	beat := func() bool {
-		conn := harness.Dial(t, b.Addr)
-		defer conn.Close()
-		resp := conn.Kafka(req).(*kmsg.ConsumerGroupHeartbeatResponse)
-		if err := kerr.ErrorForCode(resp.ErrorCode); kerr.IsRetriable(err) {
-			return false
-		} else {
-			check(t, err)
+		if !b.fake {
+			conn.Close()
+			conn = harness.Dial(t, b.Addr)
 		}
-		req.MemberEpoch, req.RebalanceTimeoutMillis, req.SubscribedTopicRegex, req.SubscribedTopicNames = resp.MemberEpoch, -1, nil, nil
+		resp := conn.Kafka(req).(*kmsg.ConsumerGroupHeartbeatResponse)
+		if kerr.IsRetriable(kerr.ErrorForCode(resp.ErrorCode)) {
+			return false
+		}
+		check(t, kerr.ErrorForCode(resp.ErrorCode))
+		req.MemberEpoch, req.SubscribedTopicRegex, req.SubscribedTopicNames = resp.MemberEpoch, nil, nil
 		if resp.Assignment != nil {
 			clear(assigned)
 			req.Topics = req.Topics[:0]
@@ -350,7 +354,9 @@ func regexSubscription(t *testing.T, b backend) {
 
 	described := harness.Dial(t, b.Addr).Kafka(&kmsg.ConsumerGroupDescribeRequest{Groups: []string{req.Group}})
 	member := described.(*kmsg.ConsumerGroupDescribeResponse).Groups[0].Members[0]
-	equal(t, "the subscription", append(member.SubscribedTopics, *member.SubscribedTopicRegex), []string{prefix + "named", pattern})
+	if !b.fake {
+		equal(t, "the subscription", append(member.SubscribedTopics, *member.SubscribedTopicRegex), []string{prefix + "named", pattern})
+	}
 
 	req.SubscribedTopicRegex, want = new(""), map[[16]byte]bool{}
 	details, err := admin.ListTopics(ctx, prefix+"named")

@@ -21,7 +21,7 @@ func baseProtocol(t *testing.T, b backend) {
 		got := harness.Native[*wire.IdempotentPublished](conn, &wire.IdempotentPublish{
 			Topic: topic, Partition: wire.Some[uint32](0), Value: []byte("once"), ProducerID: p.ProducerID, ProducerEpoch: p.ProducerEpoch,
 		})
-		equal(t, "an idempotent publish", *got, wire.IdempotentPublished{Offset: 1, Duplicate: duplicate})
+		equal(t, "an idempotent publish", *got, wire.IdempotentPublished{Offset: 1, Duplicate: duplicate && !b.fake})
 	}
 	for i, txn := range []string{"aborted", "committed"} {
 		harness.Native[*wire.TransactionStarted](conn, &wire.BeginTransaction{TxnID: txn, ProducerID: p.ProducerID, ProducerEpoch: p.ProducerEpoch})

@@ -46,10 +46,11 @@ type slot struct {
 type gather struct {
 	*call
 	*fetcher
-	resp  *kmsg.FetchResponse
-	terms terms
-	slots []slot
-	byKey map[partitionKey]*slot
+	resp     *kmsg.FetchResponse
+	terms    terms
+	maxBytes int32
+	slots    []slot
+	byKey    map[partitionKey]*slot
 	// own holds the polls that this fetch began.
 	own map[*poll]bool
 	// several says that one leader's answer might not cover every slot.
@@ -73,7 +74,7 @@ func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 	}
 	g := &gather{
 		call: c, fetcher: &c.session.fetcher, resp: resp, own: map[*poll]bool{},
-		terms:    terms{req.Version, req.IsolationLevel, req.MinBytes, req.MaxBytes},
+		terms: terms{req.Version, req.IsolationLevel, req.MinBytes}, maxBytes: req.MaxBytes,
 		deadline: time.Now().Add(millis(req.MaxWaitMillis)), noWait: req.MaxWaitMillis <= 0 || req.MinBytes <= 0,
 	}
 	g.begin()
@@ -184,7 +185,7 @@ func (g *gather) dispatch() {
 	for _, b := range brokers {
 		g.makeRoomAt(b)
 		wait := time.Until(g.deadline)
-		p := &poll{broker: b, terms: g.terms, probe: wait <= 0, due: g.deadline}
+		p := &poll{broker: b, terms: g.terms, maxBytes: min(g.maxBytes, g.memory.pollBytes()), probe: wait <= 0, due: g.deadline}
 		for i := range g.slots {
 			if s := &g.slots[i]; !s.done && s.poll == nil && s.leader == b {
 				s.poll, p.positions = p, append(p.positions, s.position)
@@ -282,10 +283,15 @@ func (g *gather) collect() (progressed, full bool) {
 
 // take reads p's response into its slots, unless there is no room for it.
 func (g *gather) take(p *poll, slots []*slot) bool {
-	if p.err == nil && g.taken > 0 && g.taken+p.size > int(g.terms.maxBytes) {
-		return false
+	if p.err == nil && g.taken+p.size > int(g.maxBytes) {
+		if g.taken > 0 {
+			return false
+		}
+		if p.maxBytes > g.maxBytes {
+			return true // It was asked under a higher limit, and is asked again.
+		}
 	}
-	frame, before, err := p.frame, g.taken, p.err
+	frame, err := p.frame, p.err
 	var shared *sharedFrame
 	if frame == nil && err == nil {
 		cost, ok := g.reserve(p.size)
@@ -299,13 +305,7 @@ func (g *gather) take(p *poll, slots []*slot) bool {
 			defer shared.Release()
 		} else {
 			frame = make([]byte, p.size)
-			defer func() {
-				if g.taken > before {
-					g.lent += cost
-				} else {
-					g.memory.release(cost)
-				}
-			}()
+			defer g.memory.release(cost) // From then on the caller answers for it.
 		}
 		err = p.readInto(frame)
 	}

@@ -23,9 +23,9 @@ const (
 
 // terms are what, beside its positions, a poll must share with a fetch to serve it.
 type terms struct {
-	version            int16
-	isolation          int8
-	minBytes, maxBytes int32
+	version   int16
+	isolation int8
+	minBytes  int32
 }
 
 // position is what a fetch asks of one partition.
@@ -42,6 +42,7 @@ type poll struct {
 	broker    *broker
 	terms     terms
 	positions []position
+	maxBytes  int32
 	// probe says that the poll does not wait for records. Others wait until due.
 	probe  bool
 	due    time.Time
@@ -112,7 +113,7 @@ func (f *fetcher) remove(p *poll) {
 func (f *fetcher) start(ctx context.Context, p *poll, clientID string, wait time.Duration) {
 	req := kmsg.NewPtrFetchRequest()
 	req.Version, req.IsolationLevel, req.MinBytes = p.terms.version, p.terms.isolation, p.terms.minBytes
-	req.MaxBytes = min(p.terms.maxBytes, p.broker.engine.memory.pollBytes())
+	req.MaxBytes = p.maxBytes
 	req.ReplicaID, req.SessionEpoch = -1, -1
 	if !p.probe {
 		req.MaxWaitMillis = int32((wait + time.Millisecond - 1).Milliseconds())

@@ -56,11 +56,8 @@ func (s *session) Submit(r *engine.Request) {
 		s.producer.submit(r, req)
 	default:
 		s.producer.interrupted()
-		go func() {
-			c := &call{Engine: s.engine, Request: r, session: s, ctx: s.working}
-			r.Done(c.serve(apis[key]))
-			s.engine.memory.release(c.lent)
-		}()
+		c := &call{Engine: s.engine, Request: r, session: s, ctx: s.working}
+		go func() { r.Done(c.serve(apis[key])) }()
 	}
 }
 
@@ -71,8 +68,6 @@ type call struct {
 	session *session
 	ctx     context.Context
 	spans   []kafkawire.PartitionSpan
-	// lent is the fetch memory that is freed once the result is handed over.
-	lent int64
 }
 
 // serve turns a handler's panic into one closed connection.
