@@ -126,6 +126,9 @@ type Limits struct {
 	GroupMemory         Size     `toml:"group_memory" env:"GROUP_MEMORY"`
 	MaxTransactionalIDs int      `toml:"max_transactional_ids" env:"MAX_TRANSACTIONAL_IDS"`
 	SchemaMemory        Size     `toml:"schema_memory" env:"SCHEMA_MEMORY"`
+	// These two count once for each partition.
+	MaxProducers           int `toml:"max_producers" env:"MAX_PRODUCERS"`
+	MaxAbortedTransactions int `toml:"max_aborted_transactions" env:"MAX_ABORTED_TRANSACTIONS"`
 }
 
 // Default returns the configuration of a server that is given none.
@@ -149,6 +152,7 @@ func Default() Config {
 			IdleTimeout: 10 * minute, StallTimeout: 30 * second,
 			MaxPartitions: 100_000, MaxGroups: 100_000, GroupMemory: 256 << 20, MaxTransactionalIDs: 100_000,
 			SchemaMemory: 256 << 20,
+			MaxProducers: 500_000, MaxAbortedTransactions: 1_000_000,
 		},
 	}
 }

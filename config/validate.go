@@ -47,6 +47,8 @@ func (c *Config) Validate() error {
 		within("limits.max_groups", l.MaxGroups, 1, 100_000_000),
 		within("limits.group_memory", l.GroupMemory, 1<<20, 1<<40),
 		within("limits.max_transactional_ids", l.MaxTransactionalIDs, 1, 100_000_000),
+		within("limits.max_producers", l.MaxProducers, 100, 1_000_000_000),
+		within("limits.max_aborted_transactions", l.MaxAbortedTransactions, 100, 1_000_000_000),
 	}
 	for i, listener := range c.AllListeners() {
 		prefix := ""

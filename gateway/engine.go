@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/store/disk"
 )
 
@@ -49,6 +50,8 @@ func (s *Server) explainDataDir(err error) error {
 		fix = "; stop that process, or choose another directory with --data-dir"
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.ENOTDIR):
 		fix = "; make it a directory that this user can write to, or choose another with --data-dir"
+	case errors.As(err, new(*store.DamageError)):
+		fix = "; `sluice repair` says what can be saved"
 	case errors.Is(err, syscall.ENOSPC):
 		fix = "; free some space, or choose another directory with --data-dir"
 	}
@@ -65,6 +68,7 @@ func (s *Server) engineOptions() embedded.Options {
 	o.Store.JournalBytes = int64(c.Storage.JournalBytes)
 	o.Store.RetentionInterval = time.Duration(c.Storage.RetentionInterval)
 	o.Store.ProducerExpiry = time.Duration(c.Transactions.ProducerExpiry)
+	o.Store.MaxProducers, o.Store.MaxAborted = c.Limits.MaxProducers, c.Limits.MaxAbortedTransactions
 	o.Store.OpenFiles, o.Store.OnSync = segmentFileLimit(), s.metrics.Synced
 
 	o.Groups.InitialRebalanceDelay = time.Duration(c.Groups.InitialRebalanceDelay)

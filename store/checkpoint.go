@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -47,8 +46,8 @@ func (s *Store) checkpointLocked() error {
 	if s.journal.next.generation() == s.checkpointed.generation() {
 		s.journal.turn()
 	}
-	at, state := s.journal.next, s.encodeCheckpoint()
-	dirty := slices.SortedFunc(maps.Keys(s.dirty), func(a, b *segment) int { return cmp.Compare(a.name, b.name) })
+	at, state := s.journal.next, s.encodeCheckpoint(s.journal)
+	dirty := slices.SortedFunc(maps.Keys(s.dirty), byName)
 	clear(s.dirty)
 	indexes := make([]unsavedIndex, len(dirty))
 	for i, seg := range dirty {
@@ -99,7 +98,7 @@ func (s *Store) syncSegments(segments []*segment) error {
 		}
 	}
 	var syncs errgroup.Group
-	syncs.SetLimit(parallelSyncs)
+	syncs.SetLimit(s.opts.parallelSyncs)
 	for _, seg := range written {
 		syncs.Go(func() error {
 			err := s.files.use(seg.name, false, func(f *openFile) error { return seg.sync(s, f.File) })

@@ -2,9 +2,14 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
+	"io"
 	"maps"
+	"math"
 	"slices"
+
+	"github.com/sluice/sluice/kafkawire"
 )
 
 // FormatVersion is the version of the data directory that this release writes.
@@ -17,9 +22,10 @@ const FormatVersion = 1
 // Every version keeps the first two fields and the last.
 const checkpointMagic = "sluice"
 
-func (s *Store) encodeCheckpoint() []byte {
+// encodeCheckpoint describes the state, for recovery to go on from the end of j.
+func (s *Store) encodeCheckpoint(j *journal) []byte {
 	e := encoder(be.AppendUint16([]byte(checkpointMagic), FormatVersion))
-	e.ints(int64(s.journal.secret), int64(s.journal.next), s.nextLogID)
+	e.ints(int64(j.secret), int64(j.next), s.nextLogID)
 	topics := s.Topics()
 	e.ints(int64(len(topics)))
 	for _, t := range topics {
@@ -31,6 +37,12 @@ func (s *Store) encodeCheckpoint() []byte {
 			l.encode(&e)
 		}
 	}
+	// The table can be large, and growing by steps would leave copies of it behind.
+	room := 2 * binary.MaxVarintLen64
+	for key, value := range s.table.entries {
+		room += 2*binary.MaxVarintLen32 + len(key) + len(value)
+	}
+	e = slices.Grow(e, room)
 	e.ints(int64(len(s.table.entries)))
 	for key, value := range s.table.entries {
 		e.string(key)
@@ -39,16 +51,24 @@ func (s *Store) encodeCheckpoint() []byte {
 	return appendChecksum(e, 0)
 }
 
-func (s *Store) loadCheckpoint(size int64) (secret uint64, err error) {
+func (s *Store) readCheckpoint() ([]byte, error) {
 	f, err := s.fs.Open(checkpointName, false)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.NewSectionReader(f, 0, math.MaxInt64))
+}
+
+func (s *Store) loadCheckpoint() (secret uint64, err error) {
+	data, err := s.readCheckpoint()
 	if err != nil {
 		return 0, err
 	}
-	defer f.Close()
-	data := make([]byte, size)
-	if _, err := f.ReadAt(data, 0); err != nil {
-		return 0, err
-	}
+	return s.decodeCheckpoint(data)
+}
+
+func (s *Store) decodeCheckpoint(data []byte) (secret uint64, err error) {
 	const fieldsAt = len(checkpointMagic) + 2
 	if len(data) < fieldsAt+4 || !bytes.HasPrefix(data, []byte(checkpointMagic)) || !checksumHolds(data) {
 		return 0, s.damage(checkpointName, 0, "it fails its checksum")
@@ -71,7 +91,7 @@ func (s *Store) loadCheckpoint(size int64) (secret uint64, err error) {
 		key := d.string()
 		s.table.entries[key] = slices.Clone(d.bytes())
 	}
-	if d.bad || len(d.data) > 0 || s.checkpointed <= 0 {
+	if d.bad || len(d.data) > 0 || s.checkpointed <= 0 || s.checkpointed.position() == 0 || s.checkpointed.position()%s.opts.blockBytes != 0 {
 		return 0, s.damage(checkpointName, 0, "its fields make no sense")
 	}
 	return secret, nil
@@ -92,6 +112,7 @@ func (l *Log) decode(d *decoder) {
 		l.segments = append(l.segments, l.segmentOnDisk(decodeSummary(d)))
 	}
 	l.producers.decode(d)
+	l.recount()
 }
 
 func (m *summary) encode(e *encoder) {
@@ -99,9 +120,16 @@ func (m *summary) encode(e *encoder) {
 		m.createdMs, m.modifiedMs, m.indexed, m.lastIndexed, m.horizonMs)
 }
 
+// maxSegmentBytes only keeps a damaged size from overflowing.
+const maxSegmentBytes = 1 << 40
+
 func decodeSummary(d *decoder) (m summary) {
 	d.ints(&m.base, &m.generation, &m.end, &m.size, &m.offsetSum, &m.firstTimestamp, &m.maxTimestamp,
 		&m.createdMs, &m.modifiedMs, &m.indexed, &m.lastIndexed, &m.horizonMs)
+	if min(m.base, m.generation, m.size, m.indexed) < 0 || m.end < m.base || m.size > maxSegmentBytes ||
+		m.indexed > m.size/kafkawire.BatchHeaderBytes || m.indexed == 0 && m.size > 0 {
+		*d = decoder{bad: true}
+	}
 	return m
 }
 

@@ -2,6 +2,8 @@ package store
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,7 +15,6 @@ const (
 	// maxUnsyncedBytes is how far the writer runs ahead of the sync. It bounds
 	// the wait of a reader behind Buffered writes.
 	maxUnsyncedBytes = 64 << 20
-	parallelSyncs    = 16
 )
 
 // commit is everything written since the last sync began.
@@ -54,7 +55,9 @@ func (s *Store) write() {
 
 	now, buffered := s.nowMs(), changes[:0]
 	for _, c := range changes {
-		if c.err = s.stage(c, now); c.Buffered {
+		c.err = s.stage(c, now)
+		noteRefusals(c, now)
+		if c.Buffered {
 			buffered = append(buffered, c)
 		} else {
 			s.unsynced.changes = append(s.unsynced.changes, c)
@@ -123,10 +126,10 @@ func (s *Store) syncFiles(journalFiles []*journalFile, direct map[*segment]*open
 		return journalFiles[0].sync(s, journalFiles[0].File)
 	}
 	var syncs errgroup.Group
-	syncs.SetLimit(parallelSyncs)
+	syncs.SetLimit(s.opts.parallelSyncs)
 	newFiles := false
-	for seg, f := range direct {
-		syncs.Go(func() error { return seg.sync(s, f.File) })
+	for _, seg := range slices.SortedFunc(maps.Keys(direct), byName) {
+		syncs.Go(func() error { return seg.sync(s, direct[seg].File) })
 		newFiles = newFiles || !seg.linked
 		seg.linked = true
 	}

@@ -199,4 +199,5 @@ func (l *Log) compacted(w *swap, cleaned int64) {
 	// A transaction must leave the list before its marker leaves the log, or
 	// readers would take its producer's later records for aborted too.
 	l.producers.forgetAborted(l.cleaned)
+	l.recount()
 }

@@ -31,7 +31,7 @@ func (p *pass) rewrite(run []*segment) (err error) {
 		err := p.each(seg, func(b kafkawire.Batch, position int64) error {
 			left, changed, err := p.filter(b)
 			if err == nil && changed && !copying {
-				copying, err = true, out.copyFrom(seg, position)
+				copying, err = true, out.copyFrom(seg, 0, position)
 			}
 			if err != nil || !copying || left == nil {
 				return err
@@ -81,9 +81,9 @@ func (w *rewriter) add(b kafkawire.Batch) (err error) {
 	return w.file.Sync()
 }
 
-// copyFrom adds the batches that precede a position in another segment.
-func (w *rewriter) copyFrom(from *segment, position int64) (err error) {
-	scanErr := from.scan(0, position, true, func(b kafkawire.Batch, _ int64) bool {
+// copyFrom adds the batches between two positions in another segment.
+func (w *rewriter) copyFrom(source *segment, from, to int64) (err error) {
+	scanErr := source.scan(from, to, true, func(b kafkawire.Batch, _ int64) bool {
 		err = w.add(b)
 		return err == nil
 	})

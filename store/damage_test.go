@@ -5,7 +5,6 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
-	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +13,7 @@ import (
 )
 
 // filledDisk has two topics, with records both before and after a checkpoint.
-func filledDisk(t *testing.T) (*disk.Mem, stepped) {
+func filledDisk(t testing.TB) (*disk.Mem, stepped) {
 	mem := disk.NewMem()
 	s := openStepped(t, mem, tinyOptions())
 	a, b := s.createLog("a"), s.createLog("b")
@@ -41,23 +40,10 @@ func TestDamageIsNeverPassedOff(t *testing.T) {
 	whole, s := filledDisk(t)
 	s.seal()
 	want, rng := describe(s.Store), rand.New(rand.NewPCG(1, 2))
-	sizes, _ := whole.List(".")
-	segments, _ := whole.List(segmentDir)
-	for name, size := range segments {
-		sizes[path.Join(segmentDir, name)] = size
-	}
-	for _, name := range slices.Sorted(maps.Keys(sizes)) {
-		used := min(sizes[name], 12<<10)
+	for _, name := range slices.Sorted(maps.Keys(allFiles(whole))) {
 		for try := range 150 {
 			mem := whole.Kill()
-			switch f, _ := mem.Open(name, false); {
-			case try == 0:
-				_ = mem.Remove(name)
-			case try < 20:
-				_ = f.Truncate(rng.Int64N(used))
-			default:
-				flipBit(mem, name, rng.Int64N(used), rng.IntN(8))
-			}
+			damageFile(mem, name, try, rng)
 			s, err := open(mem, tinyOptions())
 			if err != nil {
 				if damage, ok := errors.AsType[*DamageError](err); !ok || damage.Path != name || strings.HasPrefix(name, segmentDir) {
@@ -101,7 +87,7 @@ func TestTornLastCommitIsCutAndKept(t *testing.T) {
 
 func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	mem, s := filledDisk(t)
-	state := s.encodeCheckpoint()
+	state := s.encodeCheckpoint(s.journal)
 	be.PutUint16(state[len(checkpointMagic):], FormatVersion+1)
 	if err := s.saveCheckpoint(appendChecksum(state[:len(state)-4], 0), 0); err != nil {
 		t.Fatal(err)

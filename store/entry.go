@@ -118,7 +118,7 @@ func (s *Store) fits(e *entry) bool {
 	case entryCompact:
 		return l != nil && e.offset <= l.next && e.swap.find(l) >= 0
 	case entryBatch, entryPlaced:
-		if l == nil || l.active() == nil || len(e.batch) < kafkawire.BatchHeaderBytes || e.batch.BaseOffset() != l.next {
+		if l == nil || l.active() == nil || len(e.batch) < kafkawire.BatchHeaderBytes || e.batch.BaseOffset() != l.next || e.batch.NextOffset() <= l.next {
 			return false
 		}
 		if e.kind == entryBatch {

@@ -17,6 +17,8 @@ var (
 	ErrClosed = errors.New("the store is closed")
 	// ErrNewerFormat refuses a directory written by a later release.
 	ErrNewerFormat = errors.New("written by a newer release")
+	// ErrCrowded refuses a new producer or transaction at MaxProducers or MaxAborted.
+	ErrCrowded = errors.New("the server's memory for producers is full")
 
 	ErrDeleted            = errors.New("the partition was deleted")
 	ErrOutOfRange         = errors.New("offset out of range")
@@ -34,6 +36,11 @@ type DamageError struct {
 
 func (e *DamageError) Error() string {
 	return fmt.Sprintf("%s is damaged at byte %d: %s", e.Path, e.Position, e.Problem)
+}
+
+func isDamage(err error) bool {
+	_, ok := errors.AsType[*DamageError](err)
+	return ok
 }
 
 func (s *Store) damage(name string, position int64, format string, args ...any) error {

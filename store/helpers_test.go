@@ -23,10 +23,10 @@ func tinyOptions() Options {
 // stepped is a store without goroutines: the test takes every step.
 type stepped struct {
 	*Store
-	t *testing.T
+	t testing.TB
 }
 
-func openStepped(t *testing.T, fs disk.FS, opts Options) stepped {
+func openStepped(t testing.TB, fs disk.FS, opts Options) stepped {
 	t.Helper()
 	s, err := open(fs, opts)
 	if err != nil {

@@ -34,13 +34,17 @@ func (s *Store) keepHouse() {
 		case <-checkpoints.C:
 			_ = s.checkpoint() // A failure stalls or fails the store.
 		case <-tick.C:
-			s.reclaim()
-			s.resume()
-			// On a quiet store, the last commit should not stay open to doubt.
-			if s.Err() == nil {
-				s.seal()
-			}
+			s.tick()
 		}
+	}
+}
+
+func (s *Store) tick() {
+	s.reclaim()
+	s.resume()
+	// On a quiet store, the last commit should not stay open to doubt.
+	if s.Err() == nil {
+		s.seal()
 	}
 }
 
@@ -52,7 +56,8 @@ func (s *Store) reclaim() {
 	s.writeMu.Lock()
 	dropped := s.dropped
 	s.writeMu.Unlock()
-	if len(dropped) == 0 || !s.seal() {
+	// A backup that starts after the seal knows of the drops. An earlier one has its pin in place.
+	if len(dropped) == 0 || !s.seal() || s.fs.Pinned(segmentDir) {
 		return
 	}
 	s.writeMu.Lock()

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"math/big"
 	"slices"
 	"time"
 
@@ -91,8 +92,18 @@ func (seg *segment) loadIndex() error {
 	}
 	seg.log.mu.Lock()
 	defer seg.log.mu.Unlock()
-	seg.index = slices.Concat(entries, seg.index)
+	seg.index, seg.loaded = slices.Concat(entries, seg.index), seg.loaded+missing
+	seg.log.store.loadedIndex.Add(missing)
 	return nil
+}
+
+// unloadIndexLocked frees the entries that the index file has. Nobody may hold the segment.
+func (seg *segment) unloadIndexLocked() {
+	if unsaved := int(seg.indexed - seg.savedIndex); unsaved < len(seg.index) {
+		seg.index = slices.Clone(seg.index[len(seg.index)-unsaved:])
+	}
+	seg.log.store.loadedIndex.Add(-seg.loaded)
+	seg.loaded = 0
 }
 
 func (seg *segment) readIndex(count int64) ([]indexEntry, error) {
@@ -140,10 +151,8 @@ func (seg *segment) coolLocked(nowMs int64) {
 	if seg.readers > 0 || nowMs-seg.lastRead < indexIdleTime.Milliseconds() {
 		return
 	}
-	if unsaved := int(seg.indexed - seg.savedIndex); unsaved < len(seg.index) {
-		seg.index = slices.Clone(seg.index[len(seg.index)-unsaved:])
-	}
+	seg.unloadIndexLocked()
 	if nowMs-max(seg.lastRead, seg.modifiedMs) >= trustTime.Milliseconds() {
-		seg.trustedFrom, seg.verified = seg.size, nil
+		seg.trustedFrom, seg.verified = seg.size, big.Int{}
 	}
 }

@@ -100,9 +100,9 @@ func (j *journal) reserve(n int, useSpare bool) error {
 		}
 	}
 	if j.frame == nil {
-		j.frame = buffers.Get(frameHeaderBytes + n)[:frameHeaderBytes]
+		j.frame = buffers.Get(int(end - j.next.position()))[:frameHeaderBytes]
 	}
-	j.frame = buffers.Grow(j.frame, n)
+	j.frame = buffers.Grow(j.frame, int(end-j.next.position())-len(j.frame))
 	return nil
 }
 
@@ -135,6 +135,12 @@ func (j *journal) grow(f *journalFile, size int64) error {
 	return nil
 }
 
+// format makes f an empty journal file.
+func (j *journal) format(f *journalFile) error {
+	f.size = 0
+	return j.grow(f, 2*spareBlocks*j.store.opts.blockBytes)
+}
+
 // writeFrame ends the open frame, if it has entries.
 func (j *journal) writeFrame() {
 	if len(j.frame) > frameHeaderBytes {
@@ -165,7 +171,7 @@ func (j *journal) emit() {
 	appendChecksum(be.AppendUint32(header, checksum(entries)), 0)
 
 	padding := int(j.padded(int64(len(j.frame)))) - len(j.frame)
-	frame := append(buffers.Grow(j.frame, padding), zeros[:padding]...)
+	frame := append(j.frame, zeros[:padding]...)
 	j.overwrite(f, frame, j.next.position())
 	j.next += lsn(len(frame))
 	j.after, j.sealed, j.frame, f.unsynced = j.next, synced, nil, true
@@ -212,7 +218,7 @@ func (j *journal) turn() {
 
 func (j *journal) close() (err error) {
 	for _, f := range j.files {
-		if f != nil {
+		if f != nil && f.File != nil {
 			err = errors.Join(err, f.Close())
 		}
 	}

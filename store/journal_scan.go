@@ -1,9 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"slices"
 )
 
 // frame is what a frame's header says.
@@ -13,36 +16,51 @@ type frame struct {
 	crc               uint32
 }
 
-// openJournal opens both files, whose sizes are given, and checks their headers.
-func (s *Store) openJournal(secret uint64, sizes map[string]int64) error {
+// openJournal opens both files and checks their headers. If all that it reports
+// is damage, what is left of them can be read.
+func (s *Store) openJournal(secret uint64) (damage error) {
 	s.journal = &journal{store: s, secret: secret}
 	for i := range s.journal.files {
-		name := journalName(i)
-		found, ok := sizes[name]
-		if !ok {
-			return s.damage(name, 0, "the file is missing")
-		}
-		file, err := s.fs.Open(name, false)
-		if err != nil {
+		s.journal.files[i] = &journalFile{name: journalName(i)}
+		err := s.journal.open(s.journal.files[i])
+		if err != nil && !isDamage(err) {
 			return err
 		}
-		f := &journalFile{File: file, name: name}
-		s.journal.files[i] = f
-		header := make([]byte, fileHeaderBytes)
-		if _, err := f.ReadAt(header, 0); err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		f.size = int64(be.Uint64(header[8:]))
-		switch {
-		case !checksumHolds(header):
-			return s.damage(name, 0, "its header fails the checksum")
-		case be.Uint64(header) != secret:
-			return s.damage(name, 0, "it belongs to another data directory")
-		case found < f.size:
-			return s.damage(name, found, "the file ends here, but had %d bytes", f.size)
-		}
+		damage = cmp.Or(damage, err)
 	}
-	return nil
+	return damage
+}
+
+func (j *journal) open(f *journalFile) error {
+	s := j.store
+	file, err := s.fs.Open(f.name, false)
+	if errors.Is(err, fs.ErrNotExist) {
+		return s.damage(f.name, 0, "the file is missing")
+	} else if err != nil {
+		return err
+	}
+	f.File = file
+	header := make([]byte, fileHeaderBytes)
+	if _, err := f.ReadAt(header, 0); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	// The size is taken after the header, since a running server grows the file first.
+	sizes, err := s.fs.List(".")
+	if err != nil {
+		return err
+	}
+	f.size = sizes[f.name]
+	switch claimed := int64(be.Uint64(header[8:])); {
+	case !checksumHolds(header):
+		return s.damage(f.name, 0, "its header fails the checksum")
+	case be.Uint64(header) != j.secret:
+		return s.damage(f.name, 0, "it belongs to another data directory")
+	case f.size < claimed:
+		return s.damage(f.name, f.size, "the file ends here, but had %d bytes", claimed)
+	default:
+		f.size = claimed
+		return nil
+	}
 }
 
 // readHeader looks for a frame of at's generation at that place. It is intact
@@ -85,27 +103,29 @@ type survey struct {
 	remnants []frame
 }
 
+// survey returns what it found even with damage.
 func (j *journal) survey(start lsn) (*survey, error) {
-	v := &survey{end: start}
+	v, second := &survey{end: start}, j.startOf(start.generation()+1)
+	// Claims are gathered before the frames that they vouch for are read, so that
+	// a running server's later commits do not make its earlier ones look damaged.
+	for _, from := range []lsn{start, second} {
+		if err := j.findRemnants(v, from); err != nil {
+			return nil, err
+		}
+	}
 	if err := j.follow(v, start); err != nil {
 		return nil, err
 	}
-	second := j.startOf(start.generation() + 1)
 	first, intact, _, err := j.readHeader(second)
 	if err == nil && intact && first.after == v.end {
 		err = j.follow(v, second)
 	}
-	if err == nil {
-		err = j.findRemnants(v, v.end)
-	}
-	if err == nil && v.end < second {
-		err = j.findRemnants(v, second)
-	}
 	if err != nil {
 		return nil, err
 	}
+	v.remnants = slices.DeleteFunc(v.remnants, func(f frame) bool { return f.at < v.end })
 	if v.synced > v.end {
-		return nil, j.store.damage(j.file(v.end).name, v.end.position(), "a commit that had been synced is unreadable")
+		return v, j.store.damage(j.file(v.end).name, v.end.position(), "a commit that had been synced is unreadable")
 	}
 	return v, nil
 }

@@ -21,9 +21,12 @@ type Log struct {
 	policy    atomic.Pointer[Policy]
 	offline   atomic.Pointer[error]
 
-	// inCommit belongs to the writer, and syncing to the holder of syncMu.
-	inCommit bool
-	syncing  struct{ end, stable int64 }
+	// These belong to the writer. counted is the log's part of the store's census.
+	inCommit       bool
+	counted        census
+	firstRefusedMs int64
+	// syncing belongs to the holder of syncMu.
+	syncing struct{ end, stable int64 }
 	// compactAfterMs belongs to the compactor.
 	compactAfterMs int64
 
@@ -145,6 +148,7 @@ func (l *Log) append(b kafkawire.Batch, placed bool, nowMs int64) {
 	l.mu.Lock()
 	seg.append(b, placed, nowMs)
 	l.producers.record(b, nowMs)
+	l.recount()
 	l.next = b.NextOffset()
 	l.mu.Unlock()
 
@@ -152,7 +156,7 @@ func (l *Log) append(b kafkawire.Batch, placed bool, nowMs int64) {
 	if !l.inCommit {
 		l.inCommit, s.unsynced.logs = true, append(s.unsynced.logs, l)
 	}
-	if (len(seg.tail) >= flushBytes || s.tailBytes > s.opts.TailBytes) && load(&s.stalled) == nil {
+	if (len(seg.tail) >= flushBytes || s.tailBytes > s.opts.TailBytes) && load(&s.stalled) == nil && !s.readOnly {
 		if err := seg.flush(); err != nil {
 			_ = s.stall(err) // This batch is safe in the journal; later ones are refused.
 		}
@@ -192,6 +196,7 @@ func (l *Log) trim(offset int64) {
 	}
 	l.segments = slices.Delete(l.segments, 0, n)
 	l.producers.forgetAborted(l.start)
+	l.recount()
 	l.notifyLocked()
 }
 
@@ -201,6 +206,7 @@ func (l *Log) delete() {
 	for _, seg := range l.segments {
 		seg.drop()
 	}
-	l.segments, l.deleted = nil, true
+	l.segments, l.producers, l.deleted = nil, producers{}, true
+	l.recount()
 	l.notifyLocked()
 }

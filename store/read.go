@@ -2,9 +2,11 @@ package store
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"sort"
+	"syscall"
 
 	"github.com/sluice/sluice/internal/buffers"
 	"github.com/sluice/sluice/kafkawire"
@@ -123,27 +125,59 @@ func (s *Span) Bytes() ([]byte, error) {
 }
 
 // WriteTo sends the batches, those in the file by sendfile if w is a socket.
+// While it waits for a socket, it holds neither a descriptor nor a buffer.
 func (s *Span) WriteTo(w io.Writer) (sent int64, err error) {
-	seg := s.seg
+	socket, ok := w.(syscall.Conn)
+	if !ok {
+		buf := buffers.Get(copyBytes)[:copyBytes]
+		defer buffers.Put(buf)
+		return io.CopyBuffer(w, io.NewSectionReader((*segmentReader)(s.seg), s.position, s.size), buf)
+	}
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	waitErr := raw.Write(func(fd uintptr) (done bool) {
+		for err = nil; sent < s.size && (err == nil || errors.Is(err, syscall.EINTR)); {
+			var n int
+			n, err = s.seg.send(int(fd), s.position+sent, s.size-sent)
+			sent += int64(n)
+		}
+		return !errors.Is(err, syscall.EAGAIN)
+	})
+	return sent, cmp.Or(waitErr, err)
+}
+
+const copyBytes = 32 << 10
+
+type segmentReader segment
+
+func (r *segmentReader) ReadAt(p []byte, position int64) (int, error) {
+	if err := (*segment)(r).readAt(p, position); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// send gives a socket some of n bytes, from the file or else from the tail.
+func (seg *segment) send(socket int, position, n int64) (sent int, err error) {
 	seg.log.mu.Lock()
-	inFile := min(s.size, seg.flushed()-s.position)
+	inFile := min(n, seg.flushed()-position)
 	seg.log.mu.Unlock()
 	if inFile > 0 {
 		err = seg.log.store.files.use(seg.name, false, func(f *openFile) error {
-			sent, err = f.CopyTo(w, s.position, inFile)
+			sent, err = f.SendTo(socket, position, int(inFile))
 			return err
 		})
+		return sent, seg.readFailed(position, err)
 	}
-	if err != nil || sent == s.size {
-		return sent, seg.readFailed(s.position+sent, err)
+	tail := buffers.Get(int(n))[:n]
+	defer buffers.Put(tail)
+	if err := seg.readAt(tail, position); err != nil {
+		return 0, err
 	}
-	rest := buffers.Get(int(s.size - sent))[:s.size-sent]
-	defer buffers.Put(rest)
-	if err := seg.readAt(rest, s.position+sent); err != nil {
-		return sent, err
-	}
-	n, err := w.Write(rest)
-	return sent + int64(n), err
+	sent, err = syscall.Write(socket, tail)
+	return max(sent, 0), err
 }
 
 // Release gives the span up.

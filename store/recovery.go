@@ -22,15 +22,14 @@ func (s *Store) recover() error {
 	if err != nil {
 		return err
 	}
-	size, ok := files[checkpointName]
-	if !ok {
+	if _, ok := files[checkpointName]; !ok {
 		return s.create(files)
 	}
-	secret, err := s.loadCheckpoint(size)
+	secret, err := s.loadCheckpoint()
 	if err != nil {
 		return err
 	}
-	if err := s.openJournal(secret, files); err != nil {
+	if err := s.openJournal(secret); err != nil {
 		return err
 	}
 	v, err := s.journal.survey(s.checkpointed)
@@ -65,6 +64,13 @@ func (s *Store) recover() error {
 // create starts a new store, unless the files show that there has been one.
 // The checkpoint comes last, so an earlier attempt has left no commit behind.
 func (s *Store) create(files map[string]int64) error {
+	if err := s.createJournal(files); err != nil {
+		return err
+	}
+	return s.saveCheckpoint(s.encodeCheckpoint(s.journal), s.journal.next)
+}
+
+func (s *Store) createJournal(files map[string]int64) error {
 	if err := s.fs.MakeDir(segmentDir); err != nil {
 		return err
 	}
@@ -94,17 +100,14 @@ func (s *Store) create(files map[string]int64) error {
 		return s.damage(checkpointName, 0, "the file is missing from a directory that holds data")
 	}
 	for _, f := range j.files {
-		if err := j.grow(f, 2*spareBlocks*s.opts.blockBytes); err != nil {
+		if err := j.format(f); err != nil {
 			return err
 		}
 	}
 	j.next = j.startOf(0)
 	j.after = j.next
 	s.sync()
-	if err := errors.Join(load(&s.failed), s.syncDir(".")); err != nil {
-		return err
-	}
-	return s.saveCheckpoint(s.encodeCheckpoint(), j.next)
+	return errors.Join(load(&s.failed), s.syncDir("."))
 }
 
 // replay applies the surveyed frames. Those that no later frame vouches for
@@ -130,8 +133,10 @@ func (s *Store) replay(v *survey) (err error) {
 				v.frames, v.end = v.frames[:i], max(f.after, s.checkpointed)
 				return nil
 			}
-			// After a failed sync the cache can hold bytes that the kernel will
-			// never write. Writing them again makes the next sync mean something.
+		}
+		// After a failed sync the cache can hold bytes that the kernel will never
+		// write. Writing them again makes the next sync mean something.
+		if doubtful = doubtful && !s.readOnly; doubtful {
 			if _, err := file.WriteAt(buf, f.at.position()); err != nil {
 				return err
 			}
@@ -168,7 +173,8 @@ func (s *Store) batchesLanded(entries []entry) (bool, error) {
 
 // readPlaced returns the batch that an entry refers to, or nil if it is not all there.
 func (s *Store) readPlaced(e *entry) (kafkawire.Batch, error) {
-	if len(e.batch) != kafkawire.BatchHeaderBytes || e.batch.Size() < len(e.batch) || e.position < 0 {
+	if len(e.batch) != kafkawire.BatchHeaderBytes || e.batch.Size() < len(e.batch) || e.batch.Size() > MaxBatchBytes ||
+		e.position < 0 || e.position > maxSegmentBytes {
 		return nil, nil
 	}
 	b := make(kafkawire.Batch, e.batch.Size())
@@ -220,11 +226,15 @@ func (s *Store) cut(v *survey) error {
 
 // keepCut saves bytes that recovery drops, and says where, or why it could not.
 func (s *Store) keepCut(from string, data io.Reader) string {
-	name := fmt.Sprintf("cut-%s-%s", s.opts.now().UTC().Format("20060102T150405.000"), from)
+	name := s.keptName("cut", from)
 	if err := s.writeFile(name, data); err != nil {
 		return "no: " + err.Error()
 	}
 	return s.fs.Path(name)
+}
+
+func (s *Store) keptName(why, from string) string {
+	return fmt.Sprintf("%s-%s-%s", why, s.opts.now().UTC().Format("20060102T150405.000"), path.Base(from))
 }
 
 // reconcile compares the recovered segments with the sizes that their files had

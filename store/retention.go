@@ -77,7 +77,7 @@ func (l *Log) retainFrom(nowMs int64) (offset int64, moves bool) {
 
 // applyRetention submits the trims that are due, and frees what is idle.
 func (s *Store) applyRetention() {
-	now := s.nowMs()
+	now, expiry := s.nowMs(), s.producerExpiry()
 	var trims []Trim
 	for _, t := range s.Topics() {
 		for _, l := range t.Logs {
@@ -86,7 +86,8 @@ func (s *Store) applyRetention() {
 			}
 			s.writeMu.Lock()
 			l.mu.Lock()
-			l.producers.expire(now - s.opts.ProducerExpiry.Milliseconds())
+			l.producers.expire(now - expiry.Milliseconds())
+			l.recount()
 			for _, seg := range l.segments {
 				seg.coolLocked(now)
 			}

@@ -27,7 +27,12 @@ func (seg *segment) scan(from, to int64, whole bool, visit func(b kafkawire.Batc
 		if position+n > windowAt+int64(len(window)) {
 			size := int(min(max(n, windowBytes), to-position))
 			window, windowAt = buffers.Grow(window[:0], size)[:size], position
-			if err := seg.readAt(window, position); err != nil {
+			err := seg.readAt(window, position)
+			if isDamage(err) && int64(size) > n { // It may lie beyond the bytes that are wanted.
+				window = window[:n]
+				err = seg.readAt(window, position)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -118,7 +123,7 @@ func (v *view) verify(from, to int64) error {
 	}
 	for i := v.lastEntry(func(e indexEntry) bool { return e.position <= from }); i < len(v.index) && v.index[i].position < to; i++ {
 		seg.log.mu.Lock()
-		_, done := seg.verified[i]
+		done := seg.verified.Bit(i) == 1
 		seg.log.mu.Unlock()
 		if done {
 			continue
@@ -136,10 +141,7 @@ func (v *view) verify(from, to int64) error {
 			return seg.damaged(start.position, "an offset in the next %d bytes is not the one written", end.position-start.position)
 		}
 		seg.log.mu.Lock()
-		if seg.verified == nil {
-			seg.verified = map[int]struct{}{}
-		}
-		seg.verified[i] = struct{}{}
+		seg.verified.SetBit(&seg.verified, i, 1)
 		seg.log.mu.Unlock()
 	}
 	return nil

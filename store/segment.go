@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math/big"
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/sluice/sluice/internal/buffers"
 	"github.com/sluice/sluice/kafkawire"
@@ -99,10 +101,11 @@ type segment struct {
 	// index holds the last of the entries; the first savedIndex are in the index file.
 	index      []indexEntry
 	savedIndex int64
+	loaded     int64 // How many of them count towards the store's loadedIndex.
 	// Bytes before trustedFrom are verified before they are served; verified
-	// holds the numbers of the index entries whose stretches have been.
+	// has a bit for each index entry whose stretch has been.
 	trustedFrom int64
-	verified    map[int]struct{}
+	verified    big.Int
 	// lastEnd is where the latest read stopped, and so where the next may start.
 	lastEnd  boundary
 	lastRead int64
@@ -122,6 +125,8 @@ func (l *Log) segmentOnDisk(m summary) *segment {
 	seg.onDisk, seg.savedIndex, seg.linked = m.size, m.indexed, m.size > 0
 	return seg
 }
+
+func byName(a, b *segment) int { return strings.Compare(a.name, b.name) }
 
 func (seg *segment) indexName() string { return strings.TrimSuffix(seg.name, ".log") + ".index" }
 
@@ -189,6 +194,8 @@ func (seg *segment) readFailed(position int64, err error) error {
 		return seg.damaged(position, "the file is missing")
 	case errors.Is(err, io.EOF):
 		return seg.damaged(position, "the file ends too soon")
+	case errors.Is(err, syscall.EIO):
+		return seg.damaged(position, "the disk cannot read it")
 	}
 	return err
 }
@@ -217,6 +224,9 @@ func (seg *segment) removeIfUnused(change func()) {
 	unused := seg.reclaimed && seg.readers == 0
 	if unused {
 		seg.releaseTail()
+	}
+	if s := seg.log.store; unused || seg.readers == 0 && seg.loaded > 0 && s.loadedIndex.Load() > s.opts.loadedIndexEntries {
+		seg.unloadIndexLocked()
 	}
 	seg.log.mu.Unlock()
 	if s := seg.log.store; unused {

@@ -70,6 +70,9 @@ func (s *Store) stageAppend(a *Append, buffered bool, now int64) error {
 			l.promise(buffered)
 			return nil
 		}
+		if err := l.admit(b, now); err != nil {
+			return err
+		}
 	}
 	if a.Check != nil {
 		if err := a.Check(l.producers.describe(b.ProducerID())); err != nil {

@@ -24,6 +24,14 @@ type Options struct {
 	RetentionInterval time.Duration
 	// ProducerExpiry is how long a partition remembers a silent producer (1 day).
 	ProducerExpiry time.Duration
+	// MaxProducers bounds the producers that the partitions remember, all
+	// together (500,000). At the limit, new ones are refused until others have
+	// been silent for crowdedExpiry.
+	MaxProducers int
+	// MaxAborted bounds the aborted transactions that the partitions list, all
+	// together (1,000,000). At the limit, new transactions are refused until
+	// some have left their logs.
+	MaxAborted int
 	// DirectBytes is the size from which a batch skips the journal and costs a
 	// sync of its own segment instead (128 KiB).
 	DirectBytes int
@@ -42,6 +50,12 @@ type Options struct {
 	// of the journal. Both are part of the format, and only tests change them.
 	indexBytes, blockBytes int64
 	now                    func() time.Time
+	// Past loadedIndexEntries, an index that was read in is freed after each use.
+	loadedIndexEntries int64
+	// A test that must be repeatable syncs one file at a time, and has the store
+	// handed to drive in place of its goroutines.
+	parallelSyncs int
+	drive         func(*Store)
 }
 
 func (o Options) withDefaults() Options {
@@ -56,6 +70,10 @@ func (o Options) withDefaults() Options {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.indexBytes = cmp.Or(o.indexBytes, 64<<10)
 	o.blockBytes = cmp.Or(o.blockBytes, 4096)
+	o.loadedIndexEntries = cmp.Or(o.loadedIndexEntries, 1<<19)
+	o.MaxProducers = cmp.Or(o.MaxProducers, 500_000)
+	o.MaxAborted = cmp.Or(o.MaxAborted, 1_000_000)
+	o.parallelSyncs = cmp.Or(o.parallelSyncs, 16)
 	if o.now == nil {
 		o.now = time.Now
 	}
@@ -68,6 +86,9 @@ type Store struct {
 	opts  Options
 	files *fileCache
 	table table
+	// readOnly is for looking at a directory that may be in use. Nothing is written.
+	readOnly    bool
+	loadedIndex atomic.Int64
 
 	// failed is set for good by a failed sync; stalled, until writes work again.
 	failed, stalled atomic.Pointer[error]
@@ -83,6 +104,8 @@ type Store struct {
 	nextLogID int64
 	unsynced  commit
 	tailBytes int64
+	census    census                // Of all logs.
+	crowded   bool                  // Whether a limit on the census has been logged.
 	dirty     map[*segment]struct{} // Appended to since the last checkpoint.
 	dropped   []*segment            // Out of their logs, and waiting for reclaim.
 
@@ -117,6 +140,10 @@ func Open(fs disk.FS, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if opts.drive != nil {
+		opts.drive(s)
+		return s, nil
+	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop, s.stopping = stop, ctx.Done()
 	s.workers.Go(func() { s.onSignal(s.wakeCommitter, s.commit) })
@@ -128,18 +155,22 @@ func Open(fs disk.FS, opts Options) (*Store, error) {
 
 // open starts no goroutine, so that tests can take every step themselves.
 func open(fs disk.FS, opts Options) (*Store, error) {
+	s := newStore(fs, opts)
+	if err := s.recover(); err != nil {
+		return nil, errors.Join(err, s.closeFiles())
+	}
+	return s, nil
+}
+
+func newStore(fs disk.FS, opts Options) *Store {
 	opts = opts.withDefaults()
-	s := &Store{
+	return &Store{
 		fs: fs, opts: opts, files: newFileCache(fs, opts.OpenFiles),
 		table:  table{entries: map[string][]byte{}},
 		topics: map[TopicID]*Topic{}, logs: map[int64]*Log{}, dirty: map[*segment]struct{}{},
 		wakeCommitter: make(signal, 1), wakeWriter: make(signal, 1), wakeKeeper: make(signal, 1),
 		stop: func() {},
 	}
-	if err := s.recover(); err != nil {
-		return nil, errors.Join(err, s.closeFiles())
-	}
-	return s, nil
 }
 
 func (s *Store) onSignal(wake signal, step func()) {

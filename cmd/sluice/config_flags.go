@@ -41,3 +41,16 @@ func addConfigFlags(cmd *cobra.Command) func() (config.Config, error) {
 		return c, c.Validate()
 	}
 }
+
+// addDataDirFlags is addConfigFlags for a command that needs only the data directory.
+func addDataDirFlags(cmd *cobra.Command) func() (string, error) {
+	path := cmd.Flags().String("config", "", "TOML `file` of settings")
+	dir := cmd.Flags().String("data-dir", config.Default().DataDir, "`directory` of the embedded engine's files")
+	return func() (string, error) {
+		if cmd.Flags().Changed("data-dir") {
+			return *dir, nil
+		}
+		c, err := config.Load(cmp.Or(*path, os.Getenv(config.EnvPrefix+"CONFIG")), os.Environ())
+		return c.DataDir, err
+	}
+}

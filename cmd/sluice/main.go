@@ -22,6 +22,7 @@ func main() {
 	}
 	root.AddCommand(serveCommand())
 	root.AddCommand(configCommand(), healthCommand(), versionCommand())
+	root.AddCommand(verifyCommand(), repairCommand(), backupCommand())
 	root.AddCommand(cli.Commands()...)
 	cmd, err := root.ExecuteC()
 	if err == nil {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,6 +19,7 @@ var ErrLocked = errors.New("in use by another process")
 // owner, since they hold records and credentials.
 type Dir struct {
 	root string
+	mode int // How files are opened.
 	// dirs keeps directories open, so that syncing one needs no free descriptor.
 	// The one for "." holds the lock.
 	dirs sync.Map
@@ -41,9 +41,36 @@ func OpenDir(path string) (*Dir, error) {
 		}
 		return nil, fmt.Errorf("lock %s: %w", path, err)
 	}
-	d := &Dir{root: path}
+	d := &Dir{root: path, mode: os.O_RDWR}
 	d.dirs.Store(".", lock)
 	return d, nil
+}
+
+// PinDir opens a directory for reading, even if a server has it. Until Close,
+// the server finds its subdirectory dir pinned.
+func PinDir(path, dir string) (*Dir, error) {
+	d := &Dir{root: path, mode: os.O_RDONLY}
+	pin, err := os.Open(d.Path(dir))
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(pin.Fd()), unix.LOCK_SH); err != nil {
+		pin.Close()
+		return nil, fmt.Errorf("lock %s: %w", pin.Name(), err)
+	}
+	d.dirs.Store(dir, pin)
+	return d, nil
+}
+
+// Pinned implements FS, for a directory that MakeDir has seen.
+func (d *Dir) Pinned(dir string) bool {
+	f, ok := d.dirs.Load(dir)
+	if !ok {
+		return false
+	}
+	fd := int(f.(*os.File).Fd())
+	defer unix.Flock(fd, unix.LOCK_UN) //nolint:errcheck // It cannot fail on an open descriptor.
+	return errors.Is(unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
 // makeDirs syncs the parent of each directory that it creates.
@@ -82,7 +109,7 @@ func (d *Dir) Path(name string) string { return filepath.Join(d.root, name) }
 
 // Open implements FS.
 func (d *Dir) Open(name string, create bool) (File, error) {
-	flags := os.O_RDWR
+	flags := d.mode
 	if create {
 		flags |= os.O_CREATE
 	}
@@ -98,6 +125,9 @@ func (d *Dir) Remove(name string) error { return os.Remove(d.Path(name)) }
 
 // Rename implements FS.
 func (d *Dir) Rename(from, to string) error { return os.Rename(d.Path(from), d.Path(to)) }
+
+// Link implements FS.
+func (d *Dir) Link(from, to string) error { return os.Link(d.Path(from), d.Path(to)) }
 
 // MakeDir implements FS.
 func (d *Dir) MakeDir(dir string) error {
@@ -152,33 +182,10 @@ func (d *Dir) Space() (total, free int64, err error) {
 
 type osFile struct{ *os.File }
 
-func (f osFile) CopyTo(w io.Writer, position, n int64) (int64, error) {
-	socket, ok := w.(syscall.Conn)
-	if !ok {
-		return copySection(w, f, position, n)
+func (f osFile) SendTo(socket int, position int64, n int) (int, error) {
+	sent, err := unix.Sendfile(socket, int(f.Fd()), &position, n)
+	if sent == 0 && err == nil {
+		return 0, io.EOF
 	}
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	var sent int64
-	var sendErr error
-	err = raw.Write(func(fd uintptr) (done bool) {
-		for sent < n && sendErr == nil {
-			at := position + sent
-			k, err := unix.Sendfile(int(fd), int(f.Fd()), &at, int(n-sent))
-			sent += int64(max(k, 0)) // macOS reports progress together with EAGAIN.
-			switch {
-			case errors.Is(err, unix.EAGAIN):
-				return false
-			case errors.Is(err, unix.EINTR):
-			case err != nil:
-				sendErr = os.NewSyscallError("sendfile", err)
-			case k == 0:
-				sendErr = io.EOF
-			}
-		}
-		return true
-	})
-	return sent, errors.Join(err, sendErr)
+	return max(sent, 0), os.NewSyscallError("sendfile", err) // macOS reports progress together with EAGAIN.
 }

@@ -20,6 +20,11 @@ type FS interface {
 	Remove(name string) error
 	// Rename replaces to atomically. Both names are in one directory.
 	Rename(from, to string) error
+	// Link gives a file a second name.
+	Link(from, to string) error
+	// Pinned reports whether another process is reading the files in dir, and
+	// would miss any that were removed.
+	Pinned(dir string) bool
 	// List returns the size of each file in dir, by base name.
 	List(dir string) (map[string]int64, error)
 	// MakeDir creates dir, durably, unless it exists.
@@ -34,12 +39,8 @@ type File interface {
 	io.ReaderAt
 	io.WriterAt
 	io.Closer
-	// CopyTo writes n bytes from position to w, by sendfile if w is a socket.
-	CopyTo(w io.Writer, position, n int64) (int64, error)
+	// SendTo gives a non-blocking socket up to n bytes from position, as sendfile does.
+	SendTo(socket int, position int64, n int) (int, error)
 	Truncate(size int64) error
 	Sync() error
-}
-
-func copySection(w io.Writer, r io.ReaderAt, position, n int64) (int64, error) {
-	return io.CopyN(w, io.NewSectionReader(r, position, n), n)
 }

@@ -225,6 +225,18 @@ func (m *Mem) Rename(from, to string) error {
 	return m.relink(OpRename, from, link{from: from, to: to})
 }
 
+// Link implements FS.
+func (m *Mem) Link(from, to string) error {
+	f, err := m.Open(from, false)
+	if err != nil {
+		return err
+	}
+	return m.relink(OpCreate, to, link{to: to, node: f.(memFile).inode})
+}
+
+// Pinned implements FS. No other process can read a Mem.
+func (m *Mem) Pinned(string) bool { return false }
+
 // List implements FS.
 func (m *Mem) List(dir string) (map[string]int64, error) {
 	m.mu.Lock()
@@ -321,8 +333,13 @@ func (f memFile) Sync() error {
 	return err
 }
 
-func (f memFile) CopyTo(w io.Writer, position, n int64) (int64, error) {
-	return copySection(w, f, position, n)
+func (f memFile) SendTo(socket int, position int64, n int) (int, error) {
+	data := make([]byte, n)
+	if _, err := f.ReadAt(data, position); err != nil {
+		return 0, err
+	}
+	sent, err := syscall.Write(socket, data)
+	return max(sent, 0), err
 }
 
 func (f memFile) Close() error { return nil }

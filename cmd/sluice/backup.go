@@ -1,0 +1,32 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/store"
+)
+
+func backupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backup DIRECTORY",
+		Short: "Copy a data directory, which may be in use, as of one moment",
+		Long: "Copy a data directory, which may be in use, as of one moment.\n\n" +
+			"The copy holds records and credentials. `sluice serve --data-dir DIRECTORY` opens it.",
+		Args: cobra.ExactArgs(1),
+	}
+	dataDir := addDataDirFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		dir, err := dataDir()
+		if err != nil {
+			return err
+		}
+		totals, err := store.Backup(dir, args[0])
+		if err == nil {
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), totals)
+		}
+		return err
+	}
+	return cmd
+}
