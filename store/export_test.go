@@ -1,0 +1,43 @@
+package store
+
+import "github.com/sluice/sluice/store/disk"
+
+// Driver takes the steps that a store's goroutines would, for the simulation.
+type Driver struct{ s *Store }
+
+// Driven returns o for a store that is handed to d, and whose blocks are small.
+func (d *Driver) Driven(o Options) Options {
+	o.indexBytes, o.blockBytes, o.parallelSyncs = 300, disk.SectorBytes, 1
+	o.drive = func(s *Store) { d.s = s }
+	return o
+}
+
+func (d *Driver) Failed() bool { return load(&d.s.failed) != nil }
+func (d *Driver) Write()       { d.s.write() }
+func (d *Driver) Sync()        { d.s.sync() }
+func (d *Driver) Commit()      { d.s.commit() }
+func (d *Driver) Checkpoint()  { _ = d.s.checkpoint() }
+func (d *Driver) Retain()      { d.s.applyRetention() }
+func (d *Driver) Compact()     { d.s.compact() }
+func (d *Driver) Tick()        { d.s.tick() }
+
+// WriteMeanwhile writes the queue in the middle of another step, unless it
+// might have to wait for that step: for its lock, or to grow or turn the journal.
+func (d *Driver) WriteMeanwhile() {
+	s := d.s
+	if !s.writeMu.TryLock() {
+		return
+	}
+	j := s.journal
+	end := j.next.position() + 2*s.opts.blockBytes
+	s.queueMu.Lock()
+	for _, c := range s.queue {
+		end += int64(s.journalBytes(c))
+	}
+	s.queueMu.Unlock()
+	free := end < min(2*s.opts.JournalBytes, j.file(j.next).size-spareBlocks*s.opts.blockBytes)
+	s.writeMu.Unlock()
+	if free {
+		s.write()
+	}
+}
