@@ -1,0 +1,131 @@
+package torture
+
+import (
+	"flag"
+	"math"
+	"math/rand/v2"
+	"net"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/e2e/harness"
+)
+
+var (
+	kills       = flag.Int("kills", 4, "how often TestHistory kills the server")
+	historySeed = flag.Uint64("seed", 1, "the seed of TestHistory's faults and records")
+)
+
+// smallJournal brings checkpoints within reach of a short run.
+const smallJournal = "[storage]\njournal_bytes = \"1MiB\"\n"
+
+// network stands between the clients and the server. A cut first swallows the
+// replies, so that clients cannot know what became of their requests.
+type network struct {
+	net.Listener
+	// link is what the present connections share.
+	link atomic.Pointer[link]
+}
+
+type link struct {
+	deaf atomic.Bool
+	cut  chan struct{}
+}
+
+type linkedConn struct {
+	net.Conn
+	*link
+}
+
+func (c linkedConn) Write(p []byte) (int, error) {
+	if c.deaf.Load() {
+		return len(p), nil
+	}
+	return c.Conn.Write(p)
+}
+
+func (n *network) Accept() (net.Conn, error) {
+	conn, err := n.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	l := n.link.Load()
+	go func() {
+		<-l.cut
+		conn.Close()
+	}()
+	return linkedConn{conn, l}, nil
+}
+
+// cut swallows replies while meanwhile runs, and then closes every connection.
+func (n *network) cut(meanwhile func()) {
+	n.link.Load().deaf.Store(true)
+	meanwhile()
+	close(n.link.Swap(&link{cut: make(chan struct{})}).cut)
+}
+
+// TestHistory has Kafka and SDK clients write and read while the server is
+// killed, paused and cut off, and checks what they were told against the log.
+func TestHistory(t *testing.T) {
+	t.Parallel()
+	front, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	n, addr := &network{Listener: front}, front.Addr().String()
+	n.link.Store(&link{cut: make(chan struct{})})
+	t.Cleanup(func() { n.cut(func() {}) })
+	s := harness.Start(t, harness.Options{Args: []string{"--advertise", addr}, Config: smallJournal})
+	harness.Relay(t, n, s.Addr)
+	s.CreateTopic(t, topic, partitions, "segment.bytes", "1048576")
+
+	w, rng := startWriters(t, addr, *historySeed), rand.New(rand.NewPCG(*historySeed, 100))
+	w.readers["the committed Kafka reader"] = w.readWithKafka(s, true)
+	w.readers["the uncommitted Kafka reader"] = w.readWithKafka(s, false)
+	w.readers["the SDK reader"] = w.readWithSDK(addr)
+	wait := func() { time.Sleep(time.Duration(20+rng.IntN(200)) * time.Millisecond) }
+	pauses, cuts := 0, 0
+	for i := range *kills {
+		// Most kills find every client at work, and the others find them recovering.
+		if i%4 != 3 {
+			w.awaitProgress(10)
+		}
+		switch wait(); i % 4 {
+		case 0:
+			n.cut(wait)
+			cuts++
+			w.awaitProgress(1)
+		case 1:
+			_ = s.Process().Signal(syscall.SIGSTOP)
+			wait()
+			n.cut(wait) // What was sent meanwhile arrives after its retry may have.
+			_ = s.Process().Signal(syscall.SIGCONT)
+			pauses, cuts = pauses+1, cuts+1
+			w.awaitProgress(1)
+		}
+		if i%4 == 2 {
+			n.cut(func() { wait(); s.Crash(t) })
+			cuts++
+		} else {
+			s.Crash(t)
+		}
+	}
+	w.awaitProgress(10)
+	w.stopWriters()
+	w.check(s, math.MaxInt)
+
+	commits := 0
+	for _, txn := range w.transactions {
+		commits += min(txn.committedAt, 1)
+	}
+	if commits == 0 || commits == len(w.transactions) {
+		t.Errorf("%d of %d transactions committed", commits, len(w.transactions))
+	}
+	t.Logf("%d kills, %d pauses, %d cuts; %d records acknowledged; %d of %d transactions committed",
+		*kills, pauses, cuts, w.clock-commits, commits, len(w.transactions))
+	if out, err := sluice(t, "verify", "--data-dir", s.DataDir); err != nil {
+		t.Errorf("verify: %v\n%s", err, out)
+	}
+}

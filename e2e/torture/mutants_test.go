@@ -1,0 +1,68 @@
+//go:build torture
+
+package torture
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// mutant is the server with one safeguard taken out.
+type mutant struct{ name, file, old, new string }
+
+var (
+	noJournalSync    = mutant{"no journal sync", "store/commit.go", "return journalFiles[0].sync(s, journalFiles[0].File)", "return nil"}
+	noSegmentSync    = mutant{"no sync of a large batch", "store/commit.go", "return seg.sync(s, direct[seg].File)", "return nil"}
+	noCheckpointSync = mutant{"no segment sync at a checkpoint", "store/checkpoint.go", "return seg.sync(s, f.File)", "return nil"}
+	noDirectorySync  = mutant{"no directory sync", "store/checkpoint.go", "err := s.fs.SyncDir(dir)", "err := error(nil)"}
+	noDuplicateCheck = mutant{"no duplicate check", "store/stage.go", "l.producers.check(b)", "(*recentBatch)(nil), error(nil)"}
+	noStableLimit    = mutant{"no last stable offset", "store/read.go", "limit = bounds.Stable", "limit = bounds.End"}
+)
+
+// caught runs a test on the mutant, which exists only in the compiler's view of the
+// sources. The test must fail, and for the expected reason.
+func (m mutant) caught(t *testing.T, reason string, args ...string) {
+	t.Run(m.name, func(t *testing.T) {
+		path, _ := filepath.Abs(filepath.Join("../..", m.file))
+		source, err := os.ReadFile(path)
+		if err != nil || strings.Count(string(source), m.old) != 1 {
+			t.Fatalf("%s must have %q once: %v", m.file, m.old, err)
+		}
+		mutated, overlay := filepath.Join(t.TempDir(), "mutant.go"), filepath.Join(t.TempDir(), "overlay.json")
+		description, _ := json.Marshal(map[string]any{"Replace": map[string]string{path: mutated}})
+		for name, content := range map[string]string{mutated: strings.Replace(string(source), m.old, m.new, 1), overlay: string(description)} {
+			if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		cmd := exec.Command("go", append([]string{"test", "-count=1", "-vet=off"}, args...)...)
+		cmd.Env = append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+overlay)
+		out, err := cmd.CombinedOutput()
+		finding := regexp.MustCompile(`\.go:\d+: ((` + reason + `).*)`).FindSubmatch(out)
+		if err == nil || finding == nil {
+			t.Fatalf("not caught as %s: %v\n%s", reason, err, out)
+		}
+		t.Logf("%s", finding[1])
+	})
+}
+
+func TestSimulationCatchesMutants(t *testing.T) {
+	args := []string{"../../store", "-run", "TestSimulation$"}
+	for _, m := range []mutant{noJournalSync, noSegmentSync, noCheckpointSync, noDirectorySync} {
+		m.caught(t, "lost|reading|the engine does not start", args...)
+	}
+	noDuplicateCheck.caught(t, "duplicate", args...)
+	noStableLimit.caught(t, "aborted read", args...)
+}
+
+// A missing sync is for the simulation: a killed process leaves its writes with the kernel.
+func TestHistoryCatchesMutants(t *testing.T) {
+	args := []string{".", "-run", "TestHistory$", "-kills", "6"}
+	noDuplicateCheck.caught(t, "duplicate", args...)
+	noStableLimit.caught(t, "aborted read", args...)
+}
