@@ -1,5 +1,19 @@
-// Package clients runs other people's Kafka clients against the binary: Java,
-// confluent-kafka, kcat, kafka-python, aiokafka, KafkaJS, sarama and kafka-go.
-// Each produces with every codec, consumes in a group, administers, logs in
-// and uses transactions, on the embedded engine and in front of Apache Kafka.
+// Package clients runs other people's Kafka clients against the binary, on the
+// embedded engine and in front of Apache Kafka. It needs Java, Maven, Python,
+// Node.js and kcat, and installs the libraries into the user's cache directory.
+//
+// Each client has a driver in testdata, which takes a command, a topic and a
+// group. The tests prepare the server and judge the outcome with franz-go.
+//
+//	produce   Write each codec's name, in that codec, to the partition of its number.
+//	consume   Print and commit the topic's committed records in the group, until SIGTERM.
+//	admin     Print the topic's partition count and retention.ms, the group's name and its
+//	          offset in partition 0. Create TOPIC-new, delete TOPIC-old, double the retention,
+//	          delete the first record, grow the topic to 7 partitions and delete the group.
+//	transact  Write "first", "aborted" and "last" to partition 0, in a transaction each, and
+//	          abort the second. The nth also commits offset 1 of partition n for the group.
+//
+// The record for a word has it as the key, 100 times over as the value, and in a
+// header. BROKER holds the address. If CA_FILE is set, the driver logs in over
+// TLS with MECHANISM, LOGIN and PASSWORD. GROUP_PROTOCOL=consumer asks for KIP-848.
 package clients

@@ -1,0 +1,120 @@
+"""The driver for confluent-kafka."""
+
+import os
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+)
+
+import driver
+
+SETTINGS = {"bootstrap.servers": os.environ["BROKER"]}
+if "CA_FILE" in os.environ:
+    SETTINGS |= {
+        "security.protocol": "SASL_SSL",
+        "ssl.ca.location": os.environ["CA_FILE"],
+        "sasl.mechanism": os.environ["MECHANISM"],
+        "sasl.username": os.environ["LOGIN"],
+        "sasl.password": os.environ["PASSWORD"],
+    }
+
+
+def new_consumer(group: str) -> Consumer:
+    protocol = os.environ.get("GROUP_PROTOCOL", "classic")
+    own = {"group.id": group, "group.protocol": protocol}
+    return Consumer(SETTINGS | own | {"auto.offset.reset": "earliest"})
+
+
+def send(producer: Producer, topic: str, partition: int, word: str) -> None:
+    errors = []
+    producer.produce(
+        topic,
+        partition=partition,
+        on_delivery=lambda error, _: errors.append(error),
+        **driver.record(word),
+    )
+    producer.flush()
+    if errors != [None]:
+        raise KafkaException(*errors)
+
+
+def only(futures: dict[Any, Future[Any]]) -> Any:
+    (future,) = futures.values()
+    return future.result()
+
+
+def produce(topic: str, _: str) -> None:
+    for partition, codec in enumerate(driver.CODECS):
+        send(Producer(SETTINGS | {"compression.type": codec}), topic, partition, codec)
+
+
+def consume(topic: str, group: str) -> None:
+    consumer = new_consumer(group)
+    consumer.subscribe([topic])
+    while not driver.stop.is_set():
+        if (m := consumer.poll(0.2)) is None:
+            continue
+        if m.error():
+            raise KafkaException(m.error())
+        driver.show(m.partition(), m.offset(), m.key(), m.value(), m.headers())
+        consumer.commit(m, asynchronous=False)
+    consumer.close()
+
+
+def admin(topic: str, group: str) -> None:
+    client = AdminClient(SETTINGS)
+    print("partitions", len(client.list_topics().topics[topic].partitions))
+    configs = only(client.describe_configs([ConfigResource("topic", topic)]))
+    print("retention", configs["retention.ms"].value)
+    for listed in client.list_consumer_groups().result().valid:
+        if listed.group_id == group:
+            print("group", listed.group_id)
+    wanted = ConsumerGroupTopicPartitions(group, [TopicPartition(topic, 0)])
+    offsets = only(client.list_consumer_group_offsets([wanted]))
+    print("offset", offsets.topic_partitions[0].offset)
+
+    new = NewTopic(f"{topic}-new", 2, 1, config={"cleanup.policy": "compact"})
+    only(client.create_topics([new]))
+    only(client.delete_topics([f"{topic}-old"]))
+    entry = ConfigEntry(
+        "retention.ms", "7200000", incremental_operation=AlterConfigOpType.SET
+    )
+    change = ConfigResource("topic", topic, incremental_configs=[entry])
+    only(client.incremental_alter_configs([change]))
+    only(client.delete_records([TopicPartition(topic, 0, 1)]))
+    only(client.create_partitions([NewPartitions(topic, 7)]))
+    only(client.delete_consumer_groups([group]))
+
+
+def transact(topic: str, group: str) -> None:
+    consumer = new_consumer(group)
+    producer = Producer(SETTINGS | {"transactional.id": topic})
+    producer.init_transactions()
+    for i, word in enumerate(driver.TRANSACTIONS):
+        producer.begin_transaction()
+        send(producer, topic, 0, word)
+        producer.send_offsets_to_transaction(
+            [TopicPartition(topic, i, 1)], consumer.consumer_group_metadata()
+        )
+        if word == "aborted":
+            producer.abort_transaction()
+        else:
+            producer.commit_transaction()
+    consumer.close()
+
+
+driver.run(produce, consume, admin, transact)
