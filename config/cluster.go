@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"reflect"
 	"strings"
@@ -29,7 +28,7 @@ type Cluster struct {
 	// Mechanism is PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, or empty for no login.
 	Mechanism    string `toml:"mechanism" env:"MECHANISM"`
 	User         string `toml:"user" env:"USER"`
-	Password     string `toml:"-" env:"PASSWORD"`
+	Password     Secret `toml:"-" env:"PASSWORD"`
 	PasswordFile string `toml:"password_file" env:"PASSWORD_FILE"`
 	// FetchMemory is for the records that have been fetched and not yet sent on.
 	FetchMemory Size `toml:"fetch_memory" env:"FETCH_MEMORY"`
@@ -71,6 +70,8 @@ func (c *Config) EmbeddedOnly() (changed []string) {
 	}{
 		{"topics", c.Topics, d.Topics}, {"groups", c.Groups, d.Groups}, {"transactions", c.Transactions, d.Transactions}, {"storage", c.Storage, d.Storage},
 		{"limits.max_partitions", c.Limits.MaxPartitions, d.Limits.MaxPartitions}, {"limits.max_groups", c.Limits.MaxGroups, d.Limits.MaxGroups},
+		{"limits.max_producers", c.Limits.MaxProducers, d.Limits.MaxProducers},
+		{"limits.max_aborted_transactions", c.Limits.MaxAbortedTransactions, d.Limits.MaxAbortedTransactions},
 		{"limits.group_memory", c.Limits.GroupMemory, d.Limits.GroupMemory},
 		{"limits.max_transactional_ids", c.Limits.MaxTransactionalIDs, d.Limits.MaxTransactionalIDs},
 	} {
@@ -92,18 +93,19 @@ func (c *Config) Account() (account upstream.Account, err error) {
 			return account, err
 		}
 	}
+	password := string(cl.Password)
 	if cl.PasswordFile != "" {
-		if cl.Password, err = readSecret(cl.PasswordFile); err != nil {
+		if password, err = text.ReadPassword(cl.PasswordFile); err != nil {
 			return account, fmt.Errorf("cluster.password_file: %w", err)
 		}
 	}
 	switch account.User = cl.User; strings.ToLower(cl.Mechanism) {
 	case "plain":
-		account.SASL = plain.Auth{User: cl.User, Pass: cl.Password}.AsMechanism()
+		account.SASL = plain.Auth{User: cl.User, Pass: password}.AsMechanism()
 	case "scram-sha-256":
-		account.SASL = scram.Auth{User: cl.User, Pass: cl.Password}.AsSha256Mechanism()
+		account.SASL = scram.Auth{User: cl.User, Pass: password}.AsSha256Mechanism()
 	case "scram-sha-512":
-		account.SASL = scram.Auth{User: cl.User, Pass: cl.Password}.AsSha512Mechanism()
+		account.SASL = scram.Auth{User: cl.User, Pass: password}.AsSha512Mechanism()
 	}
 	return account, nil
 }
@@ -111,11 +113,11 @@ func (c *Config) Account() (account upstream.Account, err error) {
 func (cl Cluster) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{}
 	if cl.CAFile != "" {
-		pem, err := readSecret(cl.CAFile)
+		pem, err := os.ReadFile(cl.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("cluster.ca_file: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(pem)) {
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("cluster.ca_file: %s holds no certificate in PEM form", cl.CAFile)
 		}
 	}
@@ -132,19 +134,4 @@ func (cl Cluster) tlsConfig() (*tls.Config, error) {
 		}
 	}
 	return config, nil
-}
-
-// readSecret returns a file's text without the line ends around it.
-func readSecret(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(text.NewReader(f), maxFileBytes))
-	secret := strings.Trim(string(data), "\r\n")
-	if err == nil && secret == "" {
-		err = fmt.Errorf("%s is empty", path)
-	}
-	return secret, err
 }

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/store/disk"
@@ -22,7 +23,9 @@ func (s *Server) openEngine(ctx context.Context) error {
 		return s.explainDataDir(err)
 	}
 	s.onClose(dir.Close)
-	e, err := embedded.Open(dir, s.engineOptions())
+	opts := EmbeddedOptions(&s.config)
+	opts.Logger, opts.Store.OnSync = s.logger, s.metrics.Synced
+	e, err := embedded.Open(dir, opts)
 	if err != nil {
 		return s.explainDataDir(err)
 	}
@@ -58,9 +61,9 @@ func (s *Server) explainDataDir(err error) error {
 	return fmt.Errorf("data directory %s: %w%s", s.config.DataDir, err, fix)
 }
 
-func (s *Server) engineOptions() embedded.Options {
-	c, o := &s.config, embedded.DefaultOptions()
-	o.Logger = s.logger
+// EmbeddedOptions returns the embedded engine's share of a configuration.
+func EmbeddedOptions(c *config.Config) embedded.Options {
+	o := embedded.DefaultOptions()
 	o.AutoCreateTopics, o.DefaultPartitions = c.Topics.AutoCreate, c.Topics.Partitions
 	o.AcceptReplication, o.TopicDefaults = c.Topics.AcceptReplication, c.Topics.Defaults.Flat()
 	o.MaxPartitions, o.MaxDecompressedBytes = c.Limits.MaxPartitions, int(c.Limits.MaxDecompressedBytes)
@@ -69,7 +72,7 @@ func (s *Server) engineOptions() embedded.Options {
 	o.Store.RetentionInterval = time.Duration(c.Storage.RetentionInterval)
 	o.Store.ProducerExpiry = time.Duration(c.Transactions.ProducerExpiry)
 	o.Store.MaxProducers, o.Store.MaxAborted = c.Limits.MaxProducers, c.Limits.MaxAbortedTransactions
-	o.Store.OpenFiles, o.Store.OnSync = segmentFileLimit(), s.metrics.Synced
+	o.Store.OpenFiles = segmentFileLimit()
 
 	o.Groups.InitialRebalanceDelay = time.Duration(c.Groups.InitialRebalanceDelay)
 	o.Groups.MinSessionTimeout = time.Duration(c.Groups.MinSessionTimeout)

@@ -80,6 +80,10 @@ func (s *Server) openPolicy() (err error) {
 		return err
 	}
 	s.onClose(func() error { s.quotas.Close(); return nil })
+	if len(c.Upstream) > 0 {
+		stop := s.quotas.Share(s.engine, s.logger)
+		s.onClose(func() error { stop(); return nil })
+	}
 	s.guard = guard.New(guard.Options{Engine: s.engine, AutoCreate: c.Topics.AutoCreate, OnDenial: s.reportDenial})
 	return nil
 }

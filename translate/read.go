@@ -45,58 +45,6 @@ func (b *budget) take(r kafkawire.Record) bool {
 	return true
 }
 
-// visible shows visit the fetched records from offset on, without markers and
-// the aborted transactions that the fetch lists, until visit declines one. It
-// returns the offset to go on from.
-func (t *Translator) visible(p *kmsg.FetchResponseTopicPartition, offset int64, visit func(kafkawire.Record) bool) (int64, error) {
-	ahead := p.AbortedTransactions
-	slices.SortFunc(ahead, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
-		return cmp.Compare(a.FirstOffset, b.FirstOffset)
-	})
-	aborting := map[int64]bool{}
-	for data := p.RecordBatches; ; {
-		batch, rest, err := kafkawire.NextBatch(data)
-		if batch == nil || err != nil {
-			return offset, err
-		}
-		if err := batch.CheckCRC(); err != nil {
-			return offset, fmt.Errorf("offset %d: %w", batch.BaseOffset(), err)
-		}
-		for ; len(ahead) > 0 && ahead[0].FirstOffset < batch.NextOffset(); ahead = ahead[1:] {
-			aborting[ahead[0].ProducerID] = true
-		}
-		switch {
-		case batch.Control():
-			if marker, ok := batch.Marker(); ok && !marker.Commit {
-				delete(aborting, batch.ProducerID())
-			}
-		case batch.Transactional() && aborting[batch.ProducerID()]:
-		default:
-			// A few records at the end of a batch must not keep all of it decompressed.
-			tail := batch.Codec() != kafkawire.Uncompressed && batch.BaseOffset() < offset
-			for r, err := range batch.Records(t.options.MaxDecompressedBytes) {
-				if err != nil {
-					return offset, fmt.Errorf("offset %d: %w", batch.BaseOffset(), err)
-				}
-				if r.Offset < offset {
-					continue
-				}
-				if tail {
-					r.Key, r.Value = slices.Clone(r.Key), slices.Clone(r.Value)
-					for i, h := range r.Headers {
-						r.Headers[i].Value = slices.Clone(h.Value)
-					}
-				}
-				if !visit(r) {
-					return r.Offset, nil
-				}
-				offset = r.Offset + 1
-			}
-		}
-		offset, data = max(offset, batch.NextOffset()), rest
-	}
-}
-
 // scan shows visit the committed records from offset on, or from the partition's
 // start if that is later, until visit declines one or those that were there at
 // the call have been shown. Once it has shown any, it stops at maxFetches with
@@ -130,7 +78,7 @@ func (c *caller) scan(p nativewire.TopicPartition, offset int64, fetchBytes int3
 			end = answer.LastStableOffset
 		}
 		from := offset
-		offset, err = c.t.visible(answer, from, func(r kafkawire.Record) bool {
+		offset, err = kafkawire.Visible(answer, from, c.t.options.MaxDecompressedBytes, func(r kafkawire.Record) bool {
 			declined, shown = !visit(r), true
 			return !declined
 		})
@@ -249,7 +197,7 @@ func (s *Session) fill(p *nativewire.PartitionRecords, answer *kmsg.FetchRespons
 		return
 	}
 	p.Records = make([]nativewire.Record, 0, min(countRecords(answer.RecordBatches), max(room.items, 0)))
-	next, err := s.t.visible(answer, clamp64(p.Next.Offset), func(r kafkawire.Record) bool {
+	next, err := kafkawire.Visible(answer, clamp64(p.Next.Offset), s.t.options.MaxDecompressedBytes, func(r kafkawire.Record) bool {
 		if !room.take(r) {
 			return false
 		}

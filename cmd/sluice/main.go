@@ -20,7 +20,7 @@ func main() {
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
 	}
-	root.AddCommand(serveCommand())
+	root.AddCommand(serveCommand(), migrateCommand())
 	root.AddCommand(configCommand(), healthCommand(), versionCommand())
 	root.AddCommand(verifyCommand(), repairCommand(), backupCommand())
 	root.AddCommand(cli.Commands()...)

@@ -15,7 +15,8 @@ import (
 const (
 	// spreadWait bounds the wait for every broker to learn of a change.
 	spreadWait = 5 * time.Second
-	// ownReplicas is the least that the gateway's topics get, if there are as many brokers.
+	// ownReplicas is the least that the gateway's topics get, if there are as many
+	// brokers. A cluster's default is often 1, and then one broker's death would stop every gateway.
 	ownReplicas = 3
 )
 
@@ -32,7 +33,7 @@ func (c *call) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopicsRe
 		})
 	for i, t := range sent.Topics {
 		if t.ReplicationFactor == -1 && strings.HasPrefix(t.Topic, engine.ReservedPrefix) {
-			sent.Topics[i].ReplicationFactor = ReplicasForState(len(c.brokers.live()), c.defaultReplicas(sent, t))
+			sent.Topics[i].ReplicationFactor = max(c.defaultReplicas(sent, t), int16(min(len(c.brokers.live()), ownReplicas)))
 		}
 	}
 	resp, err := command[*kmsg.CreateTopicsResponse](c, &sent)
@@ -48,12 +49,6 @@ func (c *call) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopicsRe
 	c.awaitSpread(created)
 	resp.Topics = append(resp.Topics, refused...)
 	return resp, nil
-}
-
-// ReplicasForState returns the replication factor of the gateway's own topics.
-// A cluster's default is often 1, and then one broker's death would stop every gateway.
-func ReplicasForState(brokers int, clusterDefault int16) int16 {
-	return max(clusterDefault, int16(min(brokers, ownReplicas)))
 }
 
 // defaultReplicas asks how many replicas the cluster would give t. It returns 0 or less if it does not say.

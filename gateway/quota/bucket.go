@@ -33,8 +33,9 @@ type bucket struct {
 	filled  time.Time
 	// waitsUntil is the end of the last wait that each protocol was given.
 	waitsUntil [2]time.Time
-	used       [2]float64
-	charged    time.Time
+	// shared is how much of used the other gateways have been told of.
+	used, shared [2]float64
+	charged      time.Time
 	// window is the local use since windowStart, and recent the rate before that.
 	window, recent float64
 	windowStart    time.Time

@@ -12,7 +12,6 @@
 // whatever the sizes of their requests or the numbers of their connections.
 //
 // To make a quota hold for a fleet, each gateway keeps its buckets at the full
-// rate and is charged for the others' use as well: it publishes how Used has
-// grown in [Table.Usage], and hands what the others publish to [Table.Absorb].
-// Used counts local use only, so nothing is passed round twice.
+// rate and is charged for the others' use as well, which [Table.Share] passes
+// round. A gateway reports only its own use, so nothing is charged twice.
 package quota

@@ -84,8 +84,7 @@ func ask[R kmsg.Response](ctx context.Context, l *link, req kmsg.Request, check 
 }
 
 func passing(err error) bool {
-	damaged := errors.Is(err, kerr.KafkaStorageError) || errors.Is(err, kerr.CorruptMessage)
-	return !damaged && kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions) || errors.Is(err, errSession)
+	return engine.Passing(err) || errors.Is(err, errSession)
 }
 
 // pause waits longer with each attempt, and at random so that two writers fall
@@ -144,16 +143,8 @@ func (s *Store) create(ctx context.Context) (err error) {
 		if t.ErrorCode == kerr.TopicAlreadyExists.Code {
 			return nil
 		}
-		return explained(t.ErrorCode, t.ErrorMessage)
+		return engine.Explained(t.ErrorCode, t.ErrorMessage)
 	})
 	s.exists = err == nil
-	return err
-}
-
-func explained(code int16, message *string) error {
-	err := kerr.ErrorForCode(code)
-	if err != nil && message != nil {
-		return fmt.Errorf("%w (%s)", err, *message)
-	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/kafkawire"
 )
 
@@ -189,7 +190,7 @@ func (s *Store) produce(ctx context.Context, p kafkawire.Producer, records []kaf
 		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
 			return errLeftOut
 		}
-		return explained(resp.Topics[0].Partitions[0].ErrorCode, resp.Topics[0].Partitions[0].ErrorMessage)
+		return engine.Explained(resp.Topics[0].Partitions[0].ErrorCode, resp.Topics[0].Partitions[0].ErrorMessage)
 	})
 }
 

@@ -334,6 +334,11 @@ func (f memFile) Sync() error {
 }
 
 func (f memFile) SendTo(socket int, position int64, n int) (int, error) {
+	return sendCopy(f, socket, position, n)
+}
+
+// sendCopy is SendTo for a file that the kernel does not have.
+func sendCopy(f io.ReaderAt, socket int, position int64, n int) (int, error) {
 	data := make([]byte, n)
 	if _, err := f.ReadAt(data, position); err != nil {
 		return 0, err

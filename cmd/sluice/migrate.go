@@ -1,0 +1,60 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/gateway"
+	"github.com/sluice/sluice/migrate"
+)
+
+func migrateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "migrate",
+		Short: "Copy a stopped server's data into a Kafka cluster",
+		Long: "Copy the topics, committed records, group positions, users, ACLs, quotas and schemas in --data-dir\n" +
+			"to the cluster at --upstream. The directory is not changed. After an interruption, run the same command again.",
+		Args: cobra.NoArgs,
+	}
+	load := addConfigFlags(cmd)
+	for _, name := range []string{"listen", "http", "advertise", "allow-anonymous"} {
+		cmd.Flags().Lookup(name).Hidden = true
+	}
+	replicas := cmd.Flags().Int16("replicas", 0, "replication `factor` of the new topics (default: the cluster's)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := load()
+		switch {
+		case err != nil:
+			return err
+		case len(cfg.Upstream) == 0:
+			return errors.New("name the cluster to copy to with --upstream")
+		case *replicas < 0:
+			return fmt.Errorf("--replicas is %d; it must be 1 or more", *replicas)
+		}
+		account, err := cfg.Account()
+		if err != nil {
+			return err
+		}
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		r, err := migrate.Run(ctx, migrate.Options{
+			DataDir: cfg.DataDir, Embedded: gateway.EmbeddedOptions(&cfg), Cluster: account, Replicas: *replicas, Logger: newLogger(cfg.Log),
+		})
+		switch {
+		case err != nil:
+			return err
+		case r.AlreadyDone:
+			fmt.Println("This directory has already been migrated to this cluster. Nothing was changed.")
+		default:
+			fmt.Printf("Migrated and verified: %d records (%d sent in this run), %d topics, %d partitions, %d groups, %d state entries.\n",
+				r.Records, r.Copied, r.Topics, r.Partitions, r.Groups, r.StateEntries)
+		}
+		return nil
+	}
+	return cmd
+}

@@ -1,0 +1,103 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/sluice/sluice/e2e/harness"
+)
+
+const adminPassword = "a long enough password"
+
+func as(user, password string) kgo.Opt {
+	return kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha256Mechanism())
+}
+
+func TestPolicyOnAFakeCluster(t *testing.T) {
+	t.Parallel()
+	testPolicy(t, startFake(t).ListenAddrs())
+}
+
+// testPolicy sets a user, ACLs and a quota on one gateway, and uses them on two.
+func testPolicy(t *testing.T, brokers []string) {
+	const rate, recordBytes, password = 400_000, 10_000, "the tenant's password"
+	options := inFrontOf(brokers, "SLUICE_ADMIN_PASSWORD="+adminPassword)
+	first, second := harness.Start(t, options), harness.Start(t, options)
+	ctx, root, user := harness.Context(t), first.Kafka(t, manual, as("admin", adminPassword)), unique("user")
+	admin, open, closed := kadm.NewClient(root), newTopic(t, root, 3), newTopic(t, root, 1)
+	check(t, root.ProduceSync(ctx, numbered(closed, 1, 0, 1)...).FirstErr())
+
+	altered, err := admin.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{{User: user, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: password}})
+	check(t, errors.Join(err, altered.Error()))
+	_, err = admin.CreateACLs(ctx, kadm.NewACLs().Allow("User:"+user).Topics(open).Groups(user).
+		ResourcePatternType(kadm.ACLPatternLiteral).Operations(kadm.OpRead, kadm.OpWrite))
+	check(t, err)
+	_, err = admin.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{{
+		Entity: kadm.ClientQuotaEntity{{Type: "user", Name: &user}}, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: rate}},
+	}})
+	check(t, err)
+
+	harness.Eventually(t, "the other gateway to know the user and its rights", func() bool {
+		c := second.Kafka(t, manual, as(user, password))
+		defer c.Close()
+		return c.Ping(ctx) == nil && c.ProduceSync(ctx, numbered(open, 1, 0, 1)...).FirstErr() == nil
+	})
+	tenant := second.Kafka(t, manual, as(user, password))
+	if err := tenant.ProduceSync(ctx, numbered(closed, 1, 0, 1)...).FirstErr(); !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		t.Fatalf("a write without the right got %v", err)
+	}
+
+	// The cluster matches a regex with the gateway's rights, so it must never see this one.
+	join := kmsg.NewPtrConsumerGroupHeartbeatRequest()
+	join.Group, join.MemberID, join.RebalanceTimeoutMillis = user, "AAAAAAAAAAAAAAAAAAAAAw", 60_000
+	join.SubscribedTopicRegex, join.Topics = new(".*"), []kmsg.ConsumerGroupHeartbeatRequestTopic{}
+	joined, err := join.RequestWith(ctx, tenant)
+	check(t, err)
+	check(t, kerr.ErrorForCode(joined.ErrorCode))
+	direct, err := kgo.NewClient(kgo.SeedBrokers(brokers...))
+	check(t, err)
+	defer direct.Close()
+	described, err := (&kmsg.ConsumerGroupDescribeRequest{Groups: []string{user}}).RequestWith(ctx, direct)
+	check(t, err)
+	equal(t, "the subscription on the cluster", described.Groups[0].Members[0].SubscribedTopics, []string{open})
+
+	flood, stop := context.WithCancel(ctx)
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	defer stop()
+	var written [2]atomic.Int64
+	for i, gateway := range []*harness.Server{first, second} {
+		c := gateway.Kafka(t, manual, as(user, password), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()))
+		writers.Go(func() {
+			for flood.Err() == nil {
+				records := []*kgo.Record{{Topic: open, Partition: int32(i), Value: make([]byte, recordBytes)}}
+				if c.ProduceSync(flood, records...).FirstErr() == nil {
+					written[i].Add(recordBytes)
+				}
+			}
+		})
+	}
+	// A busy machine can keep the writers below the quota for a while, but nothing may take them far above it.
+	harness.Eventually(t, "both writers to start", func() bool { return min(written[0].Load(), written[1].Load()) > rate })
+	harness.Eventually(t, "the pair to write at the quota", func() bool {
+		began, from := time.Now(), [2]int64{written[0].Load(), written[1].Load()}
+		time.Sleep(4 * time.Second)
+		share := func(i int) float64 { return float64(written[i].Load()-from[i]) / time.Since(began).Seconds() / rate }
+		total := share(0) + share(1)
+		if t.Logf("the gateways let through %.2f and %.2f of the quota", share(0), share(1)); total > 1.5 {
+			t.FailNow()
+		}
+		return math.Abs(total-1) <= 0.15
+	})
+}

@@ -1,0 +1,161 @@
+// Package migrate copies a stopped embedded data directory into a Kafka cluster:
+// topics and their configs, committed records, group positions and the gateway's
+// state. Both ends are engines, and the source is opened over an overlay that
+// keeps its files as they are.
+//
+// A partition's committed records are numbered from 0, and that number is both
+// the record's offset in the cluster and its producer's sequence. So a run finds
+// where an earlier one stopped by asking for the partition's end, and the
+// cluster itself refuses a record that it already has.
+//
+// Until its records are in, a topic has configs that accept any record and
+// remove none. What a run has claimed is noted in the gateway's state upstream.
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/engine/upstream"
+	"github.com/sluice/sluice/gateway/state"
+)
+
+const (
+	parallelPartitions = 8
+	progressInterval   = 2 * time.Second
+)
+
+// Options say what to copy, and where to.
+type Options struct {
+	DataDir string
+	// Embedded holds the settings that the directory was served with.
+	Embedded embedded.Options
+	Cluster  upstream.Account
+	// Replicas is the new topics' replication factor, or 0 for the cluster's default.
+	Replicas int16
+	// Logger gets the progress.
+	Logger *slog.Logger
+}
+
+// Report counts what the cluster holds of the source, earlier runs' work included.
+type Report struct {
+	Topics, Partitions, Groups, StateEntries int
+	// Records is the committed records, and Copied those of them that this run sent.
+	Records, Copied int64
+	// AlreadyDone says that an earlier run had finished, and this one changed nothing.
+	AlreadyDone bool
+}
+
+type migration struct {
+	Options
+	source      *source
+	target      engine.Engine
+	targetState *state.Store
+	// known holds the names of the cluster's topic configs.
+	known map[string]bool
+
+	// scanned counts the source's offsets that have been dealt with.
+	scanned, copied atomic.Int64
+}
+
+// Run migrates, or goes on from where an earlier call stopped.
+func Run(ctx context.Context, o Options) (Report, error) {
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	source, err := openSource(ctx, o)
+	if err != nil {
+		return Report{}, fmt.Errorf("data directory %s: %w", o.DataDir, err)
+	}
+	defer source.close()
+	if err := upstream.Check(ctx, o.Cluster); err != nil {
+		return Report{}, fmt.Errorf("upstream cluster: %w", err)
+	}
+	target, err := upstream.Open(ctx, upstream.Options{Account: o.Cluster, Logger: o.Logger})
+	if err != nil {
+		return Report{}, err
+	}
+	defer target.Close()
+	m := &migration{Options: o, source: source, target: target}
+	if m.targetState, err = state.Open(ctx, state.Options{Engine: target, Shared: true, Logger: o.Logger}); err != nil {
+		return Report{}, err
+	}
+	defer m.targetState.Close()
+	return m.run(ctx)
+}
+
+func (m *migration) run(ctx context.Context) (Report, error) {
+	if err := m.findKnownConfigs(ctx); err != nil {
+		return Report{}, fmt.Errorf("read the cluster's topic configs: %w", err)
+	}
+	done, err := m.claim(ctx)
+	if done || err != nil {
+		return Report{AlreadyDone: done}, err
+	}
+	report := Report{Topics: len(m.source.topics), Groups: len(m.source.groups), StateEntries: len(m.source.state)}
+	var partitions []*partition
+	for _, t := range m.source.topics {
+		if err := m.createTopic(ctx, t); err != nil {
+			return Report{}, fmt.Errorf("create topic %s: %w", t.name, err)
+		}
+		partitions = append(partitions, t.partitions...)
+	}
+	if err := m.copyAll(ctx, partitions); err != nil {
+		return Report{}, err
+	}
+	for _, p := range partitions {
+		report.Partitions, report.Records = report.Partitions+1, report.Records+p.records
+	}
+	for _, g := range m.source.groups {
+		if err := m.copyGroup(ctx, g); err != nil {
+			return Report{}, fmt.Errorf("group %s: %w", g.name, err)
+		}
+	}
+	for _, t := range m.source.topics {
+		if err := m.finishTopic(ctx, t); err != nil {
+			return Report{}, fmt.Errorf("set the configs of topic %s: %w", t.name, err)
+		}
+	}
+	report.Copied = m.copied.Load()
+	return report, m.markDone(ctx)
+}
+
+func (m *migration) copyAll(ctx context.Context, partitions []*partition) error {
+	var total int64
+	for _, p := range partitions {
+		total += p.end - p.start
+	}
+	m.Logger.Info("copying", "topics", len(m.source.topics), "partitions", len(partitions), "offsets", total)
+	finished := make(chan error, 1)
+	go func() {
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(parallelPartitions)
+		for _, p := range partitions {
+			group.Go(func() error {
+				if err := m.copyPartition(ctx, p); err != nil {
+					return fmt.Errorf("partition %d of topic %s: %w", p.index, p.topic.name, err)
+				}
+				return nil
+			})
+		}
+		finished <- group.Wait()
+	}()
+	for tick := time.Tick(progressInterval); ; {
+		select {
+		case <-tick:
+			m.Logger.Info("copying", "percent", 100*m.scanned.Load()/max(total, 1), "records_sent", m.copied.Load())
+		case err := <-finished:
+			if errors.Is(err, context.Canceled) {
+				return errors.New("interrupted; run the same command again to go on")
+			}
+			return err
+		}
+	}
+}
