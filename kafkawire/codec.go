@@ -2,6 +2,7 @@ package kafkawire
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -71,10 +72,7 @@ func (c Codec) decompress(src []byte, limit int) (out []byte, err error) {
 			out, err = readAll(r, len(src), limit)
 		}
 	case LZ4:
-		r := lz4Readers.Get().(*lz4.Reader)
-		defer lz4Readers.Put(r)
-		r.Reset(bytes.NewReader(src))
-		out, err = readAll(r, len(src), limit)
+		out, err = decodeLZ4(src, limit)
 	case Snappy:
 		out, err = decodeSnappy(src, limit)
 	case Zstd:
@@ -109,6 +107,49 @@ func readAll(r io.Reader, compressedBytes, limit int) ([]byte, error) {
 			return nil, err
 		}
 	}
+}
+
+// decodeLZ4 takes one frame of independent blocks. The library also reads linked
+// blocks, runs of frames and other kinds of frame, which Java consumers cannot.
+func decodeLZ4(src []byte, limit int) ([]byte, error) {
+	const (
+		contentChecksum, contentSize, blockChecksums, independent, version1 = 0x04, 0x08, 0x10, 0x20, 0x40
+		uncompressedBlock                                                   = 1 << 31
+	)
+	if len(src) < 7 || string(src[:4]) != "\x04\x22\x4d\x18" {
+		return nil, errors.New("not a standard frame")
+	}
+	flags, blockDescriptor := src[4], src[5]
+	if flags&independent == 0 {
+		return nil, errors.New("the frame has linked blocks; compress with independent ones")
+	}
+	if flags&^(contentChecksum|contentSize|blockChecksums) != version1|independent || blockDescriptor&^0x30 != 0x40 {
+		return nil, errors.New("the frame has a dictionary, or an unknown version, flag or block size")
+	}
+	fieldBytes := func(flag byte, n int64) int64 {
+		if flags&flag == 0 {
+			return 0
+		}
+		return n
+	}
+	end := 7 + fieldBytes(contentSize, 8)
+	for {
+		if end+4 > int64(len(src)) {
+			return nil, io.ErrUnexpectedEOF
+		}
+		size := int64(binary.LittleEndian.Uint32(src[end:]) &^ uncompressedBlock)
+		if end += 4; size == 0 {
+			break
+		}
+		end += size + fieldBytes(blockChecksums, 4)
+	}
+	if end+fieldBytes(contentChecksum, 4) != int64(len(src)) {
+		return nil, errors.New("the frame does not end where the batch does")
+	}
+	r := lz4Readers.Get().(*lz4.Reader)
+	defer lz4Readers.Put(r)
+	r.Reset(bytes.NewReader(src))
+	return readAll(r, len(src), limit)
 }
 
 // xerialMagic opens snappy as Java writes it: a 16-byte header, then blocks
