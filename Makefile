@@ -9,15 +9,25 @@ test:
 race:
 	go test -race ./...
 
-lint:
+RUFF_VERSION := 0.17.8
+RUFF_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice/ruff-$(RUFF_VERSION)
+
+$(RUFF_HOME)/bin/ruff:
+	python3 -m venv $(RUFF_HOME)
+	$(RUFF_HOME)/bin/pip install --quiet ruff==$(RUFF_VERSION)
+
+lint: $(RUFF_HOME)/bin/ruff
 	go vet -tags interop,bench,torture ./...
 	GOOS=darwin go vet ./...
 	golangci-lint run
-	shellcheck .ci/run scripts/*
+	shellcheck .ci/run scripts/* e2e/clients/testdata/kcat.sh
 	npx --yes --package typescript@5.9.3 tsc --noEmit --allowJs --checkJs --strict --target es2023 --module es2022 gateway/console/assets/*.js
-	npx --yes @biomejs/biome@2.3.8 lint --error-on-warnings gateway/console/assets
+	npx --yes @biomejs/biome@2.3.8 lint --error-on-warnings gateway/console/assets e2e/clients/testdata/kafkajs
+	$(RUFF_HOME)/bin/ruff check --no-cache e2e
+	$(RUFF_HOME)/bin/ruff format --no-cache --check e2e
+	go vet -C e2e/clients/testdata/go .
 
-# Other people's programs against the binary. Needs Java, Maven, Cargo and kcat.
+# Other people's programs against the binary. Needs Java, Maven, Cargo, Python, Node.js and kcat.
 interop:
 	go test -tags interop -count=1 -p 1 -timeout 30m ./e2e/...
 
