@@ -64,13 +64,13 @@ func main() {
 func measure() (err error) {
 	r := &run{samples: map[string][]float64{}}
 	rounds := flag.Int("rounds", 3, "how often each server is measured")
-	only := flag.String("only", "", "regexp of workloads: machine, start, small, spread, latency, bulk-all, bulk-one, publish, sdk, proxy, restart")
+	only := flag.String("only", ".*", "regexp of workloads: machine, start, small, spread, latency, bulk-all, bulk-one, publish, sdk, proxy, restart")
 	alone := flag.Bool("alone", false, "leave Kafka out")
 	chart := flag.String("chart", "", "write an SVG chart to this `file`")
 	flag.DurationVar(&r.duration, "duration", 4*time.Second, "length of each timed workload")
 	flag.Float64Var(&r.scale, "scale", 1, "factor on the sizes of the bulk workloads")
 	flag.Parse()
-	if r.only, err = regexp.Compile(*only); err != nil {
+	if r.only, err = regexp.Compile("^(?:" + *only + ")$"); err != nil {
 		return err
 	}
 	var stop func()
