@@ -1,4 +1,4 @@
-.PHONY: dist image-test bench build test race lint interop bench-commit
+.PHONY: dist image-test bench build test race lint interop bench-commit bench-quotas
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o sluice ./cmd/sluice
@@ -48,3 +48,7 @@ dist:
 
 image-test:
 	scripts/image-test
+
+# How well quotas hold, and what a throttled flood costs a neighbour. Needs a quiet machine.
+bench-quotas:
+	go test -run '^$$' -bench . -benchtime 1x ./e2e/security

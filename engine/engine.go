@@ -21,6 +21,10 @@ const NodeID = 1
 // transactional ids, which are closed to clients.
 const ReservedPrefix = "__sluice_"
 
+// StateName is the topic of the gateway's state, and the transactional id of its
+// writers. No limit that clients can use up keeps it from being written.
+const StateName = ReservedPrefix + "state"
+
 // Engine keeps partition logs and coordinates groups and transactions.
 type Engine interface {
 	// Versions says which requests sessions take. The gateway answers

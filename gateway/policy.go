@@ -113,14 +113,6 @@ func (s *Server) openSession(peer engine.Peer, p quota.Protocol) (session *guard
 	return session
 }
 
-// OpenSession returns a session on the engine that is limited to rights, as a
-// client's is. An HTTP handler gets those from web.Rights. The caller closes it.
-func (s *Server) OpenSession(rights *acl.Rights) engine.Session {
-	session := s.openSession(engine.Peer{}, quota.Kafka)
-	session.SetRights(rights)
-	return session
-}
-
 // ownRequests is a session that answers ownAPIs, and leaves the rest to the engine.
 type ownRequests struct {
 	engine.Session

@@ -26,13 +26,18 @@ var errClosed = errors.New("connection closed")
 type Conn struct {
 	conversation *Conversation
 	socket       net.Conn
+	// login, if set, runs on each new socket.
+	login func(*Conn)
 	// sent is the latest correlation id.
 	sent int32
 }
 
 // Dial opens another connection, which ends with the conversation.
-func (c *Conversation) Dial() *Conn {
-	conn := &Conn{conversation: c}
+func (c *Conversation) Dial() *Conn { return c.DialWith(c.server.Login) }
+
+// DialWith is Dial with another login than the server's own.
+func (c *Conversation) DialWith(login func(*Conn)) *Conn {
+	conn := &Conn{conversation: c, login: login}
 	conn.Redial()
 	c.conns = append(c.conns, conn)
 	return conn
@@ -47,8 +52,8 @@ func (c *Conn) Redial() {
 		c.conversation.Fatalf("%v", err)
 	}
 	c.socket = socket
-	if server.Login != nil {
-		server.Login(c)
+	if c.login != nil {
+		c.login(c)
 	}
 }
 

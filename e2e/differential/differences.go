@@ -27,6 +27,7 @@ var Differences = []Difference{
 	{"Committed offsets may be kept longer.", nil},
 	{"Timestamps are reported only where they are true.", maskDuplicateTime},
 	{"An odd request is served, or refused with its own fault.", nil},
+	{"ACLs and logins are stricter in a few places.", maskCreatedCounts},
 }
 
 func isInternal(topic string) bool {

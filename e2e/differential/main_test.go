@@ -31,12 +31,17 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) error {
-	kafkaAddr, release, err := oracle.Shared(context.Background())
+	kafkaAddr, release, err := startKafka()
 	if err != nil {
 		return err
 	}
 	defer release()
 	servers.Kafka = &Server{Addr: kafkaAddr, Kafka: true}
+	if *logins {
+		if err := admitTester(servers.Kafka); err != nil {
+			return err
+		}
+	}
 	if err := servers.Kafka.Talk(awaitCoordinators); err != nil {
 		return err
 	}
@@ -52,6 +57,17 @@ func run(m *testing.M) error {
 		return fmt.Errorf("FAIL: advertised but never compared: %s", strings.Join(missing, ", "))
 	}
 	return nil
+}
+
+func startKafka() (addr string, release func(), err error) {
+	if !*logins {
+		return oracle.Shared(context.Background())
+	}
+	cluster, err := oracle.Launch(context.Background(), kafkaWithLogins)
+	if err != nil {
+		return "", nil, err
+	}
+	return cluster.Bootstrap(), cluster.Close, nil
 }
 
 // awaitCoordinators makes Kafka create and load its two internal topics.

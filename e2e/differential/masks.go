@@ -144,3 +144,14 @@ func maskAbortedList(from *Server, _ kmsg.Request, resp kmsg.Response) {
 		}
 	}
 }
+
+// maskCreatedCounts hides the counts of a new topic whose creator may not see its configs.
+func maskCreatedCounts(_ *Server, _ kmsg.Request, resp kmsg.Response) {
+	if created, ok := resp.(*kmsg.CreateTopicsResponse); ok {
+		for i := range created.Topics {
+			if t := &created.Topics[i]; t.ConfigErrorCode != 0 {
+				t.NumPartitions, t.ReplicationFactor = -1, -1
+			}
+		}
+	}
+}

@@ -33,7 +33,7 @@ var gauges = []string{"TotalBytes", "UsableBytes"}
 var ordered = []string{"ConfigSynonyms", "ErrorRecords", "AbortedTransactions", "Headers"}
 
 // sets names the lists of plain values whose order has no meaning.
-var sets = []string{"Partitions", "SubscribedTopics"}
+var sets = []string{"Partitions", "SubscribedTopics", "SupportedMechanisms"}
 
 // splittable names the structures of which a response may have several for one topic.
 var splittable = []string{"FetchResponseTopic", "ListOffsetsResponseTopic"}

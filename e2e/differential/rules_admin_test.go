@@ -62,7 +62,7 @@ func TestRuleReplicationIsRefusedUnlessAccepted(t *testing.T) {
 func TestRuleWhatConsolesRead(t *testing.T) {
 	check(t, func(c *Conversation) {
 		expect(c, configOf(c, thisBroker, "delete.topic.enable"), []any{"true", kmsg.ConfigSourceDefaultConfig})
-		expect(c, Peek(c.Conn, 2, kmsg.NewPtrDescribeACLsRequest()).ErrorCode, kerr.SecurityDisabled)
+		expect(c, Peek(c.Conn, 2, describeACLs(aclsOf("nobody"))).ErrorCode == kerr.SecurityDisabled.Code, !*logins)
 		features := Peek(c.Conn, 3, &kmsg.ApiVersionsRequest{ClientSoftwareName: "a", ClientSoftwareVersion: "1"}).FinalizedFeatures
 		expect(c, slices.ContainsFunc(features, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool { return f.Name == "metadata.version" }), true)
 

@@ -53,6 +53,7 @@ func TestRuleVersionsThatClientsProbeOrHardCode(t *testing.T) {
 
 func TestRuleEveryAdvertisedVersionIsAnswered(t *testing.T) {
 	t.Parallel()
+	addr := harness.Start(t, harness.Options{}).Addr
 	for key, versions := range advertised {
 		for version := versions.Min; version <= versions.Max; version++ {
 			req := key.Request()
@@ -62,7 +63,7 @@ func TestRuleEveryAdvertisedVersionIsAnswered(t *testing.T) {
 				}
 			}
 			req.SetVersion(version)
-			conn := harness.Dial(t, servers.Sluice.Addr)
+			conn := harness.Dial(t, addr)
 			t.Run(fmt.Sprintf("%s v%d", key.Name(), version), func(*testing.T) { conn.Kafka(req) })
 			conn.Close()
 		}

@@ -2,6 +2,7 @@ package differential
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"testing"
@@ -27,12 +28,21 @@ func runWithSluice(m *testing.M) (err error) {
 	}
 	defer os.RemoveAll(dir)
 	defer harness.RemoveBinary()
-	server, err := harness.Launch(dir, harness.Options{})
+	var opts harness.Options
+	if flag.Parse(); *logins {
+		opts = withLogins
+	}
+	server, err := harness.Launch(dir, opts)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Stop()) }()
 	servers.Sluice = &Server{Addr: server.Addr}
+	if *logins {
+		if err := admitTester(servers.Sluice); err != nil {
+			return err
+		}
+	}
 	if err := servers.Sluice.Talk(learnVersions); err != nil {
 		return err
 	}

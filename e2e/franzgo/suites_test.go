@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/e2e/internal/orphan"
 )
 
-// leftOut matches the tests that need share groups or a login.
+// leftOut matches the tests that need share groups or OAuth, and those that TestSCRAM runs.
 const leftOut = `^Test(ShareGroup.*|ConsumeRegexShareSkipsInternal|SCRAMAuth.*|OAuthAuth)$`
 
 // skipsItself is the one test that may. It does so against Kafka 4.4 too, which
@@ -27,20 +27,29 @@ func TestMain(m *testing.M) { harness.Main(m) }
 func TestSuites(t *testing.T) {
 	for _, name := range []string{"kgo", "kadm"} {
 		t.Run(name, func(t *testing.T) {
-			runSuite(t, "github.com/twmb/franz-go/pkg/"+name, harness.Start(t, harness.Options{}))
+			runSuite(t, "github.com/twmb/franz-go/pkg/"+name, harness.Start(t, harness.Options{}), "-skip="+leftOut)
 		})
 	}
 }
 
-func runSuite(t *testing.T, pkg string, server *harness.Server) {
+func TestSCRAM(t *testing.T) {
+	server := harness.Start(t, harness.Options{Env: []string{"SLUICE_ADMIN_PASSWORD=secret"}})
+	for _, bits := range []string{"256", "512"} {
+		runSuite(t, "github.com/twmb/franz-go/pkg/kgo", harness.Start(t, harness.Options{}), "-run=^TestSCRAMAuth",
+			"KGO_TEST_SCRAM_SEEDS="+server.Addr, "KGO_TEST_SCRAM=admin:secret:"+bits)
+	}
+}
+
+func runSuite(t *testing.T, pkg string, server *harness.Server, selection string, env ...string) {
 	dir, err := exec.Command("go", "list", "-f", "{{.Dir}}", pkg).Output()
 	if err != nil {
 		t.Fatalf("find %s: %v", pkg, err)
 	}
 	// In its own directory, a suite is built with its own module's dependencies.
-	cmd := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=20m", "-skip", leftOut, ".")
+	cmd := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=20m", selection, ".")
 	cmd.Dir = strings.TrimSpace(string(dir))
 	cmd.Env = append(os.Environ(), "KGO_SEEDS="+server.Addr, "KGO_TEST_RF=1", "KGO_TEST_RECORDS="+cmp.Or(os.Getenv("KGO_TEST_RECORDS"), "100000"))
+	cmd.Env = append(cmd.Env, env...)
 	orphan.Prevent(cmd)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr

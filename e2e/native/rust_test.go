@@ -17,9 +17,13 @@ func TestRustCrates(t *testing.T) {
 	dir, target := t.TempDir(), filepath.Join(cache, "sluice", "cargo-target")
 	check(t, os.CopyFS(dir, os.DirFS("testdata/rust")))
 	run(t, dir, nil, "cargo", "build", "--quiet", "--target-dir", target)
-	for _, mode := range []string{"client", "resilient", "protocol"} {
+	for _, mode := range []string{"client", "resilient", "logins", "protocol"} {
 		t.Run(mode, func(t *testing.T) {
-			s := harness.Start(t, harness.Options{})
+			var opts harness.Options
+			if mode == "logins" {
+				opts.Env = []string{"SLUICE_ADMIN_PASSWORD=pässword"}
+			}
+			s := harness.Start(t, opts)
 			equal(t, run(t, dir, nil, filepath.Join(target, "debug", "native-interop"), mode, s.Addr), "passed\n")
 		})
 	}

@@ -143,6 +143,11 @@ var nativeRows = map[string]nativeRow{
 		return &nw.AbortTransaction{TxnID: "x", ProducerID: id, ProducerEpoch: epoch}
 	}, true),
 
+	"RegisterSchema": needs(func(f fixture) nw.Request { return &nw.RegisterSchema{Subject: f.name + "-value", Schema: `"int"`} }, onTopic(write, "")),
+	"GetSchema": needs(func(f fixture) nw.Request {
+		return &nw.GetSchema{ID: harness.Native[*nw.SchemaRegistered](f.conn, &nw.RegisterSchema{Subject: f.name + "-value", Schema: `"long"`}).ID}
+	}, onTopic(describe, "")),
+
 	"DescribeQuotas": needs(func(fixture) nw.Request { return &nw.DescribeQuotas{} }, onCluster(describeConfigs)),
 	"AlterQuotas":    needs(func(fixture) nw.Request { return &nw.AlterQuotas{} }, onCluster(alterConfigs)),
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/settings"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store"
@@ -102,7 +103,7 @@ func (e *Engine) create(topics []kmsg.CreateTopicsRequestTopic, validateOnly boo
 		if mentions[t.Topic] > 1 {
 			err = errRepeatedTopic
 		}
-		if err == nil {
+		if err == nil && t.Topic != engine.StateName {
 			err = e.checkPartitionRoom(spec.Partitions, room)
 		}
 		if mentions[t.Topic] = 0; err == nil {

@@ -62,7 +62,11 @@ func (c check) fetch(req *kmsg.FetchRequest) {
 	rest := *req
 	var refused []kmsg.FetchResponseTopic
 	rest.Topics, refused = sift(req.Topics, func(t *kmsg.FetchRequestTopic) int16 {
-		return unless(whole, func() int16 { return c.topicAt(read, fetchByID, t.TopicID, t.Topic) })
+		code := unless(whole, func() int16 { return c.topicAt(read, fetchByID, t.TopicID, t.Topic) })
+		if code == kerr.UnknownTopicID.Code {
+			return 0 // It may join a session, since the response is judged too.
+		}
+		return code
 	}, func(t *kmsg.FetchRequestTopic, code int16) kmsg.FetchResponseTopic {
 		return kmsg.FetchResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: each(t.Partitions, func(p kmsg.FetchRequestTopicPartition) kmsg.FetchResponseTopicPartition {
 			return refuseFetch(p.Partition, code)
@@ -89,7 +93,8 @@ func (c check) fetch(req *kmsg.FetchRequest) {
 	})
 }
 
-// withhold takes out what the user lost the right to while the fetch waited.
+// withhold takes out what the user lost the right to while the fetch waited, and
+// whatever came for an id whose name is not known.
 func (c check) withhold(resp *kmsg.FetchResponse, spans []kafkawire.PartitionSpan) []kafkawire.PartitionSpan {
 	for _, t := range resp.Topics {
 		code := c.topicAt(read, fetchByID, t.TopicID, t.Topic)

@@ -89,6 +89,24 @@ func TestTheFirstWriteCreatesTheTopic(t *testing.T) {
 	}
 }
 
+func TestClientsCannotCrowdTheStateOut(t *testing.T) {
+	opts := embedded.DefaultOptions()
+	opts.MaxPartitions, opts.Transactions.MaxTransactionalIDs = 1, 1
+	e, err := embedded.Open(disk.NewMem(), opts)
+	must(t, err)
+	t.Cleanup(func() { e.Close() })
+	session := e.Open(engine.Peer{})
+	defer session.Close()
+	for _, req := range []kmsg.Request{
+		&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: new("t")}}},
+		&kmsg.InitProducerIDRequest{TransactionalID: new("x"), TransactionTimeoutMillis: 1000},
+	} {
+		_, err := engine.Call(t.Context(), session, "", req)
+		must(t, err)
+	}
+	must(t, open(t, e, false).Update(t.Context(), increment))
+}
+
 func TestWatchersSeeWholeTransactions(t *testing.T) {
 	e := newEngine(t)
 	s, other := open(t, e, true), open(t, e, true)

@@ -16,7 +16,7 @@ import (
 )
 
 // Topic holds the state. It is also the transactional id of its writers.
-const Topic = engine.ReservedPrefix + "state"
+const Topic = engine.StateName
 
 // ErrUnreadable marks a state that is damaged, gone or of a newer format. It
 // lasts until the Store is closed, and the gateway must not serve meanwhile.

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/sluice/sluice/engine"
 )
 
 // machine holds what is durable and decides what should become so. Deciding
@@ -114,7 +116,7 @@ func (m *machine) initProducer(now int64, id string, timeoutMillis int32, held P
 	}
 	t := m.byID[id]
 	if t == nil {
-		if m.weight+arriving+idWeight(id) > m.config.MaxTransactionalIDs {
+		if m.weight+arriving+idWeight(id) > m.config.MaxTransactionalIDs && id != engine.StateName {
 			return refuse(kerr.PolicyViolation)
 		}
 		p, ok := m.newProducer()

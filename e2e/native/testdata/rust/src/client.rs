@@ -62,3 +62,20 @@ pub async fn resilient(address: &str) -> Result<()> {
     assert!(c.list_topics().await?.is_empty());
     Ok(())
 }
+
+pub async fn logins(address: &str) -> Result<()> {
+    let mut c = Client::connect(address).await?;
+    c.ping().await?;
+    refused(c.list_topics().await, "AUTHENTICATION_REQUIRED");
+    refused(c.authenticate("admin", "wrong").await, "AUTHENTICATION_FAILED");
+    let session = c.authenticate("admin", "pässword").await?;
+    assert_eq!((session.session_id.len(), session.expires_in), (64, 3600));
+    assert_eq!(c.publish("private", "first").await?, 0);
+
+    let mut c = Client::connect(address).await?;
+    refused(c.authenticate_scram("admin", "wrong").await, "wrong user name or password");
+    refused(c.authenticate_scram("nobody", "wrong").await, "wrong user name or password");
+    assert_eq!(c.authenticate_scram("admin", "pässword").await?.expires_in, 3600);
+    assert_eq!(c.consume("private", 0, 0, 10).await?.len(), 1);
+    Ok(())
+}

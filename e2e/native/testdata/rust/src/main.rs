@@ -1,5 +1,5 @@
 //! Drives a server with the unmodified rivven crates, and panics at the first
-//! wrong answer. Usage: native-interop client|resilient|protocol ADDRESS
+//! wrong answer. Usage: native-interop client|resilient|logins|protocol ADDRESS
 
 mod client;
 mod protocol;
@@ -10,6 +10,7 @@ async fn main() {
     match args[1].as_str() {
         "client" => client::plain(&args[2]).await.unwrap(),
         "resilient" => client::resilient(&args[2]).await.unwrap(),
+        "logins" => client::logins(&args[2]).await.unwrap(),
         "protocol" => protocol::run(&args[2]),
         other => panic!("unknown mode {other}"),
     }
