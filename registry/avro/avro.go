@@ -14,7 +14,8 @@ import (
 )
 
 type schema struct {
-	source *format.Source
+	// parts lists each source after those that it refers to, and so the schema itself last.
+	parts  []format.Reference
 	parsed *avro.Schema
 	doc    any
 
@@ -26,41 +27,51 @@ type schema struct {
 }
 
 // Parse checks a schema. It may use the named types of its references.
-func Parse(source *format.Source) (format.Schema, error) {
-	doc, err := format.ReadJSON(source.Text, func(key string, value any) (err error) {
-		if name, ok := value.(string); ok && (key == "name" || key == "namespace") {
-			_, err = new(format.Paths).Add(0, name)
+func Parse(source *format.Source) (_ format.Schema, err error) {
+	s := new(schema)
+	s.add(format.Reference{Source: source}, map[*format.Source]bool{})
+	docs := make([]any, len(s.parts))
+	for i, part := range s.parts {
+		if docs[i], err = format.ReadJSON(part.Source.Text, checkName); err != nil {
+			return nil, err
 		}
-		return err
-	})
-	if err != nil {
+	}
+	if err := checkDefaults(docs); err != nil {
 		return nil, err
 	}
-	parsed, err := compile(source)
-	if err != nil {
+	s.doc = docs[len(docs)-1]
+	if s.parsed, err = s.compile(); err != nil {
 		return nil, err
 	}
-	return &schema{source: source, parsed: parsed, doc: doc}, nil
+	return s, nil
 }
 
-func compile(source *format.Source, opts ...avro.SchemaOpt) (*avro.Schema, error) {
+func checkName(key string, value any) (err error) {
+	if name, ok := value.(string); ok && (key == "name" || key == "namespace") {
+		_, err = new(format.Paths).Add(0, name)
+	}
+	return err
+}
+
+func (s *schema) add(part format.Reference, seen map[*format.Source]bool) {
+	if !seen[part.Source] {
+		seen[part.Source] = true
+		for _, ref := range part.Source.References {
+			s.add(ref, seen)
+		}
+		s.parts = append(s.parts, part)
+	}
+}
+
+func (s *schema) compile(opts ...avro.SchemaOpt) (parsed *avro.Schema, err error) {
 	opts = append(opts, avro.WithLaxNames(avro.JavaNaming))
 	var names avro.SchemaCache
-	seen := map[*format.Source]bool{}
-	var parse func(*format.Source) (*avro.Schema, error)
-	parse = func(s *format.Source) (*avro.Schema, error) {
-		for _, ref := range s.References {
-			if seen[ref.Source] {
-				continue
-			}
-			seen[ref.Source] = true
-			if _, err := parse(ref.Source); err != nil {
-				return nil, fmt.Errorf("reference %q: %w", ref.Name, err)
-			}
+	for _, part := range s.parts {
+		if parsed, err = names.Parse(part.Source.Text, opts...); err != nil && part.Name != "" {
+			return nil, fmt.Errorf("reference %q: %w", part.Name, err)
 		}
-		return names.Parse(s.Text, opts...)
 	}
-	return parse(source)
+	return parsed, err
 }
 
 func (s *schema) Reads(writer format.Schema) error {
@@ -80,7 +91,7 @@ func (s *schema) Decode(payload []byte) (text []byte, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.metered == nil {
-		if s.metered, err = compile(s.source, avro.CustomType{Decode: s.spend}); err != nil {
+		if s.metered, err = s.compile(avro.CustomType{Decode: s.spend}); err != nil {
 			return nil, err
 		}
 	}

@@ -27,6 +27,7 @@ func TestCompatibility(t *testing.T) {
 	language.Compare(t, []formattest.Change{
 		{"a new field with a default", record(id), record(id, field("x", `"string","default":""`)), ""},
 		{"a new field without one", record(id), record(id, field("x", `"string"`)), "x: reader field has no default"},
+		{"a new record with a default", record(), record(field("x", `{"type":"record","name":"X","fields":[`+field("n", `"int","default":1`)+`]},"default":{}`)), ""},
 		{"a dropped field", record(id, field("x", `"string"`)), record(id), ""},
 		{"a promotion", record(id), record(field("id", `"double"`)), ""},
 		{"a nested narrowing", nested(`"long"`), nested(`"int"`), "in.zip: incompatible types (written as long, read as int)"},
@@ -39,9 +40,21 @@ func TestCompatibility(t *testing.T) {
 	})
 }
 
+// doubling returns records of which each holds the one below twice, and none takes a byte.
+func doubling(more string) string {
+	text := `{"type":"record","name":"L0","fields":[]}`
+	for i := 1; i <= 36; i++ {
+		text = fmt.Sprintf(`{"type":"record","name":"L%d","fields":[%s,%s]}`, i, field("a", text+more), field("b", fmt.Sprintf(`"L%d"`, i-1)+more))
+	}
+	return text
+}
+
 func TestInvalidSchemas(t *testing.T) {
 	language.Refuses(t, map[string]string{
 		"{\n\"type\":\n}":                                 "line 3",
+		doubling(`,"default":{}`):                         "endless or larger",
+		record(field("r", `"R","default":{}`)):            "endless or larger",
+		record(field("a", `"array","items":"int"`)):       "an object of its own",
 		`"int" "int"`:                                     "text follows",
 		record(field("when", `"date"`)):                   "date",
 		record(field("n", `"int","default":"no"`)):        `"n"`,
@@ -81,11 +94,6 @@ func TestDecode(t *testing.T) {
 	formattest.CannotDecode(t, s, "\x02\x04h", "string")
 	formattest.CannotDecode(t, s, "\x00\x06\x02Aextra", "5 bytes follow")
 
-	// Each level holds the one below twice, and none takes a byte.
-	doubling := `{"type":"record","name":"L0","fields":[]}`
-	for i := 1; i <= 36; i++ {
-		doubling = fmt.Sprintf(`{"type":"record","name":"L%d","fields":[%s,%s]}`, i, field("a", doubling), field("b", fmt.Sprintf(`"L%d"`, i-1)))
-	}
-	formattest.CannotDecode(t, language.Parse(t, doubling), "", "more than")
+	formattest.CannotDecode(t, language.Parse(t, doubling("")), "", "more than")
 	formattest.CannotDecode(t, language.Parse(t, `{"type":"array","items":"boolean"}`), "\x80\x80\x20"+strings.Repeat("\x00", 1<<18+1), "more than")
 }

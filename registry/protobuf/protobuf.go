@@ -29,6 +29,9 @@ import (
 // rootName is the file name of the schema itself. Its references have their own.
 const rootName = "default"
 
+// maxFields bounds a message. The time to link one grows with the square of its oneofs.
+const maxFields = 5000
+
 type schema struct{ file linker.File }
 
 // Parse checks a schema. It may import its references, and the built-in files.
@@ -164,6 +167,9 @@ func (s scope) enter(name string) scope {
 func (s scope) declare(messages []*descriptorpb.DescriptorProto, enums []*descriptorpb.EnumDescriptorProto, fields ...[]*descriptorpb.FieldDescriptorProto) {
 	for _, m := range messages {
 		inner := s.enter(m.GetName())
+		if len(m.Field) > maxFields {
+			*s.err = fmt.Errorf("message %.100s has more than %d fields", m.GetName(), maxFields)
+		}
 		inner.declare(m.NestedType, m.EnumType, m.Field, m.Extension)
 		for _, oneof := range m.OneofDecl {
 			inner.enter(oneof.GetName())
