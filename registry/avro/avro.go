@@ -13,6 +13,9 @@ import (
 	"github.com/sluice/sluice/registry/format"
 )
 
+// maxInlinedBytes bounds the library's work, which copies a type into each schema that uses it.
+const maxInlinedBytes = 8 << 20
+
 type schema struct {
 	// parts lists each source after those that it refers to, and so the schema itself last.
 	parts  []format.Reference
@@ -31,7 +34,16 @@ func Parse(source *format.Source) (_ format.Schema, err error) {
 	s := new(schema)
 	s.add(format.Reference{Source: source}, map[*format.Source]bool{})
 	docs := make([]any, len(s.parts))
+	inlined := 0
 	for i, part := range s.parts {
+		var own schema
+		own.add(part, map[*format.Source]bool{})
+		for _, used := range own.parts {
+			inlined += len(used.Source.Text)
+		}
+		if inlined > maxInlinedBytes {
+			return nil, fmt.Errorf("it and its references have more than %d MiB, when each is counted with all that it refers to", maxInlinedBytes>>20)
+		}
 		if docs[i], err = format.ReadJSON(part.Source.Text, checkName); err != nil {
 			return nil, err
 		}

@@ -87,6 +87,20 @@ func TestReferencesDoNotOutliveTheirSchema(t *testing.T) {
 	language.Refuses(t, map[string]string{text: `"M"`})
 }
 
+func TestALongChainOfReferencesIsRefused(t *testing.T) {
+	last := &format.Source{Text: `{"type":"record","name":"T0","fields":[]}`}
+	for i := 1; i < 900; i++ {
+		below := fmt.Sprint("T", i-1)
+		last = &format.Source{
+			Text:       fmt.Sprintf(`{"type":"record","name":"T%d","fields":[%s]}`, i, field("a", `"`+below+`"`)),
+			References: []format.Reference{{Name: below, Source: last}},
+		}
+	}
+	if _, err := avro.Parse(last); err == nil || !strings.Contains(err.Error(), "more than 8 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDecode(t *testing.T) {
 	s := language.Parse(t, record(field("s", `["null","string"]`), field("at", `{"type":"long","logicalType":"timestamp-millis"}`),
 		field("d", `{"type":"bytes","logicalType":"decimal","precision":4,"scale":2}`)))

@@ -29,7 +29,8 @@ func parsePattern(text string) (jsonschema.Regexp, error) {
 	if len(text) > maxPatternBytes {
 		return nil, fmt.Errorf("a pattern has at most %d bytes", maxPatternBytes)
 	}
-	_, err := syntax.Parse(text, syntax.Perl)
+	// Unicode classes are slow to expand, and need not be for this.
+	_, err := syntax.Parse(text, syntax.Perl&^syntax.UnicodeGroups)
 	if e, ok := errors.AsType[*syntax.Error](err); ok && !slices.Contains(beyondGo, e.Code) {
 		return nil, err
 	}
@@ -52,7 +53,7 @@ type program struct {
 // match reports whether p matches s, if that can be known.
 func (c *comparison) match(p jsonschema.Regexp, s string) (matches, known bool) {
 	prog, tried := c.programs[p.String()]
-	if !tried && c.spend(len(p.String())) {
+	if !tried && c.spend(20*len(p.String())) {
 		if tree, err := syntax.Parse(p.String(), syntax.Perl); err == nil {
 			if prog.size = programSize(tree); prog.size <= maxProgram && c.spend(prog.size) {
 				prog.Regexp, _ = regexp.Compile(p.String())

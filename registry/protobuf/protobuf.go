@@ -32,6 +32,9 @@ const rootName = "default"
 // maxFields bounds a message. The time to link one grows with the square of its oneofs.
 const maxFields = 5000
 
+// withoutRootName takes a name that the user never gave out of the compiler's messages.
+var withoutRootName = strings.NewReplacer(`could not resolve path "`+rootName+`": `, "", rootName+": ", "", rootName+":", "line ")
+
 type schema struct{ file linker.File }
 
 // Parse checks a schema. It may import its references, and the built-in files.
@@ -54,10 +57,7 @@ func parse(source *format.Source) (*schema, error) {
 	})}
 	linked, err := compiler.Compile(context.Background(), rootName)
 	if err != nil {
-		if place, ok := strings.CutPrefix(err.Error(), rootName+":"); ok {
-			return nil, errors.New(strings.TrimPrefix("line "+place, "line  "))
-		}
-		return nil, err
+		return nil, errors.New(withoutRootName.Replace(err.Error()))
 	}
 	if IsSerialized(source.Text) {
 		// The compiler takes for granted what its own parser would have checked.

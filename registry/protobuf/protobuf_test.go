@@ -73,6 +73,7 @@ func TestInvalidSchemas(t *testing.T) {
 	language.Refuses(t, map[string]string{
 		"syntax = \"proto3\";\nmessage M { Missing a = 1; }": "line 2:13: field M.a: unknown type Missing",
 		message("int32 a = 1; int32 b = 1;"):                 "same tag",
+		"syntax = \"proto3\";\nmessage {":                    "line 2:9: syntax error",
 		"nonsense!":                                          "neither",
 		serialize(t, twice):                                  "conflicting",
 		// The file exists, relative to the test.
