@@ -3,6 +3,7 @@ package schemas
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -22,6 +23,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func dial(s *harness.Server) *sr.Client {
+	return must(sr.NewClient(sr.URLs(s.HTTPAddr), sr.HTTPClient(&http.Client{Timeout: harness.Patience})))
+}
+
 func user(more string) string {
 	return `{"type":"record","name":"User","doc":"a user","fields":[{"name":"name","type":"string"}` + more + `]}`
 }
@@ -30,7 +35,7 @@ const withAge = `,{"name":"age","type":"int","default":-1}`
 
 func TestFranzGoEvolvesEachLanguage(t *testing.T) {
 	s, ctx := harness.Start(t, harness.Options{}), harness.Context(t)
-	registry := must(sr.NewClient(sr.URLs("http://" + s.HTTPAddr)))
+	registry := dial(s)
 	proto := func(fields string) string { return `syntax = "proto3"; message User { ` + fields + ` }` }
 	object := func(age string) string { return `{"additionalProperties":false,"properties":{` + age + `}}` }
 	for language, texts := range map[sr.SchemaType][3]string{
@@ -67,7 +72,7 @@ func TestFranzGoEvolvesEachLanguage(t *testing.T) {
 
 func TestBothAPIsShareSchemasAndIDs(t *testing.T) {
 	s, ctx := harness.Start(t, harness.Options{}), harness.Context(t)
-	registry := must(sr.NewClient(sr.URLs("http://" + s.HTTPAddr)))
+	registry := dial(s)
 	sdk := must(client.Dial(ctx, client.Config{Addresses: []string{s.Addr}}))
 	defer sdk.Close()
 

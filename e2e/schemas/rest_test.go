@@ -48,7 +48,8 @@ func converse(t *testing.T, s *harness.Server, steps []step, prepare ...func(*ht
 	for i, step := range steps {
 		got, want := send(t, s, step[0], step[1], prepare...), step[2]
 		code, words, _ := strings.Cut(want, " ")
-		if got != want && !(want[0] == '!' && strings.HasPrefix(got, code+" ") && strings.Contains(got, words)) {
+		refused := want[0] == '!' && strings.HasPrefix(got, code+" ") && strings.Contains(got, words)
+		if got != want && !refused {
 			t.Fatalf("step %d, %s %.200s:\n got %.500s\nwant %s", i, step[0], step[1], got, want)
 		}
 	}

@@ -1,0 +1,116 @@
+//go:build interop
+
+package ecosystem
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/twmb/avro"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/sluice/sluice/e2e/harness"
+	"github.com/sluice/sluice/e2e/oracle"
+)
+
+// importSchemas runs the script that the manual gives.
+func importSchemas(t *testing.T, from, to *harness.Server) {
+	manual := must(os.ReadFile("../../docs/schema-registry.md"))
+	script := regexp.MustCompile("(?s)## Moving from another registry.*?```sh\n(.*?)```").FindSubmatch(manual)[1]
+	cmd := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", strings.ReplaceAll(string(script), "localhost:8081", to.HTTPAddr))
+	cmd.Env = append(os.Environ(), "OLD="+from.HTTPAddr, "no_proxy=*")
+	output(t, cmd)
+}
+
+func TestMirrorMakerBringsTopicsGroupsAndSchemasIn(t *testing.T) {
+	const (
+		partitions, each, trimmed, read = 2, 50, 10, 30
+		schema                          = `{"type":"record","name":"Order","fields":[{"name":"n","type":"int"}]}`
+	)
+	classpath, ctx := jars(t, "mirror"), t.Context()
+	// A second Sluice stands for the registry beside Kafka.
+	s, oldRegistry := harness.Start(t, harness.Options{}), harness.Start(t, harness.Options{})
+	old := must(sr.NewClient(sr.URLs(oldRegistry.HTTPAddr)))
+	for _, subject := range []string{"gone", "orders-value"} {
+		must(old.CreateSchema(ctx, subject, sr.Schema{Schema: `{"type":"fixed","size":1,"name":"` + subject[:4] + `"}`}))
+		must(old.DeleteSubject(ctx, subject, sr.SoftDelete))
+	}
+	must(old.DeleteSubject(ctx, "gone", sr.HardDelete))
+	registered := must(old.CreateSchema(ctx, "orders-value", sr.Schema{Schema: schema}))
+
+	kafka := oracle.Start(t, oracle.Options{})
+	source := must(kgo.NewClient(kgo.SeedBrokers(kafka.Addrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner())))
+	defer source.Close()
+	admin := kadm.NewClient(source)
+	must(admin.CreateTopic(ctx, partitions, 1, map[string]*string{"retention.ms": new("86400000")}, "orders"))
+	var header sr.ConfluentHeader
+	var trim, position kadm.Offsets
+	for p := range int32(partitions) {
+		var records []*kgo.Record
+		for n := range each {
+			value := must(avro.MustParse(schema).AppendEncode(must(header.AppendEncode(nil, registered.ID, nil)), map[string]any{"n": n}))
+			records = append(records, &kgo.Record{Topic: "orders", Partition: p, Value: value, Headers: []kgo.RecordHeader{{Key: "via", Value: []byte("kafka")}}})
+		}
+		must(source.ProduceSync(ctx, records...).First())
+		trim.AddOffset("orders", p, trimmed, -1)
+		position.AddOffset("orders", p, read, -1)
+	}
+	// Trimming makes the two sides' offsets differ, so the group's must be translated.
+	must(admin.DeleteRecords(ctx, trim))
+	if err := admin.CommitAllOffsets(ctx, "billing", position); err != nil {
+		t.Fatal(err)
+	}
+
+	importSchemas(t, oldRegistry, s)
+	settings := tempFile(t, strings.NewReplacer("KAFKA", kafka.Bootstrap(), "SLUICE", s.Addr).Replace(testdata("mirror.properties")))
+	mirror := start(t, java(classpath, "org.apache.kafka.connect.mirror.MirrorMaker", settings))
+	target := kadm.NewClient(s.Kafka(t))
+	mirror.await("the records and the group's offsets", func() bool {
+		ends, _ := target.ListEndOffsets(ctx, "orders")
+		offsets, _ := target.FetchOffsets(ctx, "billing")
+		done := true
+		for p := range int32(partitions) {
+			done = done && ends["orders"][p].Offset == each-trimmed && offsets["orders"][p].At > 0
+		}
+		return done
+	})
+	mirror.stop()
+
+	registry := must(sr.NewClient(sr.URLs(s.HTTPAddr)))
+	if got := must(registry.SchemaByVersion(ctx, "orders-value", -1)); got.ID != 3 || got.Version != 2 {
+		t.Errorf("the schema became %+v", got)
+	}
+	// MirrorMaker may place a group early, but never late.
+	resumed, next, finished := s.Kafka(t, kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders")), map[int32]int{}, 0
+	for finished < partitions {
+		for _, r := range harness.Poll(t, resumed, 1) {
+			id, payload, err := header.DecodeID(r.Value)
+			var order struct {
+				N int `avro:"n"`
+			}
+			must(avro.MustParse(must(registry.SchemaTextByID(ctx, must(id, err)))).Decode(payload, &order))
+			want, started := next[r.Partition]
+			if !started {
+				t.Logf("partition %d resumes at record %d; the group had read up to %d", r.Partition, order.N, read)
+				want = min(max(order.N, trimmed+1), read)
+			}
+			if order.N != want || int(r.Offset) != want-trimmed || fmt.Sprintf("%s", r.Headers) != "[{via kafka}]" {
+				t.Fatalf("offset %d of partition %d has record %d, with the headers %s; want record %d", r.Offset, r.Partition, order.N, r.Headers, want)
+			}
+			if next[r.Partition] = want + 1; want+1 == each {
+				finished++
+			}
+		}
+	}
+	for _, config := range must(target.DescribeTopicConfigs(ctx, "orders"))[0].Configs {
+		if config.Key == "retention.ms" && config.MaybeValue() != "86400000" {
+			t.Errorf("retention.ms is %s", config.MaybeValue())
+		}
+	}
+}
