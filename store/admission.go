@@ -28,7 +28,7 @@ func (l *Log) recount() {
 }
 
 // admit decides on a batch that brings the log a new producer or transaction.
-func (l *Log) admit(b kafkawire.Batch, nowMs int64) (err error) {
+func (l *Log) admit(b kafkawire.Batch, essential bool, nowMs int64) (err error) {
 	s, id := l.store, b.ProducerID()
 	if id < 0 {
 		return nil
@@ -37,6 +37,7 @@ func (l *Log) admit(b kafkawire.Batch, nowMs int64) (err error) {
 	switch {
 	case unknown && b.BaseSequence() != 0 && nowMs-l.firstRefusedMs < overtakingTime.Milliseconds():
 		return fmt.Errorf("%w: producer %d sent %d, and its first batch may have been refused", ErrOutOfOrderSequence, id, b.BaseSequence())
+	case essential:
 	case unknown && s.census.producers >= s.opts.MaxProducers:
 		err = fmt.Errorf("%w: partitions remember %d of them (limits.max_producers)", ErrCrowded, s.census.producers)
 	case b.Transactional() && s.census.aborted >= s.opts.MaxAborted && l.producers.openedAt(id) < 0:

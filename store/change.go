@@ -34,6 +34,8 @@ type Append struct {
 	// Check, if set, may refuse a batch that is not a duplicate, given what the
 	// log knows of its producer just before it. It must not block.
 	Check func(Producer) error
+	// Essential takes the batch even at MaxProducers or MaxAborted.
+	Essential bool
 
 	// The outcome. A duplicate appends nothing, and reports the offset and the
 	// maximum timestamp that its original got.

@@ -70,7 +70,7 @@ func (s *Store) stageAppend(a *Append, buffered bool, now int64) error {
 			l.promise(buffered)
 			return nil
 		}
-		if err := l.admit(b, now); err != nil {
+		if err := l.admit(b, a.Essential, now); err != nil {
 			return err
 		}
 	}

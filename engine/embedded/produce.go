@@ -85,7 +85,7 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest) {
 			if transactional || int64(b.RecordCount()) >= t.settings.FlushMessages {
 				p.change.Buffered = false
 			}
-			p.change.Appends = append(p.change.Appends, store.Append{Log: l, Batch: b})
+			p.change.Appends = append(p.change.Appends, store.Append{Log: l, Batch: b, Essential: t.Name == engine.StateName})
 			p.targets = append(p.targets, produceTarget{t, answer})
 		}
 	}
