@@ -80,7 +80,7 @@ func (n *nativeClient) Serve(x *transport.Exchange) {
 		c.finish(refuseStranger(err))
 	default:
 		n.account = n.server.quotas.Account(n.account, who.rights.User(), n.translated.ClientID())
-		if c.account = n.account; !c.meter(req) {
+		if c.account = n.account; !c.meter(who.rights, req) {
 			return
 		}
 		c.timedWhole = waitsForNothing(req)

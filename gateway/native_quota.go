@@ -43,7 +43,7 @@ type nativeThrottle struct {
 
 // meter reports whether the call may be executed, and charges for it if so.
 // Otherwise it answers the call.
-func (c *nativeCall) meter(req nativewire.Request) bool {
+func (c *nativeCall) meter(rights *acl.Rights, req nativewire.Request) bool {
 	n, quotas, publish, resend := c.client, requestQuotas, nativewire.IsPublish(c.exchange.Frame), false
 	switch req := req.(type) {
 	case *nativewire.PublishBatch:
@@ -51,7 +51,8 @@ func (c *nativeCall) meter(req nativewire.Request) bool {
 	case *nativewire.Consume:
 		c.reads = true
 	case *nativewire.Read:
-		if c.reads = true; req.Group.Valid {
+		// Anyone can name a group, and only its own readers may use up its budget.
+		if c.reads = true; req.Group.Valid && rights.Allows(kmsg.ACLOperationRead, kmsg.ACLResourceTypeGroup, req.Group.Value) {
 			c.group = n.server.quotas.GroupAccount(req.Group.Value)
 		}
 	case *nativewire.CreateTopic, *nativewire.DeleteTopic, *nativewire.CreatePartitions:
