@@ -11,7 +11,11 @@ import (
 	"github.com/sluice/sluice/nativewire"
 )
 
-const defaultTimeoutMs = 60_000
+const (
+	defaultTimeoutMs = 60_000
+	// maxLabelBytes bounds a transaction's id, which each producer keeps in memory.
+	maxLabelBytes = 1024
+)
 
 // status is stored, so its words never change.
 type status string
@@ -71,8 +75,8 @@ func (state *producerState) kafka() kafkaTransaction {
 }
 
 func (s *Session) beginTransaction(req *nativewire.BeginTransaction) (nativewire.Response, error) {
-	if err := checkName(nativewire.CodeInvalidTxnID, "transaction id", req.TxnID); err != nil {
-		return nil, err
+	if req.TxnID == "" || len(req.TxnID) > maxLabelBytes {
+		return nil, fail(nativewire.CodeInvalidTxnID, "a transaction id has 1 to %d bytes, and this one has %d", maxLabelBytes, len(req.TxnID))
 	}
 	return &nativewire.TransactionStarted{TxnID: req.TxnID}, s.withProducer(req.ProducerID, req.ProducerEpoch, func(h *producer, state *producerState) error {
 		limit := uint64(state.KafkaTimeoutMs)
