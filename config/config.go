@@ -67,8 +67,8 @@ type Topics struct {
 	AutoCreate bool `toml:"auto_create" env:"AUTO_CREATE"`
 	// Partitions is the count for topics created without one.
 	Partitions int32 `toml:"partitions" env:"PARTITIONS"`
-	// AcceptReplication accepts replication factors
-	// above 1, although there is still one copy of each record.
+	// AcceptReplication accepts replication factors above 1, although there is
+	// still one copy of each record. min.insync.replicas is accepted either way.
 	AcceptReplication bool `toml:"accept_replication" env:"ACCEPT_REPLICATION"`
 	// Defaults holds Kafka topic configs for the topics that do not set them.
 	Defaults TopicConfigs `toml:"defaults" env:"DEFAULTS"`
