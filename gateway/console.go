@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -136,5 +137,9 @@ func (s *Server) measureLag(ctx context.Context) (lags kadm.DescribedGroupLags) 
 			s.logger.Debug("could not measure the groups' lag", "error", err)
 		}
 	})
+	// A classic group's subscriptions are bytes that no guard has read.
+	for _, g := range lags {
+		maps.DeleteFunc(g.Lag, func(topic string, _ map[int32]kadm.GroupMemberLag) bool { return acl.Reserved(topic) })
+	}
 	return lags
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/sluice/sluice/internal/lag"
 )
 
 type group struct {
@@ -34,7 +36,12 @@ type progress struct {
 
 // groups describes the named groups with their partitions, or all without.
 func groups(ctx context.Context, admin *kadm.Client, names ...string) (list []group, err error) {
-	lags, err := admin.Lag(ctx, names...)
+	var lags kadm.DescribedGroupLags
+	if len(names) == 0 {
+		lags, err = lag.Visible(ctx, admin)
+	} else {
+		lags, err = admin.Lag(ctx, names...)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -56,9 +63,9 @@ func groups(ctx context.Context, admin *kadm.Client, names ...string) (list []gr
 	return list, nil
 }
 
-func progressOf(lag kadm.GroupLag) []progress {
+func progressOf(lags kadm.GroupLag) []progress {
 	list := []progress{}
-	for _, p := range lag.Sorted() {
+	for _, p := range lags.Sorted() {
 		described := progress{Topic: p.Topic, Partition: p.Partition, Committed: p.Commit.At, End: p.End.Offset, Lag: p.Lag}
 		if p.Member != nil {
 			described.Member = p.Member.MemberID

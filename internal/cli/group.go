@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/sluice/sluice/internal/lag"
 )
 
 func groupNames(ctx context.Context, admin *kadm.Client) []string {
@@ -20,13 +22,13 @@ func groupNames(ctx context.Context, admin *kadm.Client) []string {
 
 func groupCommand(a *app) *cobra.Command {
 	list := a.adminCommand("list", "List groups, with their members and lag", cobra.NoArgs, a.listGroups)
-	lag := a.adminCommand("lag GROUP", "Show a group's offset, lag and member for each partition", cobra.ExactArgs(1), a.groupLag)
-	lag.Aliases = []string{"describe"}
+	describe := a.adminCommand("lag GROUP", "Show a group's offset, lag and member for each partition", cobra.ExactArgs(1), a.groupLag)
+	describe.Aliases = []string{"describe"}
 	remove := a.adminCommand("delete GROUP...", "Delete groups and their offsets", cobra.MinimumNArgs(1), a.deleteGroups)
 	reset := a.resetCommand()
 	a.destructive(remove, reset)
-	a.completeWith(groupNames, lag, reset, remove)
-	return group("group", "Inspect consumer groups and move their offsets", list, lag, reset, remove)
+	a.completeWith(groupNames, describe, reset, remove)
+	return group("group", "Inspect consumer groups and move their offsets", list, describe, reset, remove)
 }
 
 func (a *app) listGroups(ctx context.Context, admin *kadm.Client, _ []string) error {
@@ -36,7 +38,7 @@ func (a *app) listGroups(ctx context.Context, admin *kadm.Client, _ []string) er
 		Members int    `json:"members"`
 		Lag     int64  `json:"lag"`
 	}
-	lags, err := admin.Lag(ctx)
+	lags, err := lag.Visible(ctx, admin)
 	if err != nil {
 		return err
 	}
