@@ -77,13 +77,25 @@ func (c *Consumer) autoStore(ctx context.Context) error {
 		return err
 	}
 	defer c.talking.release()
+	c.mu.Lock()
+	c.storeDue, c.sinceStore = false, 0 // What falls due from here on needs another commit.
+	c.mu.Unlock()
 	err := unlessGone(c.store(ctx, nil))
-	if err == nil {
+	if err != nil {
 		c.mu.Lock()
-		c.storeDue, c.sinceStore = false, 0
+		c.storeDue = true
 		c.mu.Unlock()
 	}
 	return err
+}
+
+// storeStart has an automatic policy store where a cursor starts, before anything
+// more is delivered. The caller holds mu.
+func (c *Consumer) storeStart(cur *cursor) {
+	if c.policy.automatic() {
+		cur.unsaved, c.storeDue = true, true
+		c.wakeNext.raise()
+	}
 }
 
 // offer is an offset on its way to being stored.

@@ -33,7 +33,8 @@ type ConsumerConfig struct {
 	// ReadUncommitted also delivers the records of open and aborted transactions.
 	ReadUncommitted bool
 	// StopAtEnd makes a standalone consumer return ErrEnd once it has delivered
-	// what its partitions held when it began to read them.
+	// what its partitions held when it began to read them, and perhaps some later
+	// records. It waits neither for open transactions nor for a deleted topic.
 	StopAtEnd bool
 	// MaxBytes bounds one read, and about two are held. The default is 4 MiB.
 	MaxBytes int
@@ -77,7 +78,10 @@ type Consumer struct {
 	control     *link
 	dropControl context.CancelCauseFunc
 	workers     sync.WaitGroup
-	closing     sync.Once
+
+	// closing keeps Shutdown and Close apart, and guards ended.
+	closing sync.Mutex
+	ended   bool
 
 	wakeNext, wakeReader, wakePlacer, wakeKeeper signal
 
@@ -364,7 +368,8 @@ func (c *Consumer) Assignment() []TopicPartition {
 
 // Shutdown stops polling, and leaves the group. An automatic policy counts the
 // last delivery as handled and stores it, so call Shutdown only once that is so.
-// It is safe to repeat, and does nothing after Close.
+// It is safe to repeat, and does nothing after Close. After ErrUnavailable or the
+// end of ctx, another Shutdown or a Close finishes its work.
 func (c *Consumer) Shutdown(ctx context.Context) error { return c.end(ctx, true) }
 
 // Close is Shutdown without counting the last delivery as handled, which makes it
@@ -375,22 +380,36 @@ func (c *Consumer) Close() error {
 	return c.end(ctx, false)
 }
 
-func (c *Consumer) end(ctx context.Context, lastHandled bool) (err error) {
-	c.closing.Do(func() {
-		defer c.dropControl(ErrClosed)
-		c.mu.Lock()
-		c.stop(ErrClosed)
-		if lastHandled {
-			c.countHandled()
+func (c *Consumer) end(ctx context.Context, shutdown bool) error {
+	c.closing.Lock()
+	defer c.closing.Unlock()
+	if c.ended {
+		return nil
+	}
+	c.mu.Lock()
+	c.stop(ErrClosed)
+	if shutdown {
+		c.countHandled()
+	}
+	c.ready = nil
+	c.mu.Unlock()
+	c.workers.Wait()
+
+	resumable := func(err error) bool {
+		return shutdown && err != nil && (ctx.Err() != nil || errors.Is(err, ErrUnavailable))
+	}
+	err := c.talking.acquire(ctx)
+	if err == nil {
+		// Once it has left, the member could no longer store its offsets.
+		if err = c.store(ctx, func(*cursor) bool { return true }); !resumable(err) {
+			err = errors.Join(err, c.leave(ctx))
 		}
-		c.ready = nil
-		c.mu.Unlock()
-		c.workers.Wait()
-		if err = c.talking.acquire(ctx); err != nil {
-			return
-		}
-		defer c.talking.release()
-		err = errors.Join(c.store(ctx, func(*cursor) bool { return true }), c.leave(ctx))
-	})
+		c.talking.release()
+	}
+	if c.ended = !resumable(err); c.ended {
+		c.dropControl(ErrClosed)
+	} else {
+		c.control.drop()
+	}
 	return err
 }

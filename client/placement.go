@@ -74,8 +74,10 @@ func (c *Consumer) placeLoop() {
 					c.follow(name, topic)
 				}
 			}
-			// A missing topic is waited for, and so are a transaction's pending offsets.
-			if err := c.placeTopic(c.ctx, l, name); !errors.Is(err, ErrNotFound) && !hasCode(err, nativewire.CodeUnavailable) {
+			// A transaction's pending offsets are waited for. So is a missing topic, unless
+			// the caller expects an end.
+			err := c.placeTopic(c.ctx, l, name)
+			if (c.config.StopAtEnd || !errors.Is(err, ErrNotFound)) && !hasCode(err, nativewire.CodeUnavailable) {
 				c.report(err)
 			}
 			if len(c.unsettled(name, time.Now().Add(time.Hour))) > 0 {
@@ -129,11 +131,12 @@ func (c *Consumer) placeTopic(ctx context.Context, l *link, topic string) error 
 			return err
 		}
 		c.mu.Lock()
-		// Stored at once, a start that depends on the moment holds for the next owner too.
-		cur.unsaved = c.inGroup() && c.policy.automatic() && !found[i].Stored.Valid && c.config.Start.origin > atFirst ||
-			cur.resume != nil && cur.resume.unsaved
-		cur.stored = found[i].Stored
+		cur.stored, cur.unsaved = found[i].Stored, cur.resume != nil && cur.resume.unsaved
 		cur.place(start)
+		// Stored at once, a start that depends on the moment holds for the next owner too.
+		if c.inGroup() && !cur.stored.Valid && c.config.Start.origin > atFirst {
+			c.storeStart(cur)
+		}
 		c.reread()
 		c.mu.Unlock()
 	}
@@ -220,5 +223,5 @@ func (c *Consumer) recheck(cur *cursor, found nativewire.PartitionOffsets) {
 	c.restart(at)
 	c.cursors[at].place(found.Earliest)
 	// Left as it is, the stored offset would skip records once the log reached it.
-	c.cursors[at].unsaved = c.policy.automatic()
+	c.storeStart(c.cursors[at])
 }

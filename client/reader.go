@@ -133,7 +133,7 @@ func (c *Consumer) noteEnds(cursors []*cursor, partitions []nativewire.Partition
 		case p.Error.Valid:
 		case stuck:
 			cur.end = nativewire.Some(cur.fetched)
-		case !cur.end.Valid:
+		case !cur.end.Valid && p.Latest != nativewire.UnknownOffset:
 			cur.end = nativewire.Some(p.Latest)
 		}
 	}

@@ -1,5 +1,7 @@
 package nativewire
 
+import "math"
+
 // Version is the highest wire version that this package speaks.
 const Version = 1
 
@@ -170,6 +172,10 @@ func (m *Position) fields(c *codec) {
 type RecordsRead struct{ Partitions []PartitionRecords }
 
 func (m *RecordsRead) fields(c *codec) { structs(c, &m.Partitions) }
+
+// UnknownOffset is the Latest of a partition whose upstream leader has yet to
+// answer. It is Kafka's -1.
+const UnknownOffset uint64 = math.MaxUint64
 
 // PartitionRecords is what a Read found in one partition.
 type PartitionRecords struct {

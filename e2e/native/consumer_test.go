@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -134,6 +135,75 @@ func TestWaitingAndEnding(t *testing.T) {
 	_, err = consumer.NextWithin(ctx, time.Hour)
 	failsWith(t, err, client.ErrInvalid)
 	failsWith(t, consumer.Commit(ctx, seen...), client.ErrClosed)
+}
+
+func TestAShutdownThatWasCutShortCanBeFinished(t *testing.T) {
+	c, ctx := dial(t, start(t).Addr), harness.Context(t)
+	fill(t, c, "t", 0, "a", "b", "c")
+	ended, cancel := context.WithCancel(ctx)
+	cancel()
+	for group, finish := range map[string]func(*client.Consumer) error{
+		"close":    (*client.Consumer).Close,
+		"shutdown": func(consumer *client.Consumer) error { return consumer.Shutdown(ctx) },
+	} {
+		consumer := newConsumer(t, c, client.ConsumerConfig{Topics: onlyT, Group: group, Commit: client.CommitInterval(time.Hour)})
+		take(t, consumer, 2)
+		failsWith(t, consumer.Shutdown(ended), context.Canceled)
+		check(t, finish(consumer))
+		equal(t, nextToRead(t, c, group), 2)
+		check(t, c.DeleteGroup(ctx, group)) // Only a group with no members allows this.
+	}
+}
+
+// A crash on the first record must bring the next consumer back to that record.
+func TestAStartThatCannotBeFoundAgainIsStoredBeforeTheFirstDelivery(t *testing.T) {
+	c, ctx := dial(t, start(t).Addr), harness.Context(t)
+	fill(t, c, "t", 0, "a", "b", "c")
+	check(t, c.SetGroupOffset(ctx, "past the end", t0, 9))
+	for group, want := range map[string]int{"new": 2, "past the end": 0} {
+		consumer := newConsumer(t, c, client.ConsumerConfig{
+			Topics: onlyT, Group: group, Start: client.StartLast(), Commit: client.CommitEachRecord(), OnReset: func(*client.ResetError) {},
+		})
+		equal(t, take(t, consumer, 1)[0].Offset, uint64(want))
+		equal(t, nextToRead(t, c, group), want)
+	}
+}
+
+func TestStoppingAtTheEnd(t *testing.T) {
+	s := start(t)
+	c, ctx := dial(t, s.Addr), harness.Context(t)
+	fill(t, c, "t", 0, numbers(0, 5)...)
+	config := client.ConsumerConfig{Topics: onlyT, StopAtEnd: true, MaxBytes: 1}
+
+	// The log grows before every read, and the first answer does not know its end.
+	var reads atomic.Int32
+	writer := newProducer(t, c, client.ProducerConfig{})
+	growing := dial(t, relay(t, s.Addr, func() fault {
+		return func(req wire.Request, forward func() wire.Response) wire.Response {
+			if _, ok := req.(*wire.Read); !ok {
+				return forward()
+			}
+			if _, err := writer.Send(ctx, message("more")); err != nil {
+				return nil
+			}
+			resp := forward()
+			if read, ok := resp.(*wire.RecordsRead); ok && reads.Add(1) == 1 {
+				read.Partitions[0].Latest = wire.UnknownOffset
+			}
+			return resp
+		}
+	}))
+	consumer := newConsumer(t, growing, config)
+	equal(t, valuesOf(take(t, consumer, 7)), append(numbers(0, 5), "more", "more"))
+	_, err := consumer.Next(ctx)
+	failsWith(t, err, client.ErrEnd)
+
+	consumer = newConsumer(t, c, config)
+	check(t, c.DeleteTopic(ctx, "t"))
+	for err = nil; err == nil; {
+		_, err = consumer.Next(ctx)
+	}
+	failsWith(t, err, client.ErrNotFound)
 }
 
 func TestStandaloneOffsets(t *testing.T) {
