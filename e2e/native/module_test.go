@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -35,6 +36,7 @@ func TestTheDocumentedProgramRunsFromAnotherModule(t *testing.T) {
 	run(t, dir, offline, "go", "mod", "init", "example.com/user")
 	run(t, dir, offline, "go", "mod", "edit", "-require="+module+"@v0.0.0", "-replace="+module+"="+root)
 	equal(t, run(t, dir, offline, "go", "run", ".", s.Addr), "hello\n")
-	equal(t, strings.Fields(run(t, dir, offline, "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", module+"/client")),
-		[]string{module + "/nativewire", module + "/client"})
+	imports := strings.Fields(run(t, dir, offline, "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", module+"/client"))
+	slices.Sort(imports)
+	equal(t, imports, []string{module + "/client", module + "/nativewire", "github.com/twmb/franz-go/pkg/sasl", "github.com/twmb/franz-go/pkg/sasl/scram"})
 }
