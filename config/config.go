@@ -150,7 +150,7 @@ func Default() Config {
 			MaxConnections: 12_000, RequestMemory: 96 << 20,
 			MaxProduceRequestBytes: 100 << 20, MaxNativeRequestBytes: 10 << 20, MaxDecompressedBytes: 32 << 20,
 			IdleTimeout: 10 * minute, StallTimeout: 30 * second,
-			MaxPartitions: 100_000, MaxGroups: 100_000, GroupMemory: 256 << 20, MaxTransactionalIDs: 100_000,
+			MaxPartitions: 100_000, MaxGroups: 100_000, GroupMemory: 64 << 20, MaxTransactionalIDs: 100_000,
 			SchemaMemory: 256 << 20,
 			MaxProducers: 500_000, MaxAbortedTransactions: 1_000_000,
 		},

@@ -51,6 +51,10 @@ type Peer struct {
 	Remote netip.AddrPort
 	// Advertised is the broker address that this client sees in replies.
 	Advertised Address
+	// Reserve, if set, is asked for the memory that a request's reply will take,
+	// in all, before it is built. It reports false if there is no room now or,
+	// with wait, if the connection ends first. It is not for a Produce.
+	Reserve func(bytes int, wait bool) bool
 }
 
 // Session runs the requests of one connection, in order.

@@ -61,7 +61,7 @@ func (s *Server) newClient(conn *transport.Conn, advertise engine.Address) trans
 	if advertise == (engine.Address{}) {
 		advertise = engine.Address{Host: conn.Local.Addr().WithZone("").String(), Port: int32(conn.Local.Port())}
 	}
-	c := &client{server: s, conn: conn, since: time.Now(), peer: engine.Peer{Remote: conn.Remote, Advertised: advertise}}
+	c := &client{server: s, conn: conn, since: time.Now(), peer: engine.Peer{Remote: conn.Remote, Advertised: advertise, Reserve: conn.Reserve}}
 	if c.ctx, c.cancel = context.WithCancel(context.Background()); s.config.Logins() {
 		c.awaitLogin()
 	}

@@ -106,6 +106,10 @@ func (k *kafkaClient) Serve(x *transport.Exchange) {
 		x.Reply(transport.Reply{Close: err})
 		return
 	}
+	if req, ok := call.Body.(*kmsg.ProduceRequest); ok && !chargePartitions(x, req) {
+		x.Reply(transport.Reply{})
+		return
+	}
 	k.count(call.ClientID)
 	switch req := call.Body.(type) {
 	case *kmsg.ApiVersionsRequest:
@@ -122,6 +126,17 @@ func (k *kafkaClient) Serve(x *transport.Exchange) {
 			k.session.Submit(&call.Request)
 		}
 	}
+}
+
+// chargePartitions accounts for a Produce's topics and partitions, which can take
+// a few bytes each on the wire and hundreds until they are answered.
+func chargePartitions(x *transport.Exchange, req *kmsg.ProduceRequest) bool {
+	const elementBytes, few = 400, 4
+	elements := 0
+	for i := range req.Topics {
+		elements += 1 + len(req.Topics[i].Partitions)
+	}
+	return elements <= few || x.Charge(elements*elementBytes)
 }
 
 // kafkaCall is one request, from its frame to its reply.

@@ -66,6 +66,10 @@ func (n *nativeClient) Serve(x *transport.Exchange) {
 		c.finish(nativewire.Errorf(nativewire.CodeInvalidRequest, "%v", err))
 		return
 	}
+	if batch, ok := req.(*nativewire.PublishBatch); ok && !chargeRecords(x, batch) {
+		x.Reply(transport.Reply{})
+		return
+	}
 	c.name = nativewire.RequestName(req)
 	n.count(n.translated.ClientID())
 	who := n.login.Load()
@@ -88,6 +92,16 @@ func (n *nativeClient) Serve(x *transport.Exchange) {
 			c.account.ChargeTime(quota.Native, c.start)
 		}
 	}
+}
+
+// chargeRecords accounts for the decoded records and headers of a batch.
+func chargeRecords(x *transport.Exchange, batch *nativewire.PublishBatch) bool {
+	const itemBytes, few = 128, 16
+	items := len(batch.Records)
+	for i := range batch.Records {
+		items += len(batch.Records[i].Headers)
+	}
+	return items <= few || x.Charge(items*itemBytes)
 }
 
 // nativeCall is one request, from its frame to its reply.

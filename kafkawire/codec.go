@@ -181,6 +181,10 @@ func appendSnappyBlock(out, block []byte, limit int) ([]byte, error) {
 	if n > limit-len(out) {
 		return nil, errNoRoom
 	}
+	// No element yields more than 64 bytes for 3, so a larger claim gets no memory.
+	if n > 22*len(block) {
+		return nil, snappy.ErrCorrupt
+	}
 	out = buffers.Grow(out, n)
 	_, err = snappy.DecodeStrict(out[len(out):len(out)+n], block)
 	return out[:len(out)+n], err

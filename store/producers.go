@@ -201,6 +201,13 @@ func (l *Log) Producer(id int64) Producer {
 	return l.producers.describe(id)
 }
 
+// ProducerCount is the length of Producers.
+func (l *Log) ProducerCount() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.producers.byID)
+}
+
 // Producers lists the log's producers by id, as of the batches written so far.
 func (l *Log) Producers() []Producer {
 	l.mu.Lock()

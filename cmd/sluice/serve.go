@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/gateway"
+	"github.com/sluice/sluice/internal/heap"
 )
 
 func serveCommand() *cobra.Command {
@@ -28,6 +29,7 @@ func serveCommand() *cobra.Command {
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
+		go heap.Govern(ctx)
 		logger := newLogger(cfg.Log)
 		server, err := gateway.StartContext(ctx, cfg, logger)
 		if err != nil {

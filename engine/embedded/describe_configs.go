@@ -38,12 +38,15 @@ func (c *call) describeConfigs(req *kmsg.DescribeConfigsRequest) (*kmsg.Describe
 			unknownKind = errResourceKind(r.ResourceType)
 		}
 	}
-	resp, mentions := kmsg.NewPtrDescribeConfigsResponse(), map[resource]int{}
+	resp, mentions, listed := kmsg.NewPtrDescribeConfigsResponse(), map[resource]int{}, 0
 	for _, r := range req.Resources {
 		var entries []settings.Entry
 		wanted, err := resource{r.ResourceType, r.ResourceName}, unknownKind
 		if mentions[wanted]++; mentions[wanted] > maxRepeats {
 			err = refuse(kerr.InvalidRequest, "the request names this resource more than %d times", maxRepeats)
+		}
+		if listed >= maxListedConfigs {
+			err = refuse(kerr.InvalidRequest, "one reply lists at most %d configs; ask for fewer resources", maxListedConfigs)
 		}
 		if err == nil {
 			entries, err = c.configEntries(wanted)
@@ -63,7 +66,7 @@ func (c *call) describeConfigs(req *kmsg.DescribeConfigsRequest) (*kmsg.Describe
 			}
 			answer.Configs = append(answer.Configs, e)
 		}
-		resp.Resources = append(resp.Resources, answer)
+		resp.Resources, listed = append(resp.Resources, answer), listed+len(answer.Configs)
 	}
 	return resp, nil
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store"
 )
@@ -13,8 +14,7 @@ type activeProducer = kmsg.DescribeProducersResponseTopicPartitionActiveProducer
 // describeProducers serves v0.
 func (c *call) describeProducers(req *kmsg.DescribeProducersRequest) (*kmsg.DescribeProducersResponse, error) {
 	resp := kmsg.NewPtrDescribeProducersResponse()
-	// A partition that is named again shares its list.
-	listed := map[*store.Log][]activeProducer{}
+	listed := 0
 	for _, rt := range req.Topics {
 		answers := kmsg.DescribeProducersResponseTopic{Topic: rt.Topic}
 		badName, t := kafkawire.CheckTopicName(rt.Topic), c.catalog.named(rt.Topic)
@@ -25,12 +25,15 @@ func (c *call) describeProducers(req *kmsg.DescribeProducersRequest) (*kmsg.Desc
 			} else if err == nil {
 				_, err = l.Bounds()
 			}
+			if err == nil && listed >= maxListedProducers {
+				err = refuse(kerr.InvalidRequest, "one reply lists at most %d producers; ask for fewer partitions", maxListedProducers)
+			}
 			answer := kmsg.DescribeProducersResponseTopicPartition{Partition: partition, ErrorCode: codeOf(err), ErrorMessage: messageOf(err)}
 			if err == nil {
-				if _, ok := listed[l]; !ok {
-					listed[l] = activeProducers(l)
+				if listed += l.ProducerCount(); !c.reserve(listed*listedProducerBytes, true) {
+					return nil, engine.ErrClosed
 				}
-				answer.ActiveProducers = listed[l]
+				answer.ActiveProducers = activeProducers(l)
 			}
 			answers.Partitions = append(answers.Partitions, answer)
 		}

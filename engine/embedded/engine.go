@@ -68,11 +68,15 @@ type Engine struct {
 
 	// adminMu is held from deciding on a change of topics until it is in the catalog.
 	adminMu sync.Mutex
-	// codecSlots bounds how many requests decompress at once, and so their memory.
-	codecSlots chan struct{}
+	// codecSlots bounds how many batches are decompressed at once, and so their
+	// memory. recompressSlots does that for the requests that a codec may enlarge.
+	codecSlots, recompressSlots chan struct{}
 	// cachedPartitions counts the partitions of all fetch sessions.
 	cachedPartitions atomic.Int64
 }
+
+// codecBytes is how much may be decompressed at once, if one batch may not be more.
+const codecBytes = 128 << 20
 
 // Open recovers the data in fs, or starts afresh if there is none.
 func Open(fs disk.FS, opts Options) (*Engine, error) {
@@ -82,7 +86,8 @@ func Open(fs disk.FS, opts Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{opts: opts, fs: fs, store: s, codecSlots: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8))}
+	slots := min(runtime.GOMAXPROCS(0), max(codecBytes/opts.MaxDecompressedBytes, 1))
+	e := &Engine{opts: opts, fs: fs, store: s, codecSlots: make(chan struct{}, slots), recompressSlots: make(chan struct{}, slots)}
 	if err := e.load(); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store"
 )
@@ -67,15 +68,20 @@ func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 	}
 
 	resp.SessionID = session.id
-	inline := 0
-	for _, p := range session.changed() {
+	listed, inline := session.changed(), 0
+	inlineRoom, ok := c.reserveFetch(listed)
+	if !ok {
+		releaseSpans(listed)
+		return nil, engine.ErrClosed
+	}
+	for _, p := range listed {
 		last := len(resp.Topics) - 1
 		if last < 0 || resp.Topics[last].Topic != p.topic || resp.Topics[last].TopicID != p.topicID {
 			resp.Topics, last = append(resp.Topics, kmsg.FetchResponseTopic{Topic: p.topic, TopicID: p.topicID}), last+1
 		}
 		records := []byte{}
 		if span := p.Span; span != nil {
-			if n := span.Len(); c.WantSpans && (n > inlinePartitionBytes || inline+n > inlineReplyBytes) {
+			if n := span.Len(); c.WantSpans && (n > inlinePartitionBytes || inline+n > inlineRoom) {
 				c.spans = append(c.spans, kafkawire.PartitionSpan{Topic: p.topic, TopicID: p.topicID, Partition: p.partition, Span: span})
 			} else {
 				records, p.err = span.Bytes()
@@ -87,6 +93,31 @@ func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 		p.Slice = store.Slice{}
 	}
 	return resp, nil
+}
+
+// reserveFetch waits for the memory to list the partitions, and returns how many
+// bytes of batches may be copied too. When memory is short, none are.
+func (c *call) reserveFetch(listed []*fetchPartition) (inline int, ok bool) {
+	listing := len(listed) * listedPartitionBytes
+	for _, p := range listed {
+		listing += len(p.Aborted) * listedProducerBytes
+		if p.Span != nil && p.Span.Len() <= inlinePartitionBytes {
+			inline = min(inline+p.Span.Len(), inlineReplyBytes)
+		}
+	}
+	if c.reserve(listing+3*inline, false) {
+		return inline, true
+	}
+	return 0, c.reserve(listing, true)
+}
+
+func releaseSpans(partitions []*fetchPartition) {
+	for _, p := range partitions {
+		if p.Span != nil {
+			p.Span.Release()
+			p.Span = nil
+		}
+	}
 }
 
 func (c *call) findFetched(req *kmsg.FetchRequest, p *fetchPartition) (*store.Log, error) {
@@ -133,12 +164,7 @@ func (c *call) poll(req *kmsg.FetchRequest, partitions []*fetchPartition) error 
 	deadline := time.NewTimer(time.Duration(req.MaxWaitMillis) * time.Millisecond)
 	defer deadline.Stop()
 	for expired := false; !readPartitions(req, partitions) && !expired; {
-		for _, p := range partitions {
-			if p.Span != nil {
-				p.Span.Release()
-				p.Span = nil
-			}
-		}
+		releaseSpans(partitions)
 		select {
 		case <-wake:
 		case <-deadline.C:

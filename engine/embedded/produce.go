@@ -47,7 +47,15 @@ type produceCall struct {
 	change  store.Change
 	// targets has an element for each of change.Appends.
 	targets []produceTarget
+	// explained counts the error messages given, and grown what recompression has added.
+	explained, grown int
+	// holdsSlot is set while one of the engine's recompressSlots covers grown.
+	holdsSlot bool
+	engine    *Engine
 }
+
+// maxExplanations bounds a reply's error messages, each far larger than what it is about.
+const maxExplanations = 1000
 
 type produceTarget struct {
 	topic  *topic
@@ -55,9 +63,10 @@ type produceTarget struct {
 }
 
 // produce serves v3 and later. The batches are stored as they were sent, apart
-// from their offsets and what the topic's configs call for.
-func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest) {
-	p := &produceCall{request: r, req: req, change: store.Change{Buffered: req.Acks != -1}}
+// from their offsets and what the topic's configs call for. Unless slow is set,
+// the request must be quick, and then produce does not block.
+func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest, slow bool) {
+	p := &produceCall{engine: e, request: r, req: req, change: store.Change{Buffered: req.Acks != -1}}
 	p.resp.Version, p.resp.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	now, transactional := time.Now().UnixMilli(), false
 	for i := range req.Topics {
@@ -77,7 +86,12 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest) {
 				p.fail(answer, nil, err)
 				continue
 			}
-			if b, err = e.prepare(&t.settings, b, now); err != nil {
+			if slow {
+				b, err = p.prepareSlowly(&t.settings, b, now)
+			} else {
+				b, err = e.prepare(&t.settings, b, now)
+			}
+			if err != nil {
 				p.fail(answer, l, err)
 				continue
 			}
@@ -88,6 +102,9 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest) {
 			p.change.Appends = append(p.change.Appends, store.Append{Log: l, Batch: b, Essential: t.Name == engine.StateName})
 			p.targets = append(p.targets, produceTarget{t, answer})
 		}
+	}
+	if p.grown <= 0 {
+		p.releaseSlot()
 	}
 	p.change.Done = p.finish
 	if transactional && e.submitTransactional(p) {
@@ -114,6 +131,35 @@ func sentBatch(req *kmsg.ProduceRequest, t *topic, records []byte) (kafkawire.Ba
 		return nil, errInternalTopic
 	}
 	return b, nil
+}
+
+// prepareSlowly takes a codec slot for each batch, so that one long request does
+// not keep the others waiting.
+func (p *produceCall) prepareSlowly(s *settings.Topic, b kafkawire.Batch, nowMs int64) (kafkawire.Batch, error) {
+	e := p.engine
+	if limit := e.opts.MaxDecompressedBytes; p.grown > limit {
+		return nil, refuse(kerr.MessageTooLarge, "the topics' compression.type makes the request grow by over %d bytes", limit)
+	}
+	if s.Recompress && !p.holdsSlot {
+		e.recompressSlots <- struct{}{}
+		p.holdsSlot = true
+	}
+	if b.Codec() != kafkawire.Uncompressed || s.Recompress {
+		e.codecSlots <- struct{}{}
+		defer func() { <-e.codecSlots }()
+	}
+	stored, err := e.prepare(s, b, nowMs)
+	if err == nil {
+		p.grown += len(stored) - len(b)
+	}
+	return stored, err
+}
+
+func (p *produceCall) releaseSlot() {
+	if p.holdsSlot {
+		p.holdsSlot = false
+		<-p.engine.recompressSlots
+	}
 }
 
 // prepare checks a batch against its topic, and returns the batch to store.
@@ -160,18 +206,23 @@ var blameNoOffset = []int16{kerr.MessageTooLarge.Code, kerr.RecordListTooLarge.C
 
 // fail reports one partition's error. l is nil if the batch never reached a log.
 func (p *produceCall) fail(answer *kmsg.ProduceResponseTopicPartition, l *store.Log, err error) {
-	answer.ErrorCode, answer.ErrorMessage = codeForOldClient(codeOf(err), p.req.Version <= 3), messageOf(err)
+	answer.ErrorCode = codeForOldClient(codeOf(err), p.req.Version <= 3)
 	if l != nil && !slices.Contains(blameNoOffset, answer.ErrorCode) {
 		bounds, _ := l.Bounds()
 		answer.LogStartOffset = bounds.Start
 	}
+	if p.explained >= maxExplanations {
+		return
+	}
 	records, _ := errors.AsType[kafkawire.RecordErrors](err)
+	answer.ErrorMessage, p.explained = messageOf(err), p.explained+1+len(records)
 	for _, r := range records {
 		answer.ErrorRecords = append(answer.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: r.Index, ErrorMessage: messageOf(r.Err)})
 	}
 }
 
 func (p *produceCall) finish(commitErr error) {
+	p.releaseSlot()
 	result := engine.Result{Response: &p.resp, NoReply: p.req.Acks == 0}
 	for i, target := range p.targets {
 		a := &p.change.Appends[i]

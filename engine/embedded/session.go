@@ -43,13 +43,9 @@ func (s *session) Submit(r *engine.Request) {
 	case !isProduce:
 		go func() { r.Done(s.serve(apis[key], r)) }()
 	case s.engine.isQuick(req) && s.slowProduces.Idle():
-		s.engine.produce(r, req)
+		s.engine.produce(r, req, false)
 	default:
-		s.slowProduces.Go(func() {
-			s.engine.codecSlots <- struct{}{}
-			defer func() { <-s.engine.codecSlots }()
-			s.engine.produce(r, req)
-		})
+		s.slowProduces.Go(func() { s.engine.produce(r, req, true) })
 	}
 }
 
@@ -62,6 +58,9 @@ func (s *session) serve(a api, r *engine.Request) (result engine.Result) {
 		}
 	}()
 	c := &call{Engine: s.engine, Request: r, session: s, ctx: s.ctx}
+	if !c.reserve(c.replyBytes(), true) {
+		return engine.Result{Err: engine.ErrClosed}
+	}
 	resp, err := a.serve(c)
 	if err != nil {
 		if s.ctx.Err() != nil {

@@ -14,11 +14,15 @@ type budget struct {
 	free      int64
 	overdrawn bool
 	waiters   []*waiter // First come, first served.
+	// Some memory is in use before anyone can be asked. unplanned is how much of
+	// it is held; while nothing is free, that may not pass maxUnplanned.
+	unplanned, maxUnplanned int64
 }
 
 // grant is one holder's share. Its budget's lock guards it while a waiter has it.
 type grant struct {
 	bytes     int64
+	unplanned int64 // Part of bytes.
 	overdraws bool
 }
 
@@ -70,23 +74,25 @@ func (b *budget) serveLocked() {
 	}
 }
 
-// force charges for memory that is already in use.
-func (b *budget) force(g *grant, bytes int64) {
+// settle sets g to the memory that its holder turns out to use. If it reports
+// false, the holder must give that memory up.
+func (b *budget) settle(g *grant, bytes int64) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.free, g.bytes = b.free-bytes, g.bytes+bytes
+	more, others := bytes-g.bytes, b.unplanned-g.unplanned
+	b.free, g.bytes, g.unplanned = b.free-more, bytes, max(g.unplanned+more, 0)
+	b.unplanned = others + g.unplanned
+	if g.overdraws && (bytes == 0 || b.free >= 0) {
+		b.overdrawn, g.overdraws = false, false
+	}
+	b.serveLocked()
+	return more <= 0 || b.free >= 0 || others == 0 || b.unplanned <= b.maxUnplanned
 }
 
 func (b *budget) release(g *grant) {
-	if g.bytes == 0 {
-		return
+	if g.bytes != 0 {
+		b.settle(g, 0)
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.free += g.bytes
-	b.overdrawn = b.overdrawn && !g.overdraws
-	*g = grant{}
-	b.serveLocked()
 }
 
 // state returns the bytes left, which may be negative, and how many more are waited for.

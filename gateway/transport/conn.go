@@ -53,6 +53,7 @@ type Conn struct {
 	held           int64 // The cost of those, and of the frame that is arriving.
 	pumping        bool
 	writing        bool // A goroutine is sending the first of serving.
+	awaiting       int  // How many of its reader and its handler wait for the budget.
 	muted          *time.Timer
 
 	// A connection ends in steps. Once refused, it drops its input. Once it has

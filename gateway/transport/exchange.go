@@ -32,11 +32,14 @@ type Exchange struct {
 	pipelined bool
 	answered  bool
 	retired   bool
+	awaiting  bool
 	reply     Reply
 	// cost is the memory that the exchange stands for, and grant the part of it
 	// that the server's budget covers.
 	cost  int64
 	grant grant
+	// reserved is the part of cost that is for a reply yet to be built.
+	reserved int64
 }
 
 // Reply is handed over, with its data and its spans.
@@ -73,10 +76,8 @@ func (x *Exchange) Reply(r Reply) {
 	c.flushLocked()
 	if !x.retired {
 		// The reply has to wait, and its request's memory is no longer the point.
-		x.freeLocked()
-		x.cost = int64(cap(r.Data))
-		c.held += x.cost
-		c.server.budget.force(&x.grant, x.cost)
+		x.freeFrame()
+		x.settleLocked(int64(cap(r.Data)))
 	}
 	c.pumpLocked()
 }
@@ -96,21 +97,20 @@ func (x *Exchange) Postpone(d time.Duration) {
 	}
 }
 
-// freeLocked gives up the frame, and whatever the exchange was charged.
-func (x *Exchange) freeLocked() {
-	c := x.conn
-	c.held -= x.cost
-	c.server.budget.release(&x.grant)
-	// What a handler makes of other frames may alias them, so those are left to the collector.
+// freeFrame leaves all but pipelined frames to the collector, since what a
+// handler makes of them may alias them.
+func (x *Exchange) freeFrame() {
 	if x.pipelined {
 		buffers.Put(x.Frame)
 	}
-	x.Frame, x.cost = nil, 0
+	x.Frame = nil
 }
 
 // retireLocked ends an exchange, sent or not.
 func (x *Exchange) retireLocked() {
-	x.freeLocked()
+	x.freeFrame()
+	x.conn.held, x.cost = x.conn.held-x.cost, 0
+	x.conn.server.budget.release(&x.grant)
 	buffers.Put(x.reply.Data)
 	if splices := x.reply.Splices; len(splices) > 0 {
 		go releaseSpans(splices) // The last release of a deleted segment removes its file.

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-const fuzzFrameLimit = 1 << 20
+const fuzzFrameLimit = 8 << 20
 
 // recorder keeps each frame, and answers with nothing.
 type recorder struct{ frames [][]byte }

@@ -39,14 +39,20 @@ func (s *Server) keepWatch() {
 type hoarder struct {
 	conn  *Conn
 	bytes int64
+	// awaiting says that nothing but the budget keeps it from going on.
+	awaiting bool
 }
 
 func (s *Server) sweep(now time.Time) {
 	var hoarders []hoarder
 	for _, c := range s.snapshot() {
-		if bytes := c.inspect(now); bytes > 0 {
-			hoarders = append(hoarders, hoarder{c, bytes})
+		if h := c.inspect(now); h.bytes > 0 {
+			hoarders = append(hoarders, h)
 		}
+	}
+	// While no client is holding the line up, those in it only need patience.
+	if !slices.ContainsFunc(hoarders, func(h hoarder) bool { return !h.awaiting }) {
+		return
 	}
 	free, wanted := s.budget.state()
 	// Replies are charged after the fact, and can overdraw with nobody waiting.
@@ -65,7 +71,7 @@ func (s *Server) sweep(now time.Time) {
 
 // inspect closes the connection if its time is up. Otherwise it returns the
 // memory that the client, rather than the disk, has kept it holding.
-func (c *Conn) inspect(now time.Time) (hoarded int64) {
+func (c *Conn) inspect(now time.Time) hoarder {
 	c.mu.Lock()
 	defer c.unlock()
 	if c.progressed {
@@ -77,12 +83,12 @@ func (c *Conn) inspect(now time.Time) (hoarded int64) {
 	case c.closed || storing:
 	case quiet > lingerTime && (c.lingering || c.ended && len(c.serving) > 0 && !c.writing):
 		c.closeLocked()
-	case c.arriving > 0 && !busy && quiet > c.server.transferTime(c.arriving):
+	case c.arriving > 0 && !busy && c.awaiting == 0 && quiet > c.server.transferTime(c.arriving):
 		c.abortLocked(fmt.Errorf("%w: a request of %d bytes did not arrive in time", ErrStalled, c.arriving))
 	case c.arriving == 0 && !busy && c.idleTimeout > 0 && quiet > c.idleTimeout:
 		c.abortLocked(ErrIdle)
 	case quiet > graceTime && c.held > freeBytes:
-		return c.held
+		return hoarder{c, c.held, c.awaiting > 0 && !busy || len(c.serving) > 0 && c.serving[0].awaiting}
 	}
-	return 0
+	return hoarder{}
 }

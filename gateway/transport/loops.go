@@ -3,7 +3,6 @@ package transport
 import (
 	"fmt"
 	"log/slog"
-	"slices"
 
 	"github.com/panjf2000/gnet/v2"
 	"golang.org/x/sys/unix"
@@ -29,9 +28,9 @@ func (*events) OnTraffic(gc gnet.Conn) gnet.Action {
 	c := gc.Context().(*Conn)
 	data, _ := gc.Next(-1)
 	if rest := c.consume(data); len(rest) > 0 || c.in.wants > 0 {
-		c.in.pending = slices.Clone(rest)
 		c.mu.Lock()
 		defer c.unlock()
+		c.keepPendingLocked(rest)
 		c.detachLocked()
 		return gnet.Close
 	}

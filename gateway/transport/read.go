@@ -11,12 +11,16 @@ const (
 	// growth is how far a frame's buffer may run ahead of the bytes received.
 	growth = 8
 	// decodeWeight is what a byte costs once decoded, outside pipelined frames,
-	// whose bytes are records and stay as they are.
+	// whose bytes are records and stay as they are. It is due with the last byte.
 	decodeWeight = 16
 	// exchangeBytes is the cost of an exchange apart from its frame.
 	exchangeBytes = 512
 	// directBytes is the room from which a frame is read into place.
 	directBytes = 16 << 10
+	// strideBytes of a frame count as progress, so a fast upload is never a stall.
+	strideBytes = 1 << 20
+	// scratchBytes is what a detached connection reads at once otherwise.
+	scratchBytes = 4 << 10
 )
 
 // incoming is the frame that is arriving. It belongs to the connection's reader.
@@ -25,6 +29,7 @@ type incoming struct {
 	headLen int
 	x       *Exchange // Nil until the head is admitted.
 	size    int
+	strides int // How many of them it has made.
 	// largest is the largest frame yet received. A client that has sent one that
 	// size is believed when it claims another.
 	largest int
@@ -111,21 +116,18 @@ func (c *Conn) readHead(data []byte) (rest []byte) {
 func (c *Conn) makeRoom(n int) bool {
 	in, x := &c.in, c.in.x
 	have := in.received()
-	if x.Frame != nil && have+n <= cap(x.Frame) {
+	fits, decodes := x.Frame != nil && have+n <= cap(x.Frame), !x.pipelined && have+n == in.size
+	if fits && !decodes {
 		return true
 	}
-	room := min(in.size, max(growth*(have+n), 2*in.largest))
+	room := max(cap(x.Frame), min(in.size, max(growth*(have+n), 2*in.largest)))
 	cost := int64(exchangeBytes + buffers.Capacity(room))
-	if !x.pipelined {
-		cost += int64(decodeWeight * room)
+	if decodes {
+		cost += int64(decodeWeight * in.size)
 	}
 
 	c.mu.Lock()
-	free := x.grant.bytes == 0 && c.held-x.cost+cost <= freeBytes
-	granted := free || c.server.budget.raise(&x.grant, cost)
-	if granted {
-		c.held, x.cost = c.held-x.cost+cost, cost
-	}
+	granted := x.raiseLocked(cost)
 	c.progressed = c.progressed || c.arriving == 0 // The frame's time starts now.
 	c.arriving = in.size
 	c.mu.Unlock()
@@ -143,7 +145,7 @@ func (c *Conn) makeRoom(n int) bool {
 
 // directRoom returns the frame's unfilled part, if it is worth reading into.
 func (c *Conn) directRoom() []byte {
-	if x := c.in.x; x != nil {
+	if x := c.in.x; x != nil && x.pipelined {
 		if room := x.Frame[len(x.Frame):min(cap(x.Frame), c.in.size)]; len(room) >= directBytes {
 			return room
 		}
@@ -160,9 +162,14 @@ func (c *Conn) filled(n int) {
 func (c *Conn) deliverIfWhole() {
 	in, x := &c.in, c.in.x
 	if len(x.Frame) < in.size {
+		if strides := len(x.Frame) / strideBytes; strides > in.strides {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			in.strides, c.progressed = strides, true
+		}
 		return
 	}
-	in.x, in.headLen, in.largest = nil, 0, max(in.largest, in.size)
+	in.x, in.headLen, in.strides, in.largest = nil, 0, 0, max(in.largest, in.size)
 	c.mu.Lock()
 	defer c.unlock()
 	if c.arriving, c.progressed = 0, true; c.refused {
@@ -197,9 +204,8 @@ func (c *Conn) midFrame() {
 // readDetached is the reader of a connection that has left its event loop.
 func (c *Conn) readDetached() {
 	defer c.endInput()
-	scratch := make([]byte, 4<<10)
+	scratch := make([]byte, scratchBytes)
 	data := c.in.pending
-	c.in.pending = nil
 	for {
 		for data = c.consume(data); len(data) > 0 || c.in.wants > 0; data = c.consume(data) {
 			if c.in.wants == 0 {
@@ -209,7 +215,9 @@ func (c *Conn) readDetached() {
 				}
 				continue
 			}
-			c.server.budget.await(&c.in.x.grant, c.in.wants, c.refusing)
+			c.mu.Lock()
+			c.in.x.awaitLocked(c.in.wants)
+			c.mu.Unlock()
 			// The head alone may have been all of the frame.
 			if c.makeRoom(min(len(data), c.in.size-c.in.received())) {
 				c.deliverIfWhole()
@@ -217,6 +225,7 @@ func (c *Conn) readDetached() {
 				c.dropIncoming()
 			}
 		}
+		c.dropPending()
 		c.midFrame()
 		if room := c.directRoom(); room != nil {
 			n, err := c.stream.Read(room)
@@ -236,6 +245,7 @@ func (c *Conn) readDetached() {
 // half, so what it has sent is still served.
 func (c *Conn) endInput() {
 	c.dropIncoming()
+	c.dropPending()
 	c.mu.Lock()
 	defer c.unlock()
 	c.ended, c.readerDone, c.progressed = true, true, true

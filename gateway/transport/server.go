@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/panjf2000/gnet/v2"
@@ -47,6 +48,8 @@ type Server struct {
 	opts   Options
 	loops  *gnet.Client
 	budget budget
+	// pendingBytes counts what event loops had read for connections that then had to wait.
+	pendingBytes atomic.Int64
 
 	stop      chan struct{}
 	janitor   sync.WaitGroup
@@ -71,7 +74,7 @@ func Start(opts Options) (*Server, error) {
 		return nil, fmt.Errorf("start the event loops: %w", err)
 	}
 	s := &Server{opts: opts, loops: loops, stop: make(chan struct{}), conns: map[*Conn]struct{}{}}
-	s.budget.free = opts.MemoryBytes
+	s.budget.free, s.budget.maxUnplanned = opts.MemoryBytes, opts.MemoryBytes/2
 	s.janitor.Go(s.keepWatch)
 	return s, nil
 }

@@ -54,7 +54,7 @@ type Config struct {
 	// assignment, of one member. Default 1 MiB.
 	MaxMemberBytes int
 	// MaxStateBytes is the estimated memory of all groups, members and offsets
-	// past which none is added or grown. Default 256 MiB.
+	// past which none is added or grown. Default 64 MiB.
 	MaxStateBytes int64
 }
 
@@ -73,7 +73,7 @@ func DefaultConfig() Config {
 		MaxGroups:                    100_000,
 		MaxGroupSize:                 10_000,
 		MaxMemberBytes:               1 << 20,
-		MaxStateBytes:                256 << 20,
+		MaxStateBytes:                64 << 20,
 	}
 }
 

@@ -240,3 +240,10 @@ func (c *Coordinator) setAlarm() {
 		})
 	})
 }
+
+// StateBytes is what groups and offsets take of Config.MaxStateBytes.
+func (c *Coordinator) StateBytes() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return int(c.machine.used)
+}

@@ -1,0 +1,65 @@
+package embedded
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// What a reply takes for each thing that it lists, built and then encoded.
+const (
+	listedPartitionBytes = 300
+	listedTopicBytes     = 500
+	listedConfigBytes    = 400
+	listedProducerBytes  = 150
+	configsPerResource   = 40
+)
+
+// One reply lists at most these, since a request can name one thing many times.
+const (
+	maxListedConfigs   = 400_000
+	maxListedProducers = 500_000
+)
+
+func (c *call) reserve(bytes int, wait bool) bool {
+	reserve := c.session.peer.Reserve
+	return reserve == nil || bytes == 0 || reserve(bytes, wait)
+}
+
+// replyBytes estimates the replies that can be far larger than their requests.
+// Fetch and DescribeProducers find theirs out as they go.
+func (c *call) replyBytes() (bytes int) {
+	switch req := c.Body.(type) {
+	case *kmsg.MetadataRequest:
+		if len(req.Topics) == 0 && (req.Topics == nil || req.Version == 0) {
+			return c.catalog.listedBytes()
+		}
+		for _, named := range req.Topics {
+			t := c.catalog.identified(named.TopicID)
+			if named.Topic != nil && t == nil {
+				t = c.catalog.named(*named.Topic)
+			}
+			if t != nil {
+				bytes += len(t.Logs) * listedPartitionBytes
+			}
+		}
+		return min(bytes, c.catalog.listedBytes())
+	case *kmsg.DescribeLogDirsRequest, *kmsg.DescribeTopicPartitionsRequest, *kmsg.ElectLeadersRequest, *kmsg.ListConfigResourcesRequest:
+		return c.catalog.listedBytes()
+	case *kmsg.DescribeConfigsRequest:
+		return min(len(req.Resources)*configsPerResource, maxListedConfigs) * listedConfigBytes
+	case *kmsg.ListGroupsRequest, *kmsg.DescribeGroupsRequest, *kmsg.ConsumerGroupDescribeRequest:
+		return c.groups.StateBytes()
+	case *kmsg.OffsetFetchRequest:
+		if req.Version < 8 && req.Topics == nil || slices.ContainsFunc(req.Groups, func(g kmsg.OffsetFetchRequestGroup) bool { return g.Topics == nil }) {
+			return c.groups.StateBytes()
+		}
+	}
+	return 0
+}
+
+func (c *catalog) listedBytes() int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.byID)*listedTopicBytes + c.partitions*listedPartitionBytes
+}

@@ -1,0 +1,39 @@
+// Package heap keeps garbage from doubling a process's memory once that is large.
+package heap
+
+import (
+	"context"
+	"math"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+// floor is the memory up to which the collector works at its usual pace.
+const floor = 352 << 20
+
+// Govern sets Go's soft memory limit until ctx ends, unless GOMEMLIMIT has. The
+// limit stays above what is live: a fixed one would have the collector run
+// without pause in a server that is configured to hold more.
+func Govern(ctx context.Context) {
+	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
+		return
+	}
+	defer debug.SetMemoryLimit(math.MaxInt64)
+	tick := time.NewTicker(200 * time.Millisecond)
+	defer tick.Stop()
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	for limit := int64(0); ; {
+		metrics.Read(samples)
+		live := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+		if next := max(floor, live+live/4+32<<20); next != limit {
+			limit = next
+			debug.SetMemoryLimit(limit)
+		}
+		select {
+		case <-tick.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
