@@ -1,4 +1,4 @@
-.PHONY: dist image-test bench build test race lint interop bench-commit bench-quotas
+.PHONY: torture dist image-test bench build test race lint interop bench-commit bench-quotas
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o sluice ./cmd/sluice
@@ -30,6 +30,18 @@ lint: $(RUFF_HOME)/bin/ruff
 # Other people's programs against the binary. Needs Java, Maven, Cargo, Python, Node.js and kcat.
 interop:
 	go test -tags interop -count=1 -p 1 -timeout 30m ./e2e/...
+
+# Faults, overload and fuzzing at full size; see docs/storage.md. Needs Linux with user
+# namespaces, 16,000 open files and about an hour and a half.
+SEEDS ?= 10000
+KILLS ?= 200
+FUZZTIME ?= 10m
+FUZZ = gateway/transport:Framing kafkawire:Request kafkawire:Batch nativewire:Decode store:Journal store:Checkpoint store:Segment
+
+torture:
+	go test -count=1 -timeout 1h -v ./store -run Simulation -seeds $(SEEDS)
+	go test -count=1 -timeout 2h -v -tags torture ./e2e/torture -full -kills $(KILLS)
+	for f in $(FUZZ); do go test ./$${f%:*} -run '^$$' -fuzz "^Fuzz$${f#*:}$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 3s || exit; done
 
 # 64 synced writers, against kfake in the same run.
 bench-commit:

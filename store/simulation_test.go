@@ -20,11 +20,11 @@ import (
 )
 
 var (
-	simulationSeeds = flag.Uint64("seeds", 100, "how many seeds TestSimulation runs")
+	simulationSeeds = flag.Uint64("seeds", 200, "how many seeds TestSimulation runs")
 	simulationSeed  = flag.Int64("seed", -1, "the one seed that TestSimulation runs, printing each step")
 )
 
-const simulationSteps = 400
+const simulationSteps = 200
 
 // TestSimulation runs the whole embedded engine on a disk that loses power,
 // fills up and fails, with a clock and an order of steps that the seed decides.

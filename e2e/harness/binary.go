@@ -15,6 +15,12 @@ import (
 
 const mainPackage = "github.com/sluice/sluice/cmd/sluice"
 
+// Race says whether the test, and so the binary, has the race detector.
+var Race = func() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}()
+
 var binaryDir string
 
 var build = sync.OnceValues(func() (path string, err error) {
@@ -23,7 +29,7 @@ var build = sync.OnceValues(func() (path string, err error) {
 	}
 	path = filepath.Join(binaryDir, "sluice")
 	args := []string{"build", "-o", path}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if Race {
 		args = append(args, "-race")
 	}
 	if out, err := exec.Command("go", append(args, mainPackage)...).CombinedOutput(); err != nil {

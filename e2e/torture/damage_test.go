@@ -51,16 +51,10 @@ func TestDamageVerifyAndRepair(t *testing.T) {
 			t.Fatalf("%v gave %v, and no %q in\n%s", args, err, want, out)
 		}
 	}
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	producer := s.Kafka(t, kgo.AllowAutoTopicCreation(), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	produce := func(name, text string) {
 		t.Helper()
-		must(producer.ProduceSync(harness.Context(t), &kgo.Record{Topic: name, Value: []byte(text + strings.Repeat(" ", 70<<10))}).FirstErr())
+		must(t, producer.ProduceSync(harness.Context(t), &kgo.Record{Topic: name, Value: []byte(text + strings.Repeat(" ", 70<<10))}).FirstErr())
 	}
 	expect := func(name string, offsets ...int64) {
 		t.Helper()
@@ -77,10 +71,10 @@ func TestDamageVerifyAndRepair(t *testing.T) {
 	}
 	produce("healthy", "other")
 	run(true, "topics: ", "verify")
-	must(s.Stop())
+	must(t, s.Stop())
 
 	segment, original := flipBit(t, filepath.Join(s.DataDir, "segments", "*.log"), "second")
-	must(s.Resume())
+	must(t, s.Resume())
 	answer := harness.Dial(t, s.Addr).Kafka(fetchRequest("hurt", 0)).(*kmsg.FetchResponse).Topics[0].Partitions[0]
 	if answer.ErrorCode != kerr.KafkaStorageError.Code || len(answer.RecordBatches) > 0 {
 		t.Fatalf("the damaged partition answered with code %d and %d bytes", answer.ErrorCode, len(answer.RecordBatches))
@@ -92,9 +86,9 @@ func TestDamageVerifyAndRepair(t *testing.T) {
 	run(false, loss, "repair")
 	run(false, segment, "backup", filepath.Join(t.TempDir(), "copy"))
 	run(false, "in use", "repair", "--apply")
-	must(s.Stop())
+	must(t, s.Stop())
 	run(true, "kept: ", "repair", "--apply")
-	must(s.Resume())
+	must(t, s.Resume())
 	produce("hurt", "fourth")
 	expect("hurt", 0, 2, 3)
 	if name, kept := flipBit(t, filepath.Join(s.DataDir, "damaged-*"), "first"); len(kept) != len(original) {
@@ -109,9 +103,9 @@ func TestDamageVerifyAndRepair(t *testing.T) {
 		t.Fatalf("a start on a damaged journal gave %v", err)
 	}
 	run(true, "any commits after the damage", "repair", "--apply")
-	must(s.Resume())
+	must(t, s.Resume())
 	expect("hurt", 0, 2, 3)
-	must(s.Stop())
+	must(t, s.Stop())
 
 	flipBit(t, filepath.Join(s.DataDir, "checkpoint"), "healthy")
 	run(false, "restore a backup", "repair", "--apply")

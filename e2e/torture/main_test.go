@@ -9,6 +9,13 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // sluice runs a subcommand, and returns all that it printed.
 func sluice(t *testing.T, args ...string) (string, error) {
 	t.Helper()

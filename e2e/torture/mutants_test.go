@@ -52,7 +52,7 @@ func (m mutant) caught(t *testing.T, reason string, args ...string) {
 }
 
 func TestSimulationCatchesMutants(t *testing.T) {
-	args := []string{"../../store", "-run", "TestSimulation$"}
+	args := []string{"../../store", "-run", "TestSimulation$", "-seeds", "2000"}
 	for _, m := range []mutant{noJournalSync, noSegmentSync, noCheckpointSync, noDirectorySync} {
 		m.caught(t, "lost|reading|the engine does not start", args...)
 	}
