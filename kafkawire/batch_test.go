@@ -169,3 +169,10 @@ func TestLogAppendTimeOverridesEveryRecord(t *testing.T) {
 		}
 	}
 }
+
+func TestSnappyClaimTakesNoMemory(t *testing.T) {
+	claims16MiB := []byte{0x80, 0x80, 0x80, 0x08, 0}
+	if out, err := appendSnappyBlock(nil, claims16MiB, 32<<20); err == nil || cap(out) > 0 {
+		t.Fatalf("got room for %d bytes, and %v", cap(out), err)
+	}
+}

@@ -167,3 +167,29 @@ func TestFloodOfLargeMembers(t *testing.T) {
 	v.checkMemory()
 	v.Restart(t)
 }
+
+func TestRepliesDoNotOutgrowTheirLimits(t *testing.T) {
+	v := startVictim(t)
+	v.CreateTopic(t, "keyed", 1, "cleanup.policy", "compact")
+	c, messages := harness.Dial(t, v.Addr), 0
+	keyless := kafkawire.BuildBatch(nil, kafkawire.NoProducer, make([]kafkawire.Record, 600)...)
+	for _, p := range c.Kafka(produceRequest("keyed", -1, keyless, keyless, keyless, keyless)).(*kmsg.ProduceResponse).Topics[0].Partitions {
+		if messages += len(p.ErrorRecords); p.ErrorCode != kerr.InvalidRecord.Code {
+			t.Errorf("records without keys got the code %d", p.ErrorCode)
+		}
+	}
+	if messages != 1200 {
+		t.Errorf("%d records were blamed, want those of two batches", messages)
+	}
+
+	batches := make([]kafkawire.Batch, 1000)
+	for i := range batches {
+		batches[i] = kafkawire.BuildBatch(nil, kafkawire.Producer{ID: int64(1e6 + i)}, kafkawire.Record{Key: []byte("k")})
+	}
+	produce(c, produceRequest("keyed", -1, batches...))
+	described := c.Kafka(&kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: "keyed", Partitions: make([]int32, 501)}}})
+	answers := described.(*kmsg.DescribeProducersResponse).Topics[0].Partitions
+	if len(answers[499].ActiveProducers) != len(batches) || answers[500].ErrorCode != kerr.InvalidRequest.Code {
+		t.Errorf("the last two partitions got the codes %d and %d", answers[499].ErrorCode, answers[500].ErrorCode)
+	}
+}
