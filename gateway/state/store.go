@@ -145,7 +145,7 @@ func (s *Store) setFailure(err error) bool {
 }
 
 func (s *Store) giveUp(why error) error {
-	err := fmt.Errorf("%w: %v", ErrUnreadable, why)
+	err := fmt.Errorf("%w: %w", ErrUnreadable, why)
 	s.setFailure(err)
 	return err
 }
