@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -16,6 +17,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/gateway/state"
+	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/store/disk"
 )
 
@@ -58,8 +60,8 @@ func openSource(ctx context.Context, o Options) (s *source, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if names, err := files.List("."); err != nil || len(names) == 0 {
-		return nil, errors.Join(errors.New("it holds no data; name the server's directory with --data-dir"), err, files.Close())
+	if held, err := store.Exists(files); !held {
+		return nil, errors.Join(cmp.Or(err, errors.New("it holds no data; name the server's directory with --data-dir")), files.Close())
 	}
 	// Nothing may expire or be compacted, so that every run numbers the same records.
 	const never = 100 * 365 * 24 * time.Hour

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/store/disk"
 )
 
 // recover brings the state back to the last commit. It changes nothing on disk
@@ -59,6 +60,14 @@ func (s *Store) recover() error {
 		s.opts.Logger.Info("replayed the journal after an unclean stop", "commits", len(v.frames))
 	}
 	return s.reconcile(found, v)
+}
+
+// Exists reports whether dir holds a store, whole or not.
+func Exists(dir disk.FS) (bool, error) {
+	files, err := dir.List(".")
+	_, checkpoint := files[checkpointName]
+	_, journal := files[journalName(0)]
+	return checkpoint || journal, err
 }
 
 // create starts a new store, unless the files show that there has been one.

@@ -2,14 +2,9 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
 
 	"github.com/sluice/sluice/e2e/harness"
-	"github.com/sluice/sluice/e2e/internal/orphan"
 	"github.com/sluice/sluice/kafkawire"
 )
 
@@ -45,20 +40,8 @@ func (r *run) withHAProxy(target string, use func(server) error) error {
 		return err
 	}
 	defer l.Close()
-	socket, err := l.File()
+	cmd, err := harness.HAProxy(r.dir, l, " server kafka "+target)
 	if err != nil {
-		return err
-	}
-	defer socket.Close()
-	path := filepath.Join(r.dir, "haproxy.cfg")
-	config := fmt.Sprintf("global\n maxconn 100\nlisten relay\n mode tcp\n timeout connect 5s\n timeout client 1m\n timeout server 1m\n bind fd@3\n server kafka %s\n", target)
-	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
-		return err
-	}
-	cmd := exec.Command("haproxy", "-db", "-f", path)
-	cmd.ExtraFiles, cmd.Stderr = []*os.File{socket}, os.Stderr
-	orphan.Prevent(cmd)
-	if err := cmd.Start(); err != nil {
 		return err
 	}
 	err = errors.Join(use(server{name: "haproxy", addr: l.Addr().String(), pid: cmd.Process.Pid}), cmd.Process.Kill())

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/e2e/harness"
 	"github.com/sluice/sluice/e2e/internal/orphan"
+	"github.com/sluice/sluice/e2e/oracle"
 )
 
 // leftOut matches the tests that need share groups or OAuth, and those that TestSCRAM runs.
@@ -28,6 +29,15 @@ func TestSuites(t *testing.T) {
 	for _, name := range []string{"kgo", "kadm"} {
 		t.Run(name, func(t *testing.T) {
 			runSuite(t, "github.com/twmb/franz-go/pkg/"+name, harness.Start(t, harness.Options{}), "-skip="+leftOut)
+		})
+	}
+}
+
+func TestSuitesThroughTheGatewayToKafka(t *testing.T) {
+	cluster := oracle.Start(t, oracle.Options{Brokers: 3})
+	for _, name := range []string{"kgo", "kadm"} {
+		t.Run(name, func(t *testing.T) {
+			runSuite(t, "github.com/twmb/franz-go/pkg/"+name, harness.Start(t, harness.Options{Args: []string{"--upstream", cluster.Bootstrap()}}), "-skip="+leftOut)
 		})
 	}
 }

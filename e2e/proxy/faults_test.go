@@ -3,6 +3,7 @@ package proxy
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/sluice/sluice/e2e/harness"
 	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/nativewire"
 )
 
 func TestABatchNeverOvertakesOneThatFailed(t *testing.T) {
@@ -269,4 +271,70 @@ func TestClientsThatDoNotReadHoldBoundedMemory(t *testing.T) {
 	harness.Poll(t, c, records+1)
 	c.Close()
 	harness.Eventually(t, "the memory to be freed", func() bool { return metric(t, s, "sluice_upstream_fetch_bytes") == 0 })
+}
+
+func TestAHungBrokerHoldsUpOnlyItsOwnPartitions(t *testing.T) {
+	t.Parallel()
+	f := startFake(t, kfake.SleepOutOfOrder())
+	s := f.gateway(t)
+	topic, reader, writer := f.spreadTopic(t), harness.Dial(t, s.Addr), harness.Dial(t, s.Addr)
+	f.ControlKey(int16(kmsg.Fetch), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		if f.KeepControl(); f.CurrentNode() == 2 && req.(*kmsg.FetchRequest).Topics[0].Topic == topic {
+			f.SleepControl(func() { <-t.Context().Done() })
+		}
+		return nil, nil, false
+	})
+	offsets := make([]int64, 3)
+	for i := range int32(10) {
+		check(t, producedError(writer.Kafka(rawProduce(topic, -1, kafkawire.NoProducer, "x", i%2))))
+		equal(t, "the fetch", advance(t, reader.Kafka(rawFetch(topic, harness.Patience, offsets...)), offsets), []string{"x"})
+	}
+}
+
+func TestTheClientIDOfKafkasOwnAdminIsNotPassedOn(t *testing.T) {
+	t.Parallel()
+	f := startFake(t)
+	s := f.gateway(t)
+	for sent, want := range map[string]string{"billing": "billing", "__admin_client": "sluice"} {
+		group := unique("group")
+		s.Kafka(t, kgo.ClientID(sent), kgo.ConsumerGroup(group), kgo.ConsumeTopics(f.spreadTopic(t)))
+		seen, err := f.WaitGroupStable(harness.Context(t), group, 1)
+		check(t, err)
+		equal(t, "the client id at the broker", seen.Members[0].ClientID, want)
+	}
+}
+
+func TestPerBrokerAdministrationIsRefused(t *testing.T) {
+	t.Parallel()
+	conn := harness.Dial(t, startFake(t).gateway(t).Addr)
+	placed := conn.Kafka(&kmsg.CreateTopicsRequest{Version: 5, TimeoutMillis: 30_000, Topics: []kmsg.CreateTopicsRequestTopic{{
+		Topic: "placed", NumPartitions: -1, ReplicationFactor: -1, ReplicaAssignment: []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: []int32{1}}},
+	}}}).(*kmsg.CreateTopicsResponse)
+	altered := conn.Kafka(&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeBroker, Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "log.retention.ms", Value: new("1")}},
+	}}}).(*kmsg.IncrementalAlterConfigsResponse)
+	equal(t, "codes", []int16{placed.Topics[0].ErrorCode, altered.Resources[0].ErrorCode}, []int16{kerr.InvalidReplicaAssignment.Code, kerr.InvalidRequest.Code})
+}
+
+func TestAPublishWaitsForATopicOnlyIfTheClusterCreatesIt(t *testing.T) {
+	t.Parallel()
+	for _, creates := range []bool{true, false} {
+		f, topic := startFake(t, kfake.BrokerConfigs(map[string]string{"auto.create.topics.enable": fmt.Sprint(creates)})), unique("topic")
+		conn, asked := harness.Dial(t, f.gateway(t).Addr), 0
+		// Kafka's first answers for a topic that it is creating are those for one that it never will.
+		f.ControlKey(int16(kmsg.Metadata), func(r kmsg.Request) (kmsg.Response, error, bool) {
+			f.KeepControl()
+			if req := r.(*kmsg.MetadataRequest); req.AllowAutoTopicCreation {
+				asked++
+				req.AllowAutoTopicCreation = creates && asked > 2
+			}
+			return nil, nil, false
+		})
+		conn.Send(nativewire.AppendRequest(nil, &nativewire.Publish{Topic: topic, Partition: nativewire.Some[uint32](0)}))
+		if got := conn.ReadNative(); creates {
+			equal(t, "the answer", got, nativewire.Response(&nativewire.Published{}))
+		} else {
+			equal(t, "the answer", got, nativewire.Response(&nativewire.Error{Message: "Topic not found: " + topic}))
+		}
+	}
 }

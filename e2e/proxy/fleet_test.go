@@ -31,7 +31,7 @@ func TestPolicyOnAFakeCluster(t *testing.T) {
 
 // testPolicy sets a user, ACLs and a quota on one gateway, and uses them on two.
 func testPolicy(t *testing.T, brokers []string) {
-	const rate, recordBytes, password = 400_000, 10_000, "the tenant's password"
+	const rate, recordBytes, password = 100_000, 2000, "the tenant's password"
 	options := inFrontOf(brokers, "SLUICE_ADMIN_PASSWORD="+adminPassword)
 	first, second := harness.Start(t, options), harness.Start(t, options)
 	ctx, root, user := harness.Context(t), first.Kafka(t, manual, as("admin", adminPassword)), unique("user")
@@ -79,20 +79,21 @@ func testPolicy(t *testing.T, brokers []string) {
 	var written [2]atomic.Int64
 	for i, gateway := range []*harness.Server{first, second} {
 		c := gateway.Kafka(t, manual, as(user, password), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()))
-		writers.Go(func() {
-			for flood.Err() == nil {
-				records := []*kgo.Record{{Topic: open, Partition: int32(i), Value: make([]byte, recordBytes)}}
-				if c.ProduceSync(flood, records...).FirstErr() == nil {
-					written[i].Add(recordBytes)
+		for range 8 { // Enough that the cluster's latency is not the limit.
+			writers.Go(func() {
+				for flood.Err() == nil {
+					if c.ProduceSync(flood, &kgo.Record{Topic: open, Partition: int32(i), Value: make([]byte, recordBytes)}).FirstErr() == nil {
+						written[i].Add(recordBytes)
+					}
 				}
-			}
-		})
+			})
+		}
 	}
 	// A busy machine can keep the writers below the quota for a while, but nothing may take them far above it.
 	harness.Eventually(t, "both writers to start", func() bool { return min(written[0].Load(), written[1].Load()) > rate })
 	harness.Eventually(t, "the pair to write at the quota", func() bool {
 		began, from := time.Now(), [2]int64{written[0].Load(), written[1].Load()}
-		time.Sleep(4 * time.Second)
+		time.Sleep(5 * time.Second)
 		share := func(i int) float64 { return float64(written[i].Load()-from[i]) / time.Since(began).Seconds() / rate }
 		total := share(0) + share(1)
 		if t.Logf("the gateways let through %.2f and %.2f of the quota", share(0), share(1)); total > 1.5 {

@@ -206,7 +206,7 @@ func TestMigrateRefusesWhatIsInItsWay(t *testing.T) {
 	}
 	missing := filepath.Join(t.TempDir(), "missing")
 	wantOutcome(t, migrate(t, source, f.ListenAddrs(), "--data-dir", missing), 1, missing)
-	wantOutcome(t, migrate(t, source, f.ListenAddrs(), "--data-dir", filepath.Dir(missing)), 1, "holds no data")
+	wantOutcome(t, migrate(t, source, f.ListenAddrs(), "--data-dir", "."), 1, "holds no data")
 	f.ports[0].setUnplugged(true)
 	wantOutcome(t, migrate(t, source, f.ListenAddrs()[:1]), 1, f.ListenAddrs()[0])
 }

@@ -59,6 +59,8 @@ type Engine struct {
 	versions    atomic.Pointer[kafkawire.Versions]
 	reachable   atomic.Bool
 	connections atomic.Int64
+	// createsTopics says that the cluster creates a topic on first use.
+	createsTopics atomic.Bool
 }
 
 // Open returns once the cluster has answered. Until then it logs why not, and
@@ -94,6 +96,7 @@ func newEngine(opts Options) *Engine {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	e := &Engine{opts: opts, memory: newFetchMemory(cmp.Or(opts.FetchMemory, 64<<20))}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.createsTopics.Store(true)
 	e.brokers.byID = map[int32]*broker{}
 	for _, address := range opts.Seeds {
 		e.brokers.seeds = append(e.brokers.seeds, e.newBroker(-1, address))

@@ -32,7 +32,12 @@ func (c *call) describeTopics(req *kmsg.MetadataRequest) (*kmsg.MetadataResponse
 	self := c.session.peer.Advertised
 	resp.Brokers = []kmsg.MetadataResponseBroker{{NodeID: engine.NodeID, Host: self.Host, Port: self.Port}}
 	resp.ControllerID, resp.UnknownTags = engine.NodeID, kmsg.Tags{}
-	for _, t := range resp.Topics {
+	creating := (req.AllowAutoTopicCreation || req.Version < 4) && c.createsTopics.Load()
+	for n, t := range resp.Topics {
+		// Kafka calls a topic unknown while it creates it, and a native publish would give up.
+		if creating && t.ErrorCode == kerr.UnknownTopicOrPartition.Code {
+			resp.Topics[n].ErrorCode = kerr.LeaderNotAvailable.Code
+		}
 		for i, p := range t.Partitions {
 			shown := kmsg.MetadataResponseTopicPartition{ErrorCode: p.ErrorCode, Partition: p.Partition, LeaderEpoch: p.LeaderEpoch, Replicas: thisNode}
 			if shown.Leader, shown.ISR = asOneBroker(p.Leader); p.ErrorCode == kerr.ReplicaNotAvailable.Code {

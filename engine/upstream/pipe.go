@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"context"
 	"encoding/binary"
 	"io"
 	"net"
@@ -132,6 +133,7 @@ func (p *pipe) retire() {
 
 func (p *pipe) read() {
 	defer close(p.done)
+	defer context.AfterFunc(p.producer.ctx(), p.conn.close)()
 	for p.readOne() {
 	}
 	p.conn.close()

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"maps"
@@ -110,9 +111,17 @@ func (pr *producer) close() {
 	})
 }
 
+// ctx outlasts a client's session, whose last writes still run. The gateway
+// closes a session of its own only to stop waiting.
+func (pr *producer) ctx() context.Context {
+	if pr.session.isOwn() {
+		return pr.session.working
+	}
+	return pr.session.engine.ctx
+}
+
 func (pr *producer) forward(p *produce) {
-	e := pr.session.engine
-	router := route(e.ctx, e, p.req.Topics, openProduced)
+	router := route(pr.ctx(), pr.session.engine, p.req.Topics, openProduced)
 	shares := splitTopics(p.req.Topics, openProduced, func(key topicKey, part *kmsg.ProduceRequestTopicPartition) destination {
 		return router.leaderOf(key, part.Partition)
 	})
@@ -178,7 +187,7 @@ func (pr *producer) pipeTo(b *broker, p *produce) *pipe {
 			pr.mu.Unlock()
 		}
 	}
-	c, err := b.take(pr.session.engine.ctx)
+	c, err := b.take(pr.ctx())
 	if err != nil {
 		return nil
 	}

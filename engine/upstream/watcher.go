@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -68,6 +69,26 @@ func (w *watcher) look(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
+// askAboutAutoCreation assumes Kafka's default if the account may not know.
+func (w *watcher) askAboutAutoCreation(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
+	defer cancel()
+	const setting = "auto.create.topics.enable"
+	b := w.brokers.live()[0]
+	_ = b.with(ctx, func(c *conn) error { // After a failure, the last answer stands.
+		resp, err := ask[*kmsg.DescribeConfigsResponse](c, ownClientID, &kmsg.DescribeConfigsRequest{
+			Version:   min(c.serves[kmsg.DescribeConfigs].Max, 4),
+			Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: strconv.Itoa(int(b.id)), ConfigNames: []string{setting}}},
+		})
+		if err == nil {
+			w.createsTopics.Store(len(resp.Resources) == 0 || !slices.ContainsFunc(resp.Resources[0].Configs, func(c kmsg.DescribeConfigsResponseResourceConfig) bool {
+				return c.Name == setting && deref(c.Value) == "false"
+			}))
+		}
+		return err
+	})
+}
+
 // survey renews the versions when they are old, or the brokers have changed.
 func (w *watcher) survey(ctx context.Context, clusterID *string) error {
 	live := w.brokers.live()
@@ -97,6 +118,7 @@ func (w *watcher) survey(ctx context.Context, clusterID *string) error {
 		versions.ClusterID = *clusterID
 	}
 	w.versions.Store(&versions)
+	w.askAboutAutoCreation(ctx)
 	w.surveyed, w.surveyedAt = live, time.Now()
 	return nil
 }

@@ -22,8 +22,10 @@ const (
 	fetchBytes = 4 << 20
 	// A poll returns as soon as there is a record, so its length delays nothing.
 	pollTime = 5 * time.Second
-	// followPatience is how long following may fail before Err reports it.
-	followPatience = 2 * pollTime
+	// followPatience is how long following may fail before Err reports it. It
+	// outlasts the replacing of a dead leader, which all gateways wait for at once:
+	// they must not all leave their load balancer over that.
+	followPatience = 45 * time.Second
 )
 
 type writer struct {
