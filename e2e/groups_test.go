@@ -75,7 +75,7 @@ func (g *team) join(name string, opts ...kgo.Opt) (stop func()) {
 				g.reads[string(r.Value)]++
 			}
 			g.mu.Unlock()
-			if err := client.CommitRecords(harness.Context(g.t), records...); len(records) > 0 && err != nil {
+			if err := client.CommitRecords(harness.Context(g.t), records...); len(records) > 0 && err != nil && g.t.Context().Err() == nil {
 				g.t.Errorf("%s could not commit: %v", name, err)
 			}
 			client.AllowRebalance()

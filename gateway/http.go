@@ -43,6 +43,7 @@ func (s *Server) serveHTTP() error {
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 20 * time.Second,
 		MaxHeaderBytes: 64 << 10,
 	}
+	web.LimitConnections(s.http, maxHTTPConnections)
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		if err := s.http.Serve(s.httpListener); !errors.Is(err, http.ErrServerClosed) {

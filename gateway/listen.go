@@ -7,7 +7,6 @@ import (
 	"net"
 	"syscall"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/sys/unix"
 
 	"github.com/sluice/sluice/config"
@@ -62,10 +61,6 @@ func (s *Server) bind(address, setting string, files config.TLS) (net.Listener, 
 		return nil, fmt.Errorf("%w; choose another address with %s", err, setting)
 	}
 	s.onClose(func() error { l.Close(); return nil }) // Its server may have closed it.
-	if setting == "--http" {
-		// The limit goes inside TLS, since net/http knows a TLS connection by its type.
-		l = netutil.LimitListener(l, maxHTTPConnections)
-	}
 	if files.CertFile == "" {
 		return l, nil
 	}
