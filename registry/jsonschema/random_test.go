@@ -85,6 +85,9 @@ func (g generator) addKeyword(s map[string]any, depth int) {
 
 // mutate returns a copy of s with a keyword added or removed, at some depth.
 func (g generator) mutate(s map[string]any) map[string]any {
+	if s["$ref"] != nil && !g.modern {
+		return s // Draft 7 ignores what stands beside a $ref, but the validator heeds a const there.
+	}
 	s = maps.Clone(s)
 	if len(s) == 0 || g.IntN(4) == 0 {
 		g.addKeyword(s, 1)
