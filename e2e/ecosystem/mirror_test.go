@@ -30,8 +30,8 @@ func importSchemas(t *testing.T, from, to *harness.Server) {
 
 func TestMirrorMakerBringsTopicsGroupsAndSchemasIn(t *testing.T) {
 	const (
-		partitions, each, trimmed, read = 2, 50, 10, 30
-		schema                          = `{"type":"record","name":"Order","fields":[{"name":"n","type":"int"}]}`
+		partitions, each, trimmed = 2, 50, 10
+		schema                    = `{"type":"record","name":"Order","fields":[{"name":"n","type":"int"}]}`
 	)
 	classpath, ctx := jars(t, "mirror"), t.Context()
 	// A second Sluice stands for the registry beside Kafka.
@@ -59,7 +59,7 @@ func TestMirrorMakerBringsTopicsGroupsAndSchemasIn(t *testing.T) {
 		}
 		must(source.ProduceSync(ctx, records...).First())
 		trim.AddOffset("orders", p, trimmed, -1)
-		position.AddOffset("orders", p, read, -1)
+		position.AddOffset("orders", p, each, -1)
 	}
 	// Trimming makes the two sides' offsets differ, so the group's must be translated.
 	must(admin.DeleteRecords(ctx, trim))
@@ -71,14 +71,13 @@ func TestMirrorMakerBringsTopicsGroupsAndSchemasIn(t *testing.T) {
 	settings := tempFile(t, strings.NewReplacer("KAFKA", kafka.Bootstrap(), "SLUICE", s.Addr).Replace(testdata("mirror.properties")))
 	mirror := start(t, java(classpath, "org.apache.kafka.connect.mirror.MirrorMaker", settings))
 	target := kadm.NewClient(s.Kafka(t))
-	mirror.await("the records and the group's offsets", func() bool {
+	mirror.await("the records", func() bool {
 		ends, _ := target.ListEndOffsets(ctx, "orders")
+		return ends["orders"][0].Offset == each-trimmed && ends["orders"][1].Offset == each-trimmed
+	})
+	mirror.await("the group's offsets", func() bool {
 		offsets, _ := target.FetchOffsets(ctx, "billing")
-		done := true
-		for p := range int32(partitions) {
-			done = done && ends["orders"][p].Offset == each-trimmed && offsets["orders"][p].At > 0
-		}
-		return done
+		return offsets["orders"][0].At == each-trimmed && offsets["orders"][1].At == each-trimmed
 	})
 	mirror.stop()
 
@@ -86,27 +85,20 @@ func TestMirrorMakerBringsTopicsGroupsAndSchemasIn(t *testing.T) {
 	if got := must(registry.SchemaByVersion(ctx, "orders-value", -1)); got.ID != 3 || got.Version != 2 {
 		t.Errorf("the schema became %+v", got)
 	}
-	// MirrorMaker may place a group early, but never late.
-	resumed, next, finished := s.Kafka(t, kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders")), map[int32]int{}, 0
-	for finished < partitions {
-		for _, r := range harness.Poll(t, resumed, 1) {
-			id, payload, err := header.DecodeID(r.Value)
-			var order struct {
-				N int `avro:"n"`
-			}
-			must(avro.MustParse(must(registry.SchemaTextByID(ctx, must(id, err)))).Decode(payload, &order))
-			want, started := next[r.Partition]
-			if !started {
-				t.Logf("partition %d resumes at record %d; the group had read up to %d", r.Partition, order.N, read)
-				want = min(max(order.N, trimmed+1), read)
-			}
-			if order.N != want || int(r.Offset) != want-trimmed || fmt.Sprintf("%s", r.Headers) != "[{via kafka}]" {
-				t.Fatalf("offset %d of partition %d has record %d, with the headers %s; want record %d", r.Offset, r.Partition, order.N, r.Headers, want)
-			}
-			if next[r.Partition] = want + 1; want+1 == each {
-				finished++
-			}
+	for _, r := range harness.Poll(t, s.Kafka(t, kgo.ConsumeTopics("orders")), partitions*(each-trimmed)) {
+		id, payload, err := header.DecodeID(r.Value)
+		var order struct {
+			N int64 `avro:"n"`
 		}
+		must(avro.MustParse(must(registry.SchemaTextByID(ctx, must(id, err)))).Decode(payload, &order))
+		if order.N != r.Offset+trimmed || fmt.Sprintf("%s", r.Headers) != "[{via kafka}]" {
+			t.Fatalf("offset %d of partition %d has record %d, with the headers %s", r.Offset, r.Partition, order.N, r.Headers)
+		}
+	}
+	resumed := s.Kafka(t, kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"))
+	must(resumed.ProduceSync(ctx, &kgo.Record{Topic: "orders", Value: []byte("after the move")}).First())
+	if got := harness.Poll(t, resumed, 1); len(got) != 1 || string(got[0].Value) != "after the move" {
+		t.Errorf("the group resumed with %d records, from offset %d", len(got), got[0].Offset)
 	}
 	for _, config := range must(target.DescribeTopicConfigs(ctx, "orders"))[0].Configs {
 		if config.Key == "retention.ms" && config.MaybeValue() != "86400000" {
