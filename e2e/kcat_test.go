@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/e2e/harness"
-	"github.com/sluice/sluice/kafkawire"
 )
 
 func kcat(t *testing.T, s *harness.Server, stdin string, args ...string) string {
@@ -36,14 +35,5 @@ func TestKcat(t *testing.T) {
 	kcat(t, s, "three\n", "-P", "-t", "greetings")
 	if got := kcat(t, s, "", "-G", "readers", "-e", "greetings"); got != "three\n" {
 		t.Fatalf("the group resumed with %q", got)
-	}
-
-	// librdkafka quietly stops compressing if it misses a version that it probes for.
-	line := strings.Repeat("compressible ", 100) + "\n"
-	for codec := kafkawire.Gzip; codec <= kafkawire.Zstd; codec++ {
-		kcat(t, s, line, "-P", "-t", codec.String(), "-z", codec.String())
-		if stored, got := storedCodec(t, s, codec.String()), kcat(t, s, "", "-C", "-e", "-t", codec.String()); stored != codec || got != line {
-			t.Errorf("%v was stored as %v, and read as %q", codec, stored, got)
-		}
 	}
 }

@@ -226,3 +226,20 @@ func TestIdempotentProduce(t *testing.T) {
 		send(empty, at(0, 0, 1))
 	})
 }
+
+// Kafka has no error code of its own for these, so only the refusal is compared.
+func TestProduceLZ4ThatJavaCannotRead(t *testing.T) {
+	compare(t, func(c *Conversation) {
+		t := createTopic(c, "t", 1)
+		const linked, skippable = "\x04\x22\x4d\x18\x40\x40\xc0", "\x50\x2a\x4d\x18\x00\x00\x00\x00"
+		for start, replaces := range map[string]int{linked: 7, skippable: 0} {
+			batch := amended(c, compressed(c, plainBatch(c, 3), kafkawire.LZ4), func(b *kmsg.RecordBatch) {
+				b.Records = append([]byte(start), b.Records[replaces:]...)
+			})
+			if Peek(c.Conn, 9, produceRequest(t, 0, batch)).Topics[0].Partitions[0].ErrorCode == 0 {
+				c.Fatalf("a frame that starts with %q was taken", start)
+			}
+		}
+		fetch(c, t, 0, 0)
+	})
+}
