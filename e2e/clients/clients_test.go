@@ -36,7 +36,7 @@ func matrix(t *testing.T, args []string) {
 	}
 	each(open, "codecs", 0, (*scenario).codecs)
 	each(open, "group", 0, (*scenario).group)
-	each(open, "admin", 0, (*scenario).administer)
+	each(open, "admin", description, (*scenario).administer)
 	each(open, "transactions", transactions, (*scenario).transactions)
 	// A cluster that has users takes no gateway without logins, so this comes last.
 	check(t, open.Stop())

@@ -20,11 +20,12 @@ import (
 	"github.com/sluice/sluice/e2e/oracle"
 )
 
-// feature is a set of things that not every client has.
+// feature is a set of things that not every driver does.
 type feature uint
 
 const (
-	administration feature = 1 << iota // Anything beyond reading metadata.
+	description feature = 1 << iota // The admin command, if only to read metadata.
+	administration
 	deleteGroups
 	deleteRecords
 	transactions
@@ -42,16 +43,20 @@ type client struct {
 
 func (c client) has(f feature) bool { return c.lacks&f == 0 }
 
+var confluentKafka = python("with_confluent_kafka.py", "confluent-kafka==2.16.2")
+
 var clients = []client{
 	{name: "java-4.4", install: java(oracle.Version)},
 	{name: "java-4.4-kip848", install: java(oracle.Version), kip848: true},
 	{name: "java-3.9", install: java("3.9.1")},
 	{name: "java-2.8", install: java("2.8.2")},
-	{name: "confluent-kafka", install: python("with_confluent_kafka.py")},
-	{name: "confluent-kafka-kip848", install: python("with_confluent_kafka.py"), kip848: true},
+	{name: "confluent-kafka", install: confluentKafka},
+	{name: "confluent-kafka-kip848", install: confluentKafka, kip848: true},
 	{name: "kcat", install: kcat, lacks: administration | abortsAndOffsets},
-	{name: "kafka-python", install: python("with_kafka_python.py")},
-	{name: "aiokafka", install: python("with_aiokafka.py"), lacks: deleteGroups},
+	{name: "kafka-python", install: python("with_kafka_python.py", "kafka-python==3.0.13")},
+	// This release guesses the broker's, and sends SASL tokens outside Kafka requests.
+	{name: "kafka-python-2.0", install: python("with_kafka_python.py", "kafka-python==2.0.6"), lacks: description | transactions},
+	{name: "aiokafka", install: python("with_aiokafka.py", "aiokafka==0.15.0"), lacks: deleteGroups},
 	{name: "kafkajs", install: kafkaJS},
 	{name: "sarama", install: golang("sarama")},
 	{name: "kafka-go", install: golang("kafka-go"), lacks: deleteRecords | transactions},
@@ -77,9 +82,9 @@ func java(version string) func(*testing.T) []string {
 	}
 }
 
-func python(script string) func(*testing.T) []string {
+func python(script, requirement string) func(*testing.T) []string {
 	return func(t *testing.T) []string {
-		interpreter, err := install.Python(t.Context(), "python-clients", sources(t, "python")["requirements.txt"])
+		interpreter, err := install.Python(t.Context(), "python-client", sources(t, "python")["requirements.txt"]+requirement)
 		check(t, err)
 		return []string{interpreter, "-B", filepath.Join("testdata", "python", script)}
 	}

@@ -28,13 +28,10 @@ def produce(topic: str, _: str) -> None:
 
 
 def consume(topic: str, group: str) -> None:
-    consumer = KafkaConsumer(
-        topic,
-        group_id=group,
-        auto_offset_reset="earliest",
-        isolation_level="read_committed",
-        **SETTINGS,
-    )
+    own = {"group_id": group, "auto_offset_reset": "earliest"}
+    if "isolation_level" in KafkaConsumer.DEFAULT_CONFIG:  # Not in 2.0.
+        own["isolation_level"] = "read_committed"
+    consumer = KafkaConsumer(topic, **own, **SETTINGS)
     while not driver.stop.is_set():
         batches = consumer.poll(200)
         for batch in batches.values():
