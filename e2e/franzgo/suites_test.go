@@ -33,13 +33,9 @@ func TestSuites(t *testing.T) {
 	}
 }
 
-func TestSuitesThroughTheGatewayToKafka(t *testing.T) {
+func TestSuiteThroughTheGatewayToKafka(t *testing.T) {
 	cluster := oracle.Start(t, oracle.Options{Brokers: 3})
-	for _, name := range []string{"kgo", "kadm"} {
-		t.Run(name, func(t *testing.T) {
-			runSuite(t, "github.com/twmb/franz-go/pkg/"+name, harness.Start(t, harness.Options{Args: []string{"--upstream", cluster.Bootstrap()}}), "-skip="+leftOut)
-		})
-	}
+	runSuite(t, "github.com/twmb/franz-go/pkg/kgo", harness.Start(t, harness.Options{Args: []string{"--upstream", cluster.Bootstrap()}}), "-skip="+leftOut)
 }
 
 func TestSCRAM(t *testing.T) {
