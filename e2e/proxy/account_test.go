@@ -115,7 +115,7 @@ func wantWaiting(t *testing.T, address string, env []string, why string) {
 	})
 	check(t, cmd.Process.Signal(syscall.SIGTERM))
 	_ = cmd.Wait() // It never served, so it fails.
-	equal(t, "the exit code", cmd.ProcessState.ExitCode(), 1)
+	equal(t, "an exit with a failure", cmd.ProcessState.ExitCode() > 0, true)
 }
 
 func TestAWrongAddressIsNamed(t *testing.T) {

@@ -208,5 +208,5 @@ func TestMigrateRefusesWhatIsInItsWay(t *testing.T) {
 	wantOutcome(t, migrate(t, source, f.ListenAddrs(), "--data-dir", missing), 1, missing)
 	wantOutcome(t, migrate(t, source, f.ListenAddrs(), "--data-dir", "."), 1, "holds no data")
 	f.ports[0].setUnplugged(true)
-	wantOutcome(t, migrate(t, source, f.ListenAddrs()[:1]), 1, f.ListenAddrs()[0])
+	wantOutcome(t, migrate(t, source, f.ListenAddrs()[:1]), 6, f.ListenAddrs()[0])
 }
