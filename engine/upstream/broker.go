@@ -26,8 +26,8 @@ const (
 	maxAbsences = 2
 )
 
-// errNotSent marks a failure that came before any of the request had left.
-var errNotSent = errors.New("cannot connect")
+// ErrNoConnection marks a failure that came before any of the request had left.
+var ErrNoConnection = errors.New("cannot connect")
 
 // broker is one real broker, and its idle connections.
 type broker struct {
@@ -82,7 +82,7 @@ func (b *broker) take(ctx context.Context) (*conn, error) {
 
 	c, err := b.dial(ctx)
 	if err != nil {
-		err = fmt.Errorf("%w to %s: %w", errNotSent, b.address, err)
+		err = fmt.Errorf("%w to %s: %w", ErrNoConnection, b.address, err)
 	}
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return c, err
@@ -220,7 +220,7 @@ func (bs *brokers) census(asked *broker, resp *kmsg.MetadataResponse) {
 
 // firstThatWorks tries job on each broker in turn, while again accepts its error.
 func firstThatWorks(ctx context.Context, candidates []*broker, again func(error) bool, job func(*broker) error) error {
-	err := errNotSent
+	err := ErrNoConnection
 	for _, b := range candidates {
 		if err = job(b); err == nil || !again(err) || ctx.Err() != nil {
 			break
@@ -230,4 +230,4 @@ func firstThatWorks(ctx context.Context, candidates []*broker, again func(error)
 }
 
 func always(error) bool         { return true }
-func wasNotSent(err error) bool { return errors.Is(err, errNotSent) }
+func wasNotSent(err error) bool { return errors.Is(err, ErrNoConnection) }

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/engine/upstream"
 )
 
 // Commands returns the client commands.
@@ -58,10 +59,10 @@ var exitCodes = map[int][]error{
 	ExitNotFound: {client.ErrNotFound, kerr.UnknownTopicOrPartition, kerr.GroupIDNotFound, kerr.ResourceNotFound},
 	ExitExists:   {client.ErrExists, kerr.TopicAlreadyExists},
 	ExitDenied: {
-		client.ErrUnauthorized, kerr.SaslAuthenticationFailed, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed,
+		upstream.ErrRefused, client.ErrUnauthorized, kerr.SaslAuthenticationFailed, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed,
 		kerr.ClusterAuthorizationFailed,
 	},
-	ExitUnreachable: {client.ErrUnavailable, context.DeadlineExceeded},
+	ExitUnreachable: {upstream.ErrNoConnection, client.ErrUnavailable, context.DeadlineExceeded},
 }
 
 var httpExitCodes = map[int]int{401: ExitDenied, 403: ExitDenied, 404: ExitNotFound}
