@@ -120,7 +120,7 @@ func TestCodecsAgainstFranzGo(t *testing.T) {
 			}
 		})
 	}
-	if _, err := withPayload(Snappy, s2.Encode(nil, plain)).Validate(anything); !errors.Is(err, ErrInvalidBatch) {
+	if _, err := withPayload(Snappy, s2.Encode(nil, plain)).Validate(anything); !errors.Is(err, ErrInvalidBatch) { //nolint:staticcheck // It is here to be refused.
 		t.Errorf("S2, which only Go consumers could read: %v", err)
 	}
 }

@@ -93,7 +93,7 @@ func readAll(r io.Reader, compressedBytes, limit int) ([]byte, error) {
 	out := buffers.Get(min(2*compressedBytes, limit))
 	for {
 		if len(out) >= limit {
-			if _, err := io.ReadFull(r, make([]byte, 1)); err != io.EOF { //nolint:errorlint // ReadFull returns it bare.
+			if _, err := io.ReadFull(r, make([]byte, 1)); err != io.EOF {
 				buffers.Put(out)
 				return nil, errors.Join(errNoRoom, err)
 			}

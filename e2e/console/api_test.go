@@ -41,7 +41,9 @@ func TestConsoleAndMetricsOnBothEngines(t *testing.T) {
 		})
 	}
 
-	names := func(text string) []string { return regexp.MustCompile(`\b(sluice|process)_[a-z_]+`).FindAllString(text, -1) }
+	names := func(text string) []string {
+		return regexp.MustCompile(`\b(sluice|process)_[a-z_]+`).FindAllString(text, -1)
+	}
 	read := func(path string) string {
 		text, err := os.ReadFile("../../" + path)
 		if err != nil {
