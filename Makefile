@@ -1,4 +1,4 @@
-.PHONY: torture dist image-test bench build test race lint interop bench-commit bench-quotas
+.PHONY: race-quick interop-quick torture dist image-test bench build test race lint interop bench-commit bench-quotas
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o sluice ./cmd/sluice
@@ -8,6 +8,11 @@ test:
 
 race:
 	go test -race ./...
+
+# The packages where goroutines meet most, and the binary under their clients.
+race-quick:
+	go test -race ./gateway/... ./translate ./client ./sluicetest ./engine/... ./e2e
+	go test -race ./store -run Concurrent
 
 RUFF_VERSION := 0.17.8
 RUFF_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice/ruff-$(RUFF_VERSION)
@@ -27,9 +32,16 @@ lint: $(RUFF_HOME)/bin/ruff
 	$(RUFF_HOME)/bin/ruff format --no-cache --check e2e
 	go vet -C e2e/clients/testdata/go .
 
-# Other people's programs against the binary. Needs Java, Maven, Cargo, Python, Node.js and kcat.
+# Other people's programs against the binary. Needs Java, Maven, Cargo, Python, Node.js, kcat,
+# Chromium, HAProxy, PostgreSQL, curl and jq.
 interop:
-	go test -tags interop -count=1 -p 1 -timeout 30m ./e2e/...
+	go test -tags interop -count=1 -p 1 -timeout 60m ./e2e/...
+
+# The part of interop that CI has time for.
+interop-quick:
+	go test -tags interop -count=1 ./e2e/differential -skip Logins
+	go test -tags interop -count=1 ./e2e ./e2e/native ./e2e/console ./e2e/ecosystem -run 'Kcat|QuickStart|RustCrates|Chromium|Serializers'
+	go test -tags interop -count=1 ./e2e/clients -run 'Embedded/./^(java-4.4|sarama)$$'
 
 # Faults, overload and fuzzing at full size; see docs/storage.md. Needs Linux with user
 # namespaces, 16,000 open files and about an hour and a half.

@@ -141,7 +141,7 @@ func Default() Config {
 		Log:     Log{Level: "info", Format: "text"},
 		Topics:  Topics{AutoCreate: true, Partitions: 1},
 		Groups: Groups{
-			MinSessionTimeout: 6 * second, MaxSessionTimeout: 30 * minute,
+			InitialRebalanceDelay: 3 * second, MinSessionTimeout: 6 * second, MaxSessionTimeout: 30 * minute,
 			ConsumerSessionTimeout: 45 * second, ConsumerHeartbeatInterval: 5 * second, OffsetRetention: 7 * day,
 		},
 		Transactions: Transactions{MaxTimeout: 15 * minute, IDExpiry: 7 * day, ProducerExpiry: day},

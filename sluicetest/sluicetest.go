@@ -50,6 +50,7 @@ func Start(t testing.TB, options ...Option) *Server {
 	t.Helper()
 	s := setup{config: config.Default()}
 	s.config.Listen, s.config.HTTP, s.config.DataDir = "127.0.0.1:0", "127.0.0.1:0", t.TempDir()
+	s.config.Groups.InitialRebalanceDelay = 0 // A test should not wait for more members.
 	for _, option := range options {
 		option(&s)
 	}

@@ -19,12 +19,13 @@ func TestMain(m *testing.M) { harness.Main(m) }
 func TestEmbedded(t *testing.T) { matrix(t, nil) }
 
 func TestProxy(t *testing.T) {
-	matrix(t, []string{"--upstream", oracle.Start(t, oracle.Options{}).Bootstrap()})
+	kafka := oracle.Start(t, oracle.Options{Properties: map[string]string{"group.initial.rebalance.delay.ms": "3000"}})
+	matrix(t, []string{"--upstream", kafka.Bootstrap()})
 }
 
 // matrix takes each client in turn through every scenario, on servers started with args.
 func matrix(t *testing.T, args []string) {
-	open := target{Server: harness.Start(t, harness.Options{Args: args})}
+	open := target{Server: harness.Start(t, harness.Options{Args: args, PatientGroups: true})}
 	each := func(server target, name string, needs feature, play func(*scenario)) {
 		t.Run(name, func(t *testing.T) {
 			for _, c := range clients {

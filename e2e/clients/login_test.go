@@ -23,7 +23,7 @@ import (
 func secure(t *testing.T, args []string) (server target, login []string) {
 	const adminPassword, user, password = "the admin's password", "alice", "alice-password"
 	certFile, keyFile, roots := certificate(t)
-	server.Server = harness.Start(t, harness.Options{Args: args, Env: []string{
+	server.Server = harness.Start(t, harness.Options{Args: args, PatientGroups: true, Env: []string{
 		"SLUICE_ADMIN_PASSWORD=" + adminPassword, "SLUICE_TLS_CERT_FILE=" + certFile, "SLUICE_TLS_KEY_FILE=" + keyFile,
 	}})
 	server.opts = []kgo.Opt{

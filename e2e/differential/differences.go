@@ -21,7 +21,7 @@ var Differences = []Difference{
 	{"The leader epoch is always 0.", nil},
 	{"Only the APIs in the table are served.", maskAPIs},
 	{"Brokers and groups have only the configs that mean something here.", maskConfigs},
-	{"Two defaults differ.", maskDefaults},
+	{"One default differs.", maskDefaults},
 	{"What Kafka leaves for later is done at once.", nil},
 	{"A fetch holds nothing that clients would discard.", maskAbortedList},
 	{"Committed offsets may be kept longer.", nil},

@@ -94,9 +94,6 @@ func maskDefaults(from *Server, _ kmsg.Request, resp kmsg.Response) {
 		switch e.Name {
 		case "max.message.bytes", "message.max.bytes":
 			ours = strconv.Itoa(settings.DefaultMaxMessageBytes)
-		case "group.initial.rebalance.delay.ms":
-			ours = "0" // The oracle is started with this value.
-			dropSource(e, kmsg.ConfigSourceStaticBrokerConfig)
 		default:
 			return true
 		}

@@ -32,6 +32,16 @@ type Options struct {
 	Config string
 	// Wrapper is a command that runs the binary, such as prlimit.
 	Wrapper []string
+	// PatientGroups keeps the default delay before a classic group's first rebalance.
+	PatientGroups bool
+}
+
+// haste saves each new group three seconds. A gateway to a cluster refuses the setting.
+func (o Options) haste() []string {
+	if o.PatientGroups || strings.Contains(strings.ToLower(fmt.Sprint(o.Args, o.Env, o.Config)), "upstream") {
+		return nil
+	}
+	return []string{"SLUICE_GROUPS_INITIAL_REBALANCE_DELAY=0s"}
 }
 
 // Server is a sluice process. It keeps its ports and its data across restarts.
@@ -100,7 +110,7 @@ func (s *Server) run() error {
 	}
 	args = slices.Concat(s.Options.Wrapper, args, s.Options.Args)
 	cmd, exited, from := exec.Command(args[0], args[1:]...), make(chan struct{}), len(s.Log())
-	cmd.Env, cmd.Stderr = append(Environ(), s.Options.Env...), &s.log
+	cmd.Env, cmd.Stderr = slices.Concat(Environ(), s.Options.haste(), s.Options.Env), &s.log
 	orphan.Prevent(cmd)
 	if err := cmd.Start(); err != nil {
 		return err

@@ -42,7 +42,7 @@ var Brokers = brokerTable(
 	fact(kmsg.ConfigTypeInt, "log.roll.jitter.hours", "0", "Segments are rolled without jitter."),
 	fact(kmsg.ConfigTypeInt, "group.min.session.timeout.ms", "6000", "The shortest session that a classic member may ask for."),
 	fact(kmsg.ConfigTypeInt, "group.max.session.timeout.ms", "1800000", "The longest session that a classic member may ask for."),
-	fact(kmsg.ConfigTypeInt, "group.initial.rebalance.delay.ms", "0", "How long an empty classic group waits for more members."),
+	fact(kmsg.ConfigTypeInt, "group.initial.rebalance.delay.ms", "3000", "How long an empty classic group waits for more members."),
 	fact(kmsg.ConfigTypeList, "group.consumer.assignors", "uniform,range", "The assignors of KIP-848 groups; the first is the default."),
 	fact(kmsg.ConfigTypeInt, "offsets.retention.minutes", "10080", "How long unused offsets are kept."),
 	fact(kmsg.ConfigTypeInt, "offset.metadata.max.bytes", "4096", "The longest metadata of a committed offset."),

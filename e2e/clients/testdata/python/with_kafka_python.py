@@ -32,9 +32,6 @@ def consume(topic: str, group: str) -> None:
     if "isolation_level" in KafkaConsumer.DEFAULT_CONFIG:  # Not in 2.0.
         own["isolation_level"] = "read_committed"
     consumer = KafkaConsumer(topic, **own, **SETTINGS)
-    # Without the metadata, 3.0 assigns nothing and joins again. If a poll
-    # times out during that second join, it never takes up the result.
-    consumer.partitions_for_topic(topic)
     while not driver.stop.is_set():
         batches = consumer.poll(200)
         for batch in batches.values():
