@@ -6,8 +6,12 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/store/disk"
 )
@@ -30,36 +34,51 @@ func (r *run) median(subject, metric string, action func() error) error {
 // machine measures what no server can beat.
 func (r *run) machine() error { return errors.Join(r.rawDisk(), r.rawLoopback()) }
 
+// rawDisk writes and syncs as many files at once as the bulk workload has partitions.
 func (r *run) rawDisk() error {
-	dir, err := disk.OpenDir(r.dir)
+	dir, err := disk.OpenDir(filepath.Join(r.dir, "raw"))
 	if err != nil {
 		return err
 	}
+	defer os.RemoveAll(dir.Path("."))
 	defer dir.Close()
-	f, err := dir.Open("raw", true)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(dir.Path("raw"))
-	defer f.Close()
-	position, data := int64(0), make([]byte, bulkPartitions<<20)
+	files, data := make([]disk.File, bulkPartitions), make([]byte, 1<<20)
 	rand.Read(data)
-	writeAndSync := func(data []byte) error {
+	for i := range files {
+		if files[i], err = dir.Open(strconv.Itoa(i), true); err != nil {
+			return err
+		}
+		defer files[i].Close()
+	}
+	writeAndSync := func(f disk.File, data []byte, position int64) error {
 		_, err := f.WriteAt(data, position)
-		position += int64(len(data))
 		return errors.Join(err, f.Sync())
 	}
-	_, err = r.transfer(server{name: machine, pid: os.Getpid()}, "disk", func() (_ int64, err error) {
-		for position < r.gibibytes(2) && err == nil {
-			err = writeAndSync(data)
-		}
-		return position, err
-	})
-	if position = 0; err != nil {
+	if err := touchMemory(r.gibibytes(4.5)); err != nil {
 		return err
 	}
-	// Over blocks already written, which is the quickest that a sync gets.
-	return r.median(machine, "sync µs", func() error { return writeAndSync(data[:4096]) })
+	_, err = r.transfer(server{name: machine, pid: os.Getpid()}, "disk", func() (int64, error) {
+		var group errgroup.Group
+		for _, f := range files {
+			group.Go(func() (err error) {
+				for position := int64(0); position < r.gibibytes(4)/bulkPartitions && err == nil; position += int64(len(data)) {
+					err = writeAndSync(f, data, position)
+				}
+				return err
+			})
+		}
+		return r.gibibytes(4), group.Wait()
+	})
+	if err != nil {
+		return err
+	}
+	// Over small blocks already written, which is the quickest that a sync gets.
+	f, err := dir.Open("small", true)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return r.median(machine, "sync µs", func() error { return writeAndSync(f, data[:4096], 0) })
 }
 
 func (r *run) rawLoopback() error {

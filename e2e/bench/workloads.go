@@ -77,7 +77,21 @@ func (r *run) warmedTopic(s server, acks int16, codec kafkawire.Codec) (*topic, 
 		_, err = t.read(false)
 	}
 	syscall.Sync()
-	return t, err
+	return t, cmp.Or(err, touchMemory(r.gibibytes(4.5)))
+}
+
+// touchMemory uses memory and frees it. In a virtual machine the first use of a
+// page costs several times a write to it, and that should not fall on whichever
+// server happens to fill the page cache first.
+func touchMemory(bytes int64) error {
+	memory, err := syscall.Mmap(-1, 0, int(bytes), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	if err != nil {
+		return err
+	}
+	for i := 0; i < len(memory); i += 4096 {
+		memory[i] = 1
+	}
+	return syscall.Munmap(memory)
 }
 
 func (r *run) bulkSynced(s server) error {
