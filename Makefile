@@ -32,13 +32,16 @@ lint: $(RUFF_HOME)/bin/ruff
 	$(RUFF_HOME)/bin/ruff format --no-cache --check e2e
 	go vet -C e2e/clients/testdata/go .
 
-# Other people's programs against the binary. Needs Java, Maven, Cargo, Python, Node.js, kcat,
-# Chromium, HAProxy, PostgreSQL, curl and jq.
+INTEROP_PROGRAMS := java mvn cargo npm python3-venv kcat chromium ip curl jq
+
+# Other people's programs against the binary.
 interop:
+	scripts/need $(INTEROP_PROGRAMS) haproxy pg_createcluster
 	go test -tags interop -count=1 -p 1 -timeout 60m ./e2e/...
 
 # The part of interop that CI has time for.
 interop-quick:
+	scripts/need $(INTEROP_PROGRAMS)
 	go test -tags interop -count=1 ./e2e/differential -skip Logins
 	go test -tags interop -count=1 ./e2e ./e2e/native ./e2e/console ./e2e/ecosystem -run 'Kcat|QuickStart|RustCrates|Chromium|Serializers'
 	go test -tags interop -count=1 ./e2e/clients -run 'Embedded/./^(java-4.4|sarama)$$'
@@ -59,8 +62,9 @@ torture:
 bench-commit:
 	go test -run '^$$' -bench SyncedWriters -benchtime 1x ./e2e/bench
 
-# Against Apache Kafka. Needs Java, Maven, HAProxy, 20 GiB of disk and a quiet machine.
+# Against Apache Kafka. Needs 20 GiB of disk, 8 GiB of free memory and a quiet machine.
 bench:
+	scripts/need java mvn haproxy
 	go run ./e2e/bench -chart docs/performance.svg
 
 VERSION ?= $(shell git describe --tags --always --dirty)
@@ -71,6 +75,7 @@ dist:
 	scripts/dist $(DIST) $(VERSION) $(PLATFORMS)
 
 image-test:
+	scripts/need podman buildah runc kcat ip
 	scripts/image-test
 
 # How well quotas hold, and what a throttled flood costs a neighbour. Needs a quiet machine.
