@@ -86,6 +86,8 @@ type Request struct {
 	// a passing reason: it holds back what follows, and makes a request of another
 	// kind before it sends anything again. Its connection can then stay open.
 	Settles bool
+	// Unhurried lets a Produce take longer, if that spares other clients a wait.
+	Unhurried bool
 	// Allows, if set, says whether the client has a right to a topic that the
 	// request reaches without naming it: through a regex subscription, or a
 	// fetch session. It does not block.

@@ -105,9 +105,9 @@ func (s *Server) reportThrottle(p quota.Protocol, t quota.Throttle) {
 // openSession returns a client's only way to the engine and to the gateway's own
 // requests. Nothing passes until it has been given rights.
 func (s *Server) openSession(peer engine.Peer, p quota.Protocol) (session *guard.Session) {
+	account := func(clientID string) *quota.Account { return s.quotas.Account(nil, session.Rights().User(), clientID) }
 	session = s.guard.Wrap(&quota.MutationMeter{
-		Session: &ownRequests{s.engine.Open(peer), s}, Engine: s.engine,
-		Account:   func(clientID string) *quota.Account { return s.quotas.Account(nil, session.Rights().User(), clientID) },
+		Session: &quota.Courtesy{Session: &ownRequests{s.engine.Open(peer), s}, Account: account}, Engine: s.engine, Account: account,
 		OnRefusal: func(t quota.Throttle) { s.reportThrottle(p, t) },
 	})
 	return session

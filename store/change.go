@@ -43,6 +43,8 @@ type Append struct {
 	Timestamp  int64
 	Duplicate  bool
 	Err        error
+
+	preplaced *preplacement
 }
 
 // Trim drops a log's records below an offset, which is at most its durable end.

@@ -130,6 +130,12 @@ func (r *crashRun) submit() {
 			r.synced = n
 		}
 	}
+	// With changes still queued, many of these claims end before their turn.
+	for i := range c.Appends {
+		if r.rng.IntN(2) == 0 {
+			r.s.Preplace(&c.Appends[i])
+		}
+	}
 	r.s.Submit(c)
 	if len(c.PutTopics) > 0 {
 		r.s.write()

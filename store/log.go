@@ -25,6 +25,7 @@ type Log struct {
 	inCommit       bool
 	counted        census
 	firstRefusedMs int64
+	preplaced      *preplacement
 	// syncing belongs to the holder of syncMu.
 	syncing struct{ end, stable int64 }
 	// compactAfterMs belongs to the compactor.

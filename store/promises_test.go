@@ -61,6 +61,32 @@ func TestOneSyncCoversManyPartitions(t *testing.T) {
 	}
 }
 
+func TestPreplacedBatchCostsItsCommitNoSegmentSync(t *testing.T) {
+	mem := disk.NewMem()
+	s := openStepped(t, mem, tinyOptions())
+	l := s.createLog("t")
+	s.add(l, plainBatch(10))
+	first, second := appendChange(l, plainBatch(3000)), appendChange(l, plainBatch(4000))
+	s.Preplace(&first.Appends[0])
+	s.Preplace(&second.Appends[0])
+	s.must(first) // The second claim has overwritten it, and it overwrites the second.
+	s.must(second)
+
+	third := appendChange(l, plainBatch(5000))
+	s.Preplace(&third.Appends[0])
+	mem.SetHook(func(op disk.Op, name string) error {
+		if strings.HasPrefix(name, segmentDir) {
+			t.Errorf("the commit waited for a %s of %s", op, name)
+		}
+		return nil
+	})
+	s.must(third)
+	batches, err := readAll(openStepped(t, mem.CutPower(rand.New(rand.NewPCG(1, 1))), tinyOptions()).log("t"))
+	if err != nil || len(batches) != 4 || len(batches[1]) > len(batches[2]) {
+		t.Fatalf("%d batches after a power cut, error %v", len(batches), err)
+	}
+}
+
 func TestSequences(t *testing.T) {
 	mem := disk.NewMem()
 	s := openStepped(t, mem, tinyOptions())

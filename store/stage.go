@@ -87,7 +87,9 @@ func (s *Store) stageAppend(a *Append, buffered bool, now int64) error {
 	e := entry{kind: entryBatch, logID: l.id, timeMs: now, batch: b}
 	if s.isDirect(b) {
 		seg := l.active()
-		if err := s.writeDirect(seg, b); err != nil {
+		if a.preplaced.holds() {
+			l.preplaced = nil // The batch is there already, and synced.
+		} else if err := s.writeDirect(seg, b); err != nil {
 			// Give back the room that part of the batch may have taken.
 			_ = s.files.use(seg.name, false, func(f *openFile) error { return f.Truncate(seg.size) })
 			return s.stall(err)
@@ -103,6 +105,7 @@ func (s *Store) stageAppend(a *Append, buffered bool, now int64) error {
 
 // writeDirect puts a batch at the end of a segment's file, for the next sync to cover.
 func (s *Store) writeDirect(seg *segment, b kafkawire.Batch) error {
+	seg.log.preplaced = nil
 	if err := seg.flush(); err != nil {
 		return err
 	}

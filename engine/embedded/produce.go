@@ -106,6 +106,11 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest, slow bool)
 	if p.grown <= 0 {
 		p.releaseSlot()
 	}
+	if r.Unhurried && p.grown <= 0 {
+		for i := range p.change.Appends {
+			e.store.Preplace(&p.change.Appends[i])
+		}
+	}
 	p.change.Done = p.finish
 	if transactional && e.submitTransactional(p) {
 		return

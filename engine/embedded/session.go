@@ -42,7 +42,7 @@ func (s *session) Submit(r *engine.Request) {
 		r.Done(engine.Result{Err: fmt.Errorf("%s v%d is not supported", key.Name(), version)})
 	case !isProduce:
 		go func() { r.Done(s.serve(apis[key], r)) }()
-	case s.engine.isQuick(req) && s.slowProduces.Idle():
+	case !r.Unhurried && s.engine.isQuick(req) && s.slowProduces.Idle():
 		s.engine.produce(r, req, false)
 	default:
 		s.slowProduces.Go(func() { s.engine.produce(r, req, true) })
