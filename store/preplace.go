@@ -1,6 +1,9 @@
 package store
 
-import "errors"
+import (
+	"errors"
+	"runtime"
+)
 
 // preplacement claims the bytes after a segment's end for one batch. It holds
 // while it is its log's latest, and anything else written there ends it.
@@ -24,8 +27,9 @@ func (s *Store) Preplace(a *Append) {
 	if p == nil {
 		return
 	}
-	for at := 0; at < len(a.Batch); at += s.opts.DirectBytes {
-		f, err := p.write(a.Batch[at:min(at+s.opts.DirectBytes, len(a.Batch))], int64(at))
+	for at, piece := 0, max(s.opts.DirectBytes/2, 1); at < len(a.Batch); at += piece {
+		runtime.Gosched() // A commit that the last piece held up goes first.
+		f, err := p.write(a.Batch[at:min(at+piece, len(a.Batch))], int64(at))
 		if f != nil {
 			err = errors.Join(err, p.seg.sync(s, f.File))
 			f.release()
