@@ -17,7 +17,7 @@ type Config struct {
 	// Advertise is the host:port that clients of Listen are told to dial. If
 	// empty, each is told the address that its connection arrived on.
 	Advertise string `toml:"advertise" env:"ADVERTISE"`
-	// HTTP is where health checks and metrics are served, or Off.
+	// HTTP is where health checks, metrics, the console and schemas are served, or Off.
 	HTTP    string `toml:"http" env:"HTTP"`
 	DataDir string `toml:"data_dir" env:"DATA_DIR"`
 	// Upstream lists a Kafka cluster's bootstrap addresses. It replaces the embedded engine.

@@ -15,7 +15,7 @@ func addConfigFlags(cmd *cobra.Command) func() (config.Config, error) {
 	flags, given := cmd.Flags(), config.Default()
 	path := flags.String("config", "", "TOML `file` of settings")
 	flags.StringVar(&given.Listen, "listen", given.Listen, "`address` for Kafka and native clients")
-	flags.StringVar(&given.HTTP, "http", given.HTTP, "`address` for health checks and metrics, or \"off\"")
+	flags.StringVar(&given.HTTP, "http", given.HTTP, "`address` for health checks, metrics, the console and schemas, or \"off\"")
 	flags.StringVar(&given.DataDir, "data-dir", given.DataDir, "`directory` for the embedded engine's files")
 	flags.StringVar(&given.Advertise, "advertise", "", "`address` that clients are told to dial (default: the one they arrived on)")
 	flags.StringSliceVar(&given.Upstream, "upstream", nil, "bootstrap `addresses` of a Kafka cluster, in place of the embedded engine")
