@@ -176,6 +176,10 @@ func (seg *segment) flush() error {
 // readAt fills p from the file and the tail. The caller holds the segment.
 func (seg *segment) readAt(p []byte, position int64) error {
 	seg.log.mu.Lock()
+	if position < 0 || position > seg.size-int64(len(p)) {
+		seg.log.mu.Unlock()
+		return seg.damaged(position, "its index and the checkpoint disagree on its size")
+	}
 	inFile := min(int64(len(p)), max(seg.flushed()-position, 0))
 	if inFile < int64(len(p)) {
 		copy(p[inFile:], seg.tail[position+inFile-seg.flushed():])
