@@ -129,12 +129,13 @@ func (seg *segment) readIndex(count int64) ([]indexEntry, error) {
 
 // rebuildIndex reads the whole segment, which must turn out as want describes it.
 func (seg *segment) rebuildIndex(want summary) (entries []indexEntry, err error) {
-	got := newSummary(want.base, want.generation, 0)
+	got, ordered := newSummary(want.base, want.generation, 0), true
 	err = seg.scan(0, want.size, true, func(b kafkawire.Batch, _ int64) bool {
+		ordered = ordered && b.BaseOffset() >= got.end && b.BaseOffset() < want.end
 		entries = got.add(b, entries, seg.log.store.opts.indexBytes)
 		return true
 	})
-	if err == nil && (got.offsetSum != want.offsetSum || got.indexed != want.indexed) {
+	if err == nil && (!ordered || got.offsetSum != want.offsetSum || got.indexed != want.indexed) {
 		err = seg.damaged(0, "the offsets in it are not the ones written")
 	}
 	return entries, err

@@ -129,15 +129,16 @@ func (v *view) verify(from, to int64) error {
 			continue
 		}
 		start, end := v.stretch(i)
-		sum := start.offsetSum
+		// Two changes can cancel out in the sum, but not leave the batches in order too.
+		sum, next, ordered := start.offsetSum, start.offset, true
 		err := seg.scan(start.position, end.position, true, func(b kafkawire.Batch, _ int64) bool {
-			sum += b.BaseOffset()
+			sum, next, ordered = sum+b.BaseOffset(), b.NextOffset(), ordered && b.BaseOffset() >= next && b.BaseOffset() < end.offset
 			return true
 		})
 		if err != nil {
 			return err
 		}
-		if sum != end.offsetSum {
+		if sum != end.offsetSum || !ordered {
 			return seg.damaged(start.position, "an offset in the next %d bytes is not the one written", end.position-start.position)
 		}
 		seg.log.mu.Lock()
