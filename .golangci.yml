@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [interop, bench, torture]
+  build-tags: [interop, torture]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nolintlint, unconvert, wastedassign]
