@@ -83,6 +83,9 @@ func (b Batch) LeaderEpoch() int32 { return int32(be.Uint32(b[12:])) }
 // Magic is the format version.
 func (b Batch) Magic() byte { return b[magicAt] }
 
+// Envelope is the part of the header that the CRC leaves out, and the CRC itself.
+func (b Batch) Envelope() []byte { return b[:crcEnd] }
+
 // Codec is the compression of the records.
 func (b Batch) Codec() Codec { return Codec(b.attributes() & codecMask) }
 

@@ -72,8 +72,8 @@ func (v *snapshot) copyTo(d *Store) error {
 func (seg *segment) copyTo(l *Log) error {
 	out := &rewriter{seg: l.newSegment(newSummary(seg.base, seg.generation, 0))}
 	err := out.copyFrom(seg, 0, seg.size)
-	if err == nil && out.seg.offsetSum != seg.offsetSum {
-		err = seg.damaged(0, "the offsets in it are not the ones written")
+	if err == nil {
+		err = seg.checkDigest(0, seg.size, out.seg.digest, seg.digest)
 	}
 	return cmp.Or(err, out.finish())
 }

@@ -116,7 +116,7 @@ func (l *Log) decode(d *decoder) {
 }
 
 func (m *summary) encode(e *encoder) {
-	e.ints(m.base, m.generation, m.end, m.size, m.offsetSum, m.firstTimestamp, m.maxTimestamp,
+	e.ints(m.base, m.generation, m.end, m.size, m.digest, m.firstTimestamp, m.maxTimestamp,
 		m.createdMs, m.modifiedMs, m.indexed, m.lastIndexed, m.horizonMs)
 }
 
@@ -124,7 +124,7 @@ func (m *summary) encode(e *encoder) {
 const maxSegmentBytes = 1 << 40
 
 func decodeSummary(d *decoder) (m summary) {
-	d.ints(&m.base, &m.generation, &m.end, &m.size, &m.offsetSum, &m.firstTimestamp, &m.maxTimestamp,
+	d.ints(&m.base, &m.generation, &m.end, &m.size, &m.digest, &m.firstTimestamp, &m.maxTimestamp,
 		&m.createdMs, &m.modifiedMs, &m.indexed, &m.lastIndexed, &m.horizonMs)
 	if min(m.base, m.generation, m.size, m.indexed) < 0 || m.end < m.base || m.size > maxSegmentBytes ||
 		m.indexed > m.size/kafkawire.BatchHeaderBytes || m.indexed == 0 && m.size > 0 {

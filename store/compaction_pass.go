@@ -94,10 +94,10 @@ func (p *pass) run() error {
 	return nil
 }
 
-// each visits all of a segment's batches. It checks their offsets as well as
+// each visits all of a segment's batches. It checks their digest as well as
 // their CRCs, so that no damage is copied into a segment that looks sound.
 func (p *pass) each(seg *segment, visit func(b kafkawire.Batch, position int64) error) (err error) {
-	var offsetSum, checkAt int64
+	var digest, checkAt int64
 	scanErr := seg.scan(0, seg.size, true, func(b kafkawire.Batch, position int64) bool {
 		if position >= checkAt {
 			if checkAt = position + wholeWindowBytes; !p.log.mayCompact() {
@@ -105,14 +105,14 @@ func (p *pass) each(seg *segment, visit func(b kafkawire.Batch, position int64) 
 				return false
 			}
 		}
-		offsetSum += b.BaseOffset()
+		digest = chain(digest, b)
 		err = visit(b, position)
 		return err == nil
 	})
-	if err = cmp.Or(scanErr, err); err == nil && offsetSum != seg.offsetSum {
-		return seg.damaged(0, "the offsets in it are not the ones written")
+	if err = cmp.Or(scanErr, err); err != nil {
+		return err
 	}
-	return err
+	return seg.checkDigest(0, seg.size, digest, seg.digest)
 }
 
 // noteKeys fills latest, and brings end forward if it runs out of room.

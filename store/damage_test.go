@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store/disk"
 )
 
@@ -98,5 +99,53 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	})
 	if _, err := open(mem, tinyOptions()); !errors.Is(err, ErrNewerFormat) {
 		t.Fatal(err)
+	}
+}
+
+// These changes leave every batch with a good CRC.
+func TestSoundBatchesInTheWrongPlaceAreDamage(t *testing.T) {
+	changes := map[string]func(first, second kafkawire.Batch){
+		"offsets that cancel out": func(first, second kafkawire.Batch) {
+			first.Place(1, LeaderEpoch)
+			second.Place(0, LeaderEpoch)
+		},
+		"one batch over another": func(first, second kafkawire.Batch) { copy(first[8:], second[8:]) },
+		"batches swapped": func(first, second kafkawire.Batch) {
+			saved := slices.Clone(first)
+			copy(first[8:], second[8:])
+			copy(second[8:], saved[8:])
+		},
+	}
+	for name, change := range changes {
+		t.Run(name, func(t *testing.T) {
+			mem := disk.NewMem()
+			s := openStepped(t, mem, tinyOptions())
+			l := s.createLog("a")
+			for i := range 10 {
+				s.add(l, kafkawire.BuildBatch(nil, kafkawire.NoProducer, kafkawire.Record{Timestamp: testNowMs, Value: []byte{byte(i)}}))
+			}
+			want, seg := dataBatches(t, s.Store), l.active()
+			s.close()
+			data := contentOf(t, mem, seg.name)
+			size := len(data) / 10
+			change(data[:size], data[size:2*size])
+			replaceFile(mem, seg.name, data)
+
+			unindexed := mem.Kill()
+			_ = unindexed.Remove(seg.indexName())
+			for _, damaged := range []*disk.Mem{mem.Kill(), unindexed} {
+				if _, err := readAll(openStepped(t, damaged, tinyOptions()).log("a")); !isDamage(err) {
+					t.Errorf("a read gave %v", err)
+				}
+			}
+			if _, err := backup(mem, disk.NewMem(), tinyOptions()); !isDamage(err) {
+				t.Errorf("a backup gave %v", err)
+			}
+			report, err := repair(mem, tinyOptions())
+			if err != nil || len(report.Losses) != 1 || report.Losses[0].End >= 10 {
+				t.Fatalf("a repair gave %v, %v; want the first stretch lost", report, err)
+			}
+			checkRepaired(t, mem, report, want)
+		})
 	}
 }

@@ -16,8 +16,8 @@ import (
 // covers the segment's name and the entry's number. It is never synced: the
 // segment can always give it again.
 type indexEntry struct {
-	offset, position        int64
-	maxTimestamp, offsetSum int64 // Of the batches before position.
+	offset, position     int64
+	maxTimestamp, digest int64 // Of the batches before position.
 }
 
 const indexEntryBytes = 4*8 + 4
@@ -49,7 +49,7 @@ func (u unsavedIndex) save() error {
 	}
 	var data []byte
 	for i, e := range u.entries {
-		for _, field := range [...]int64{e.offset, e.position, e.maxTimestamp, e.offsetSum} {
+		for _, field := range [...]int64{e.offset, e.position, e.maxTimestamp, e.digest} {
 			data = be.AppendUint64(data, uint64(field))
 		}
 		data = be.AppendUint32(data, seg.indexChecksum(data[i*indexEntryBytes:], u.first+int64(i)))
@@ -129,14 +129,16 @@ func (seg *segment) readIndex(count int64) ([]indexEntry, error) {
 
 // rebuildIndex reads the whole segment, which must turn out as want describes it.
 func (seg *segment) rebuildIndex(want summary) (entries []indexEntry, err error) {
-	got, ordered := newSummary(want.base, want.generation, 0), true
+	got := newSummary(want.base, want.generation, 0)
 	err = seg.scan(0, want.size, true, func(b kafkawire.Batch, _ int64) bool {
-		ordered = ordered && b.BaseOffset() >= got.end && b.BaseOffset() < want.end
 		entries = got.add(b, entries, seg.log.store.opts.indexBytes)
 		return true
 	})
-	if err == nil && (!ordered || got.offsetSum != want.offsetSum || got.indexed != want.indexed) {
-		err = seg.damaged(0, "the offsets in it are not the ones written")
+	if err == nil {
+		err = seg.checkDigest(0, want.size, got.digest, want.digest)
+	}
+	if err == nil && got.indexed != want.indexed {
+		err = seg.damaged(0, "it and the checkpoint disagree on the size of its index")
 	}
 	return entries, err
 }

@@ -110,7 +110,7 @@ func (v *view) stretch(i int) (from, to indexEntry) {
 	if i+1 < len(v.index) {
 		return v.index[i], v.index[i+1]
 	}
-	return v.index[i], indexEntry{v.end, v.size, v.maxTimestamp, v.offsetSum}
+	return v.index[i], indexEntry{v.end, v.size, v.maxTimestamp, v.digest}
 }
 
 // verify checks the stretches that overlap [from, to), unless this process has
@@ -129,17 +129,16 @@ func (v *view) verify(from, to int64) error {
 			continue
 		}
 		start, end := v.stretch(i)
-		// Two changes can cancel out in the sum, but not leave the batches in order too.
-		sum, next, ordered := start.offsetSum, start.offset, true
+		digest := start.digest
 		err := seg.scan(start.position, end.position, true, func(b kafkawire.Batch, _ int64) bool {
-			sum, next, ordered = sum+b.BaseOffset(), b.NextOffset(), ordered && b.BaseOffset() >= next && b.BaseOffset() < end.offset
+			digest = chain(digest, b)
 			return true
 		})
+		if err == nil {
+			err = seg.checkDigest(start.position, end.position, digest, end.digest)
+		}
 		if err != nil {
 			return err
-		}
-		if sum != end.offsetSum || !ordered {
-			return seg.damaged(start.position, "an offset in the next %d bytes is not the one written", end.position-start.position)
 		}
 		seg.log.mu.Lock()
 		seg.verified.SetBit(&seg.verified, i, 1)

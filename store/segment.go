@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"math/big"
@@ -31,11 +32,10 @@ var segmentPattern = regexp.MustCompile(`^\d+-\d{20}-\d+\.(log|index)$`)
 
 // summary is what a checkpoint says about a segment.
 type summary struct {
-	base, generation int64
-	end              int64 // The offset after the last batch.
-	size             int64
-	// offsetSum adds up the batches' base offsets, which their CRCs leave out.
-	offsetSum                    int64
+	base, generation             int64
+	end                          int64 // The offset after the last batch.
+	size                         int64
+	digest                       int64 // Of all its batches; see chain.
 	firstTimestamp, maxTimestamp int64
 	createdMs, modifiedMs        int64
 	// indexed counts the index entries, and lastIndexed is the last one's position.
@@ -63,6 +63,13 @@ func newSummary(base, generation, nowMs int64) summary {
 	return summary{base: base, generation: generation, end: base, firstTimestamp: -1, maxTimestamp: -1, createdMs: nowMs, modifiedMs: nowMs, horizonMs: noHorizon}
 }
 
+// chain extends a digest by a batch. A batch's own CRC leaves out its offset, and
+// cannot tell that it lies where another should. The digest covers the offset and
+// that CRC, in order, and is kept apart from the segment.
+func chain(digest int64, header kafkawire.Batch) int64 {
+	return int64(crc32.Update(uint32(digest), castagnoli, header.Envelope()))
+}
+
 // add accounts for one more batch, and returns index with the entry that the
 // batch calls for, if any.
 func (m *summary) add(header kafkawire.Batch, index []indexEntry, indexBytes int64) []indexEntry {
@@ -70,12 +77,12 @@ func (m *summary) add(header kafkawire.Batch, index []indexEntry, indexBytes int
 		m.firstTimestamp = header.MaxTimestamp()
 	}
 	if m.size == 0 || m.size-m.lastIndexed >= indexBytes {
-		index = append(index, indexEntry{header.BaseOffset(), m.size, m.maxTimestamp, m.offsetSum})
+		index = append(index, indexEntry{header.BaseOffset(), m.size, m.maxTimestamp, m.digest})
 		m.indexed, m.lastIndexed = m.indexed+1, m.size
 	}
 	m.end = header.NextOffset()
 	m.size += int64(header.Size())
-	m.offsetSum += header.BaseOffset()
+	m.digest = chain(m.digest, header)
 	m.maxTimestamp = max(m.maxTimestamp, header.MaxTimestamp())
 	if header.HasDeleteHorizon() {
 		m.horizonMs = min(m.horizonMs, header.BaseTimestamp())
@@ -209,6 +216,14 @@ func (seg *segment) damaged(position int64, format string, args ...any) error {
 	err := seg.log.store.damage(seg.name, position, format, args...)
 	seg.log.takeOffline(err)
 	return err
+}
+
+// checkDigest takes what the batches from one position to another gave, and what they should.
+func (seg *segment) checkDigest(from, to, got, want int64) error {
+	if got != want {
+		return seg.damaged(from, "the batches in the next %d bytes, or their offsets, are not the ones written", to-from)
+	}
+	return nil
 }
 
 // drop is called by the writer as it takes the segment out of its log.

@@ -142,21 +142,23 @@ func (seg *segment) knownIndex() (index []indexEntry, sound bool) {
 	return slices.Concat(index, seg.index), err == nil
 }
 
-// findWounds checks each stretch. No CRC covers a batch's offset, so of a bad
-// stretch only those batches are trusted that follow on from its known start.
+// findWounds checks each stretch. Of one that cannot be read to its end, only
+// those batches are trusted that follow on from its known start. Of one with
+// the wrong digest none is, since nothing says which of them is at fault.
 func (seg *segment) findWounds(index []indexEntry) (wounds []wound, err error) {
 	v := view{seg: seg, summary: seg.summary, index: index}
 	for i := range index {
 		start, end := v.stretch(i)
-		sum, trusted := start.offsetSum, boundary{start.offset, start.position}
+		first := boundary{start.offset, start.position}
+		digest, trusted := start.digest, first
 		err := seg.scan(start.position, end.position, true, func(b kafkawire.Batch, position int64) bool {
-			if sum += b.BaseOffset(); trusted == (boundary{b.BaseOffset(), position}) {
+			if digest = chain(digest, b); trusted == (boundary{b.BaseOffset(), position}) && b.NextOffset() <= end.offset {
 				trusted = boundary{b.NextOffset(), position + int64(len(b))}
 			}
 			return true
 		})
-		if err == nil && sum != end.offsetSum {
-			err = seg.damaged(trusted.position, "an offset in the next %d bytes is not the one written", end.position-trusted.position)
+		if err == nil {
+			trusted, err = first, seg.checkDigest(start.position, end.position, digest, end.digest)
 		}
 		switch last, to := len(wounds)-1, (boundary{end.offset, end.position}); {
 		case err == nil:
