@@ -23,7 +23,9 @@ type Change struct {
 	// time, in the order of submission.
 	Done func(error)
 
-	err error
+	// bytes is at least what it has the writer write.
+	bytes int
+	err   error
 }
 
 // Append adds one validated batch to a log.
@@ -58,7 +60,13 @@ type Trim struct {
 // and is done once everything submitted before it is.
 func (s *Store) Submit(c *Change) {
 	// A bulky change is written while the previous one is still being synced.
-	early := c.Buffered || len(c.Appends) > 0 && s.isDirect(c.Appends[0].Batch)
+	early := c.Buffered || s.isBulky(c)
+	c.bytes = s.journalBytes(c)
+	for i := range c.Appends {
+		if b := c.Appends[i].Batch; s.isDirect(b) {
+			c.bytes += len(b)
+		}
+	}
 	s.queueMu.Lock()
 	if s.closed {
 		s.queueMu.Unlock()
@@ -87,6 +95,8 @@ func (s *Store) Apply(ctx context.Context, c *Change) error {
 		return context.Cause(ctx)
 	}
 }
+
+func (s *Store) isBulky(c *Change) bool { return len(c.Appends) > 0 && s.isDirect(c.Appends[0].Batch) }
 
 func (s *Store) isDirect(b kafkawire.Batch) bool { return len(b) >= s.opts.DirectBytes && !b.Control() }
 

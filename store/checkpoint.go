@@ -98,7 +98,7 @@ func (s *Store) syncSegments(segments []*segment) error {
 		}
 	}
 	var syncs errgroup.Group
-	syncs.SetLimit(s.opts.parallelSyncs)
+	syncs.SetLimit(s.opts.parallelFiles)
 	for _, seg := range written {
 		syncs.Go(func() error {
 			err := s.files.use(seg.name, false, func(f *openFile) error { return seg.sync(s, f.File) })

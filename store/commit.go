@@ -12,9 +12,9 @@ import (
 const (
 	// frameBytes is where the writer ends a frame, between two changes.
 	frameBytes = 2 << 20
-	// maxUnsyncedBytes is how far the writer runs ahead of the sync. It bounds
+	// maxUnsyncedSteps is how far the writer runs ahead of the sync. It bounds
 	// the wait of a reader behind Buffered writes.
-	maxUnsyncedBytes = 64 << 20
+	maxUnsyncedSteps = 8
 )
 
 // commit is everything written since the last sync began.
@@ -26,34 +26,55 @@ type commit struct {
 	bytes  int64
 }
 
-// commit takes whatever has been submitted, and makes it durable.
+func (s *Store) isFull(c *commit) bool { return c.bytes >= int64(maxUnsyncedSteps*s.opts.stepBytes) }
+
+// commit makes everything that has been submitted durable.
 func (s *Store) commit() {
-	s.write()
+	for s.write() {
+	}
+	s.sync()
+}
+
+// commitNext leaves a backlog to writeAhead, which goes on during the sync.
+func (s *Store) commitNext() {
+	if s.write() {
+		s.wakeWriter.send()
+	}
 	s.sync()
 }
 
 // writeAhead writes without waiting for the sync under way.
 func (s *Store) writeAhead() {
-	s.writeMu.Lock()
-	ahead := s.unsynced.bytes
-	s.writeMu.Unlock()
-	if ahead < maxUnsyncedBytes {
-		s.write()
+	for more := true; more; s.wakeCommitter.send() {
+		s.writeMu.Lock()
+		full := s.isFull(&s.unsynced)
+		s.writeMu.Unlock()
+		more = !full && s.write()
 	}
-	s.wakeCommitter.send()
 }
 
-// write applies the queued changes and hands them to the kernel.
-func (s *Store) write() {
-	s.writeMu.Lock()
+// dequeue takes the changes for one step.
+func (s *Store) dequeue() (changes []*Change, more bool) {
 	s.queueMu.Lock()
-	changes := s.queue
-	if len(changes) > 0 {
-		s.queue = make([]*Change, 0, len(changes))
+	defer s.queueMu.Unlock()
+	n := 0
+	for bytes := 0; n < len(s.queue) && bytes < s.opts.stepBytes; n++ {
+		bytes += s.queue[n].bytes
 	}
-	s.queueMu.Unlock()
+	changes, s.queue = s.queue[:n:n], s.queue[n:]
+	if len(s.queue) == 0 && n > 0 {
+		s.queue = make([]*Change, 0, n)
+	}
+	return changes, len(s.queue) > 0
+}
 
+// write applies the next step's worth of the queue and hands it to the kernel.
+// It reports whether more is waiting.
+func (s *Store) write() (more bool) {
+	s.writeMu.Lock()
+	changes, more := s.dequeue()
 	now, buffered := s.nowMs(), changes[:0]
+	early := s.placeInParallel(changes, now)
 	for _, c := range changes {
 		c.err = s.stage(c, now)
 		noteRefusals(c, now)
@@ -67,16 +88,23 @@ func (s *Store) write() {
 		}
 	}
 	s.journal.writeFrame()
+	for _, p := range early {
+		if p.holds() { // Its batch was refused.
+			p.seg.cutExcess()
+		}
+	}
 	journalBytes := s.journal.next.position()
 	s.writeMu.Unlock()
 
 	finish(buffered, load(&s.failed))
+	clear(changes) // The rest of the queue may keep this array.
 	if journalBytes >= 2*s.opts.JournalBytes && s.Err() == nil {
 		// The housekeeper has fallen behind, so writes wait for it.
 		s.checkpointIfDue()
 	} else if journalBytes >= s.opts.JournalBytes && s.Err() == nil {
 		s.wakeKeeper.send()
 	}
+	return more
 }
 
 func finish(changes []*Change, err error) {
@@ -98,6 +126,9 @@ func (s *Store) sync() {
 	}
 	journalFiles, end := s.journal.takeUnsynced()
 	s.writeMu.Unlock()
+	if s.isFull(&c) {
+		s.wakeWriter.send()
+	}
 
 	err := load(&s.failed)
 	if err == nil && (len(journalFiles) > 0 || len(c.direct) > 0) {
@@ -126,7 +157,7 @@ func (s *Store) syncFiles(journalFiles []*journalFile, direct map[*segment]*open
 		return journalFiles[0].sync(s, journalFiles[0].File)
 	}
 	var syncs errgroup.Group
-	syncs.SetLimit(s.opts.parallelSyncs)
+	syncs.SetLimit(s.opts.parallelFiles)
 	newFiles := false
 	for _, seg := range slices.SortedFunc(maps.Keys(direct), byName) {
 		syncs.Go(func() error { return seg.sync(s, direct[seg].File) })

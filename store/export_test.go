@@ -7,7 +7,7 @@ type Driver struct{ s *Store }
 
 // Driven returns o for a store that is handed to d, and whose blocks are small.
 func (d *Driver) Driven(o Options) Options {
-	o.indexBytes, o.blockBytes, o.parallelSyncs = 300, disk.SectorBytes, 1
+	o.indexBytes, o.blockBytes, o.stepBytes, o.parallelFiles = 300, disk.SectorBytes, 6<<10, 1
 	o.drive = func(s *Store) { d.s = s }
 	return o
 }

@@ -3,6 +3,9 @@ package store
 import (
 	"errors"
 	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // preplacement claims the bytes after a segment's end for one batch. It holds
@@ -10,6 +13,7 @@ import (
 type preplacement struct {
 	seg      *segment
 	position int64
+	synced   bool
 }
 
 // Preplace spares other writers the wait for a large batch. It writes the batch
@@ -23,7 +27,10 @@ func (s *Store) Preplace(a *Append) {
 	if !s.isDirect(a.Batch) {
 		return
 	}
-	p, newFile := s.claimEnd(a)
+	s.writeMu.Lock()
+	p := s.claimEnd(a, s.nowMs())
+	newFile := p != nil && p.seg.onDisk == 0
+	s.writeMu.Unlock()
 	if p == nil {
 		return
 	}
@@ -39,21 +46,64 @@ func (s *Store) Preplace(a *Append) {
 		}
 	}
 	if !newFile || s.syncDir(segmentDir) == nil {
-		a.preplaced = p
+		a.preplaced, p.synced = p, true
 	}
 }
 
-func (s *Store) claimEnd(a *Append) (p *preplacement, newFile bool) {
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
-	l := a.Log
-	if s.Err() != nil || load(&l.offline) != nil || l.needsRoll(a.Batch, s.nowMs()) || l.active().flush() != nil {
-		return nil, false
+// placeInParallel writes the large batches that come first in their logs, ahead
+// of the staging, which is one at a time. Copying them into the page cache is
+// most of the cost of a bulk write. It is for the writer, and returns its claims.
+func (s *Store) placeInParallel(changes []*Change, nowMs int64) (claims []*preplacement) {
+	if !slices.ContainsFunc(changes, s.isBulky) {
+		return nil
 	}
-	seg := l.active()
+	var firsts []*Append
+	seen := map[*Log]bool{}
+	for _, c := range changes {
+		for i := range c.Appends {
+			a := &c.Appends[i]
+			if !seen[a.Log] && s.isDirect(a.Batch) && !a.preplaced.holds() {
+				firsts = append(firsts, a)
+			}
+			seen[a.Log] = true
+		}
+	}
+	if len(firsts) < 2 {
+		return nil
+	}
+	claims = make([]*preplacement, len(firsts))
+	for i, a := range firsts {
+		claims[i] = s.claimEnd(a, nowMs)
+	}
+	var writes errgroup.Group
+	writes.SetLimit(s.opts.parallelFiles)
+	for i, p := range claims {
+		if a := firsts[i]; p != nil {
+			writes.Go(func() error {
+				return s.files.use(p.seg.name, true, func(f *openFile) error {
+					_, err := f.WriteAt(a.Batch, p.position)
+					if err == nil {
+						a.preplaced = p
+					}
+					return err
+				})
+			})
+		}
+	}
+	_ = writes.Wait() // Staging tries again what has failed, and reports that.
+	return claims
+}
+
+// claimEnd is for the writer. It returns nil if the batch is not going to lie
+// at the end of the present segment.
+func (s *Store) claimEnd(a *Append, nowMs int64) *preplacement {
+	l := a.Log
+	if s.Err() != nil || load(&l.offline) != nil || l.needsRoll(a.Batch, nowMs) || l.active().flush() != nil {
+		return nil
+	}
 	a.Batch.Place(l.next, LeaderEpoch)
-	l.preplaced = &preplacement{seg, seg.size}
-	return l.preplaced, seg.onDisk == 0
+	l.preplaced = &preplacement{seg: l.active(), position: l.active().size}
+	return l.preplaced
 }
 
 // holds is for the writer.

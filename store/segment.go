@@ -180,6 +180,12 @@ func (seg *segment) flush() error {
 	return err
 }
 
+// cutExcess gives back the room of a batch that was written and not appended. It is for the writer.
+func (seg *segment) cutExcess() {
+	seg.log.preplaced = nil
+	_ = seg.log.store.files.use(seg.name, false, func(f *openFile) error { return f.Truncate(seg.size) })
+}
+
 // readAt fills p from the file and the tail. The caller holds the segment.
 func (seg *segment) readAt(p []byte, position int64) error {
 	seg.log.mu.Lock()

@@ -87,11 +87,8 @@ func (s *Store) stageAppend(a *Append, buffered bool, now int64) error {
 	e := entry{kind: entryBatch, logID: l.id, timeMs: now, batch: b}
 	if s.isDirect(b) {
 		seg := l.active()
-		if a.preplaced.holds() {
-			l.preplaced = nil // The batch is there already, and synced.
-		} else if err := s.writeDirect(seg, b); err != nil {
-			// Give back the room that part of the batch may have taken.
-			_ = s.files.use(seg.name, false, func(f *openFile) error { return f.Truncate(seg.size) })
+		if err := s.place(a); err != nil {
+			seg.cutExcess()
 			return s.stall(err)
 		}
 		e.kind, e.offset, e.position, e.batch = entryPlaced, seg.base, seg.size, b[:kafkawire.BatchHeaderBytes]
@@ -100,6 +97,18 @@ func (s *Store) stageAppend(a *Append, buffered bool, now int64) error {
 	s.unsynced.bytes += int64(len(b))
 	a.BaseOffset, a.Timestamp = b.BaseOffset(), b.MaxTimestamp()
 	l.promise(buffered)
+	return nil
+}
+
+// place does what is left to do for a large batch to be durable after the next sync.
+func (s *Store) place(a *Append) error {
+	switch p := a.preplaced; {
+	case !p.holds():
+		return s.writeDirect(a.Log.active(), a.Batch)
+	case !p.synced:
+		return s.writeDirect(p.seg, nil) // Only the sync is wanting.
+	}
+	a.Log.preplaced = nil
 	return nil
 }
 

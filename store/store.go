@@ -50,11 +50,14 @@ type Options struct {
 	// of the journal. Both are part of the format, and only tests change them.
 	indexBytes, blockBytes int64
 	now                    func() time.Time
+	// stepBytes is how much of the queue the writer takes at a time. Clients are
+	// thus answered as a backlog is written, and can send more meanwhile.
+	stepBytes int
 	// Past loadedIndexEntries, an index that was read in is freed after each use.
 	loadedIndexEntries int64
-	// A test that must be repeatable syncs one file at a time, and has the store
+	// A test that must be repeatable works on one file at a time, and has the store
 	// handed to drive in place of its goroutines.
-	parallelSyncs int
+	parallelFiles int
 	drive         func(*Store)
 }
 
@@ -70,10 +73,11 @@ func (o Options) withDefaults() Options {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.indexBytes = cmp.Or(o.indexBytes, 64<<10)
 	o.blockBytes = cmp.Or(o.blockBytes, 4096)
+	o.stepBytes = cmp.Or(o.stepBytes, 8<<20)
 	o.loadedIndexEntries = cmp.Or(o.loadedIndexEntries, 1<<19)
 	o.MaxProducers = cmp.Or(o.MaxProducers, 500_000)
 	o.MaxAborted = cmp.Or(o.MaxAborted, 1_000_000)
-	o.parallelSyncs = cmp.Or(o.parallelSyncs, 16)
+	o.parallelFiles = cmp.Or(o.parallelFiles, 16)
 	if o.now == nil {
 		o.now = time.Now
 	}
@@ -146,7 +150,7 @@ func Open(fs disk.FS, opts Options) (*Store, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop, s.stopping = stop, ctx.Done()
-	s.workers.Go(func() { s.onSignal(s.wakeCommitter, s.commit) })
+	s.workers.Go(func() { s.onSignal(s.wakeCommitter, s.commitNext) })
 	s.workers.Go(func() { s.onSignal(s.wakeWriter, s.writeAhead) })
 	s.workers.Go(s.keepHouse)
 	s.workers.Go(s.compactPeriodically)
