@@ -46,6 +46,7 @@ type Append struct {
 	Duplicate  bool
 	Err        error
 
+	buffered  bool // As its change is.
 	preplaced *preplacement
 }
 
@@ -63,8 +64,9 @@ func (s *Store) Submit(c *Change) {
 	early := c.Buffered || s.isBulky(c)
 	c.bytes = s.journalBytes(c)
 	for i := range c.Appends {
-		if b := c.Appends[i].Batch; s.isDirect(b) {
-			c.bytes += len(b)
+		a := &c.Appends[i]
+		if a.buffered = c.Buffered; s.isDirect(a.Batch) {
+			c.bytes += len(a.Batch)
 		}
 	}
 	s.queueMu.Lock()

@@ -81,7 +81,7 @@ func (s *Store) placeInParallel(changes []*Change, nowMs int64) (claims []*prepl
 		if a := firsts[i]; p != nil {
 			writes.Go(func() error {
 				return s.files.use(p.seg.name, true, func(f *openFile) error {
-					_, err := f.WriteAt(a.Batch, p.position)
+					err := a.writeTo(f, p.position)
 					if err == nil {
 						a.preplaced = p
 					}

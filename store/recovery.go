@@ -202,7 +202,7 @@ func (s *Store) placeAgain(e *entry) error {
 	if err != nil {
 		return err
 	}
-	return s.writeDirect(s.logs[e.logID].active(), b)
+	return s.writeDirect(s.logs[e.logID].active(), (&Append{Batch: b}).writeTo)
 }
 
 // cut keeps a copy of the commit that the crash caught, and erases its frames'

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/store/disk"
 )
 
 // stage applies a change in memory and adds its entries to the open frame. It
@@ -38,7 +39,7 @@ func (s *Store) stage(c *Change, now int64) error {
 	}
 	for i := range c.Appends {
 		a := &c.Appends[i]
-		a.Err = s.stageAppend(a, c.Buffered, now)
+		a.Err = s.stageAppend(a, now)
 	}
 	if c.freesRoom() {
 		s.wakeKeeper.send()
@@ -51,7 +52,7 @@ func (s *Store) stageEntry(e entry) {
 	s.apply(&e)
 }
 
-func (s *Store) stageAppend(a *Append, buffered bool, now int64) error {
+func (s *Store) stageAppend(a *Append, now int64) error {
 	l, b := a.Log, a.Batch
 	if l.deleted {
 		return ErrDeleted
@@ -67,7 +68,7 @@ func (s *Store) stageAppend(a *Append, buffered bool, now int64) error {
 		}
 		if original != nil {
 			a.BaseOffset, a.Timestamp, a.Duplicate = original.baseOffset, original.timestamp, true
-			l.promise(buffered)
+			l.promise(a.buffered)
 			return nil
 		}
 		if err := l.admit(b, a.Essential, now); err != nil {
@@ -96,7 +97,7 @@ func (s *Store) stageAppend(a *Append, buffered bool, now int64) error {
 	s.stageEntry(e)
 	s.unsynced.bytes += int64(len(b))
 	a.BaseOffset, a.Timestamp = b.BaseOffset(), b.MaxTimestamp()
-	l.promise(buffered)
+	l.promise(a.buffered)
 	return nil
 }
 
@@ -104,22 +105,31 @@ func (s *Store) stageAppend(a *Append, buffered bool, now int64) error {
 func (s *Store) place(a *Append) error {
 	switch p := a.preplaced; {
 	case !p.holds():
-		return s.writeDirect(a.Log.active(), a.Batch)
+		return s.writeDirect(a.Log.active(), a.writeTo)
 	case !p.synced:
-		return s.writeDirect(p.seg, nil) // Only the sync is wanting.
+		return s.writeDirect(p.seg, func(disk.File, int64) error { return nil }) // Only the sync is wanting.
 	}
 	a.Log.preplaced = nil
 	return nil
 }
 
-// writeDirect puts a batch at the end of a segment's file, for the next sync to cover.
-func (s *Store) writeDirect(seg *segment, b kafkawire.Batch) error {
+// writeTo puts a large batch in a segment's file. If someone is waiting for the
+// sync, the disk starts on it at once.
+func (a *Append) writeTo(f disk.File, position int64) error {
+	if _, err := f.WriteAt(a.Batch, position); err != nil || a.buffered {
+		return err
+	}
+	return f.StartSync(position, len(a.Batch))
+}
+
+// writeDirect has a batch written at the end of a segment's file, for the next sync to cover.
+func (s *Store) writeDirect(seg *segment, write func(f disk.File, position int64) error) error {
 	seg.log.preplaced = nil
 	if err := seg.flush(); err != nil {
 		return err
 	}
 	return s.files.use(seg.name, true, func(f *openFile) error {
-		if _, err := f.WriteAt(b, seg.size); err != nil || s.unsynced.direct[seg] != nil {
+		if err := write(f, seg.size); err != nil || s.unsynced.direct[seg] != nil {
 			return err
 		}
 		// A commit keeps its files open, so it takes only so many.

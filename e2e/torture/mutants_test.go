@@ -18,7 +18,7 @@ type mutant struct{ name, file, old, new string }
 var (
 	noJournalSync    = mutant{"no journal sync", "store/commit.go", "return journalFiles[0].sync(s, journalFiles[0].File)", "return nil"}
 	noSegmentSync    = mutant{"no sync of a large batch", "store/commit.go", "return seg.sync(s, direct[seg].File)", "return nil"}
-	noParallelSync   = mutant{"no sync of a batch written in parallel", "store/stage.go", "return s.writeDirect(p.seg, nil)", "return nil"}
+	noParallelSync   = mutant{"no sync of a batch written in parallel", "store/stage.go", "case !p.synced:", "case false:"}
 	noCheckpointSync = mutant{"no segment sync at a checkpoint", "store/checkpoint.go", "return seg.sync(s, f.File)", "return nil"}
 	noDirectorySync  = mutant{"no directory sync", "store/checkpoint.go", "err := s.fs.SyncDir(dir)", "err := error(nil)"}
 	noDuplicateCheck = mutant{"no duplicate check", "store/stage.go", "l.producers.check(b)", "(*recentBatch)(nil), error(nil)"}

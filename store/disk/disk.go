@@ -42,5 +42,8 @@ type File interface {
 	// SendTo gives a non-blocking socket up to n bytes from position, as sendfile does.
 	SendTo(socket int, position int64, n int) (int, error)
 	Truncate(size int64) error
+	// StartSync sets some bytes on their way to the disk, so that the next Sync has
+	// less to wait for. It promises nothing, and may wait for a busy disk.
+	StartSync(position int64, n int) error
 	Sync() error
 }

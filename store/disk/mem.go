@@ -348,3 +348,6 @@ func sendCopy(f io.ReaderAt, socket int, position int64, n int) (int, error) {
 }
 
 func (f memFile) Close() error { return nil }
+
+// StartSync changes nothing: any unsynced write may already be on the disk.
+func (memFile) StartSync(int64, int) error { return nil }

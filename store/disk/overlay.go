@@ -226,6 +226,8 @@ func (f *overlayFile) SendTo(socket int, position int64, n int) (int, error) {
 	return sendCopy(f, socket, position, n)
 }
 
+func (f *overlayFile) StartSync(int64, int) error { return nil }
+
 func (f *overlayFile) Sync() error { return nil }
 
 func (f *overlayFile) Close() error {

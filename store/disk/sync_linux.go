@@ -20,3 +20,12 @@ func (f osFile) Sync() error {
 		}
 	}
 }
+
+// StartSync passes on only what the disk reports. Sandboxes may refuse the call.
+func (f osFile) StartSync(position int64, n int) error {
+	err := unix.SyncFileRange(int(f.Fd()), position, int64(n), unix.SYNC_FILE_RANGE_WRITE)
+	if errors.Is(err, unix.EIO) || errors.Is(err, unix.ENOSPC) {
+		return &fs.PathError{Op: "sync_file_range", Path: f.Name(), Err: err}
+	}
+	return nil
+}
