@@ -36,7 +36,7 @@ type ConsumerConfig struct {
 	// what its partitions held when it began to read them, and perhaps some later
 	// records. It waits neither for open transactions nor for a deleted topic.
 	StopAtEnd bool
-	// MaxBytes bounds one read, and about two are held. The default is 4 MiB.
+	// MaxBytes bounds one read, and up to four are held. The default is 4 MiB.
 	MaxBytes int
 	// RevokeTimeout is how long a partition that the group wants back is kept for
 	// its delivered records to be handled. The default is 10 s.
@@ -83,7 +83,7 @@ type Consumer struct {
 	closing sync.Mutex
 	ended   bool
 
-	wakeNext, wakeReader, wakePlacer, wakeKeeper signal
+	wakeNext, wakeReader, wakeCatcher, wakePlacer, wakeKeeper signal
 
 	// talking is held across each commit and heartbeat, so that offsets are stored
 	// in order and under the member epoch that held their partitions.
@@ -99,9 +99,11 @@ type Consumer struct {
 	// ready is what has been read and not delivered.
 	ready      []*chunk
 	readyBytes int
+	// backlogs counts the cursors that were behind when a read last began or ended.
+	backlogs int
 	// failure is a background error that Next has yet to return.
 	failure error
-	// interrupt cuts the present read short.
+	// interrupt cuts the present long poll short.
 	interrupt context.CancelFunc
 	// last is the cursor of the latest delivery, which is not yet counted as handled
 	// while outstanding, its number of records, is above 0.
@@ -153,7 +155,7 @@ func (c *Client) NewConsumer(ctx context.Context, config ConsumerConfig) (*Consu
 	consumer := &Consumer{
 		config: config, client: c, policy: config.Commit, owner: owner,
 		opened: map[string]Topic{}, topicIDs: map[string]nativewire.TopicID{},
-		wakeNext: newSignal(), wakeReader: newSignal(), wakePlacer: newSignal(), wakeKeeper: newSignal(),
+		wakeNext: newSignal(), wakeReader: newSignal(), wakeCatcher: newSignal(), wakePlacer: newSignal(), wakeKeeper: newSignal(),
 		talking: newLock(), member: nativewire.Member{MemberID: rand.Text()},
 	}
 	controlCtx, dropControl := context.WithCancelCause(c.ctx)
@@ -164,6 +166,7 @@ func (c *Client) NewConsumer(ctx context.Context, config ConsumerConfig) (*Consu
 		return nil, err
 	}
 	consumer.workers.Go(consumer.readLoop)
+	consumer.workers.Go(consumer.catchUpLoop)
 	consumer.workers.Go(consumer.placeLoop)
 	consumer.workers.Go(consumer.keepLoop)
 	return consumer, nil
@@ -309,7 +312,7 @@ func (c *Consumer) front() *chunk {
 func (c *Consumer) pop() {
 	c.readyBytes -= c.ready[0].bytes
 	c.ready[0], c.ready = nil, c.ready[1:]
-	c.wakeReader.raise()
+	c.wakeReaders()
 }
 
 func (c *Consumer) push(ch *chunk) {

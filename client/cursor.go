@@ -44,6 +44,9 @@ type cursor struct {
 	// consumed is the offset of the last record delivered.
 	consumed nativewire.Option[uint64]
 
+	// asked says that a read is under way, and behind that the last left records unread.
+	asked, behind bool
+
 	// end is where a consumer with StopAtEnd stops, from its first read on.
 	end nativewire.Option[uint64]
 
@@ -55,6 +58,8 @@ type cursor struct {
 func (cur *cursor) leaving() bool { return !cur.leaveBy.IsZero() }
 
 func (cur *cursor) unfinished() bool { return !cur.end.Valid || cur.fetched < cur.end.Value }
+
+func (cur *cursor) readable() bool { return cur.phase == reading && !cur.leaving() && cur.unfinished() }
 
 func (cur *cursor) position(offset uint64) nativewire.Position {
 	return nativewire.Position{Topic: cur.Topic, TopicID: cur.topicID, Partition: cur.Partition, Offset: offset}

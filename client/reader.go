@@ -41,10 +41,11 @@ func (c *Consumer) readLoop() {
 			continue
 		}
 		partitions, err := read(ctx, l, req)
+		failure := c.takeRead(cursors, partitions, err)
 		switch {
 		case err == nil:
 			pause = backoff{}
-			c.report(c.takeRead(cursors, partitions))
+			c.report(failure)
 		case ctx.Err() != nil:
 			l.drop() // The next read would wait behind the abandoned one.
 		default:
@@ -55,35 +56,117 @@ func (c *Consumer) readLoop() {
 	}
 }
 
-func (c *Consumer) planRead(interrupt context.CancelFunc) ([]*cursor, *nativewire.Read) {
+// catchUpLoop reads half of a backlog on a second connection, so that the server
+// prepares one response while the other is being received. If it fails, readLoop
+// has the partitions again, and meets any lasting cause itself.
+func (c *Consumer) catchUpLoop() {
+	l := c.client.newLink(c.ctx)
+	var pause backoff
+	for {
+		select {
+		case <-c.wakeCatcher:
+		case <-time.After(longPoll):
+			l.drop()
+			continue
+		case <-c.ctx.Done():
+			return
+		}
+		if err := c.catchUp(l); err != nil {
+			pause.wait(c.ctx, err)
+		} else {
+			pause = backoff{}
+		}
+	}
+}
+
+func (c *Consumer) catchUp(l *link) error {
+	conn, err := l.get(c.ctx)
+	if err != nil {
+		return err
+	}
+	cursors, req := c.planRead(nil)
+	if len(cursors) == 0 {
+		return nil
+	}
+	var partitions []nativewire.PartitionRecords
+	resp, err := exchange[*nativewire.RecordsRead](c.ctx, conn, req)
+	if err == nil {
+		partitions, err = resp.Partitions, checkAnswers(len(resp.Partitions), len(req.Positions))
+	}
+	c.report(c.takeRead(cursors, partitions, err))
+	return err
+}
+
+// planRead picks the cursors for a read. With a backlog, it takes half of those
+// that are behind, and the read does not wait. Only a caller that can be
+// interrupted gets a long poll, and only if that can cover every cursor.
+func (c *Consumer) planRead(interrupt context.CancelFunc) (cursors []*cursor, req *nativewire.Read) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.front(); c.readyBytes >= 2*c.config.MaxBytes {
 		return nil, nil
 	}
-	c.interrupt = interrupt
-	var cursors []*cursor
-	req := c.readRequest(longPoll)
-	if c.config.StopAtEnd {
-		req.MaxWaitMs = 0
-	}
+	c.countBacklogs()
+	taken, shared := 0, false
+	req = c.readRequest(0)
 	for _, cur := range c.cursors {
-		if cur.phase == reading && !cur.leaving() && cur.unfinished() {
-			cursors, req.Positions = append(cursors, cur), append(req.Positions, cur.position(cur.fetched))
+		if shared = shared || cur.asked; !cur.readable() || cur.asked || cur.behind && 2*taken >= c.backlogs {
+			continue
 		}
+		if cur.behind {
+			taken++
+		}
+		cursors, req.Positions = append(cursors, cur), append(req.Positions, cur.position(cur.fetched))
+	}
+	switch {
+	case taken == 0 && (shared || interrupt == nil):
+		return nil, nil
+	case taken == 0 && !c.config.StopAtEnd:
+		req.MaxWaitMs, c.interrupt = millis(longPoll), interrupt
+	case taken < c.backlogs && !shared:
+		c.wakeReaders()
+	}
+	for _, cur := range cursors {
+		cur.asked = true
 	}
 	return cursors, req
 }
 
-// takeRead queues what a read brought. It returns a failure that the consumer
-// cannot get past by itself.
-func (c *Consumer) takeRead(cursors []*cursor, partitions []nativewire.PartitionRecords) (failure error) {
+func (c *Consumer) countBacklogs() {
+	c.backlogs = 0
+	for _, cur := range c.cursors {
+		if cur.behind && cur.readable() {
+			c.backlogs++
+		}
+	}
+}
+
+// wakeReaders has the readers plan again. The second one is left asleep, and
+// unconnected, unless there is a backlog to share.
+func (c *Consumer) wakeReaders() {
+	c.wakeReader.raise()
+	if c.backlogs > 1 {
+		c.wakeCatcher.raise()
+	}
+}
+
+// takeRead ends a read, and queues what it brought. It returns a failure of a
+// partition that the consumer cannot get past by itself.
+func (c *Consumer) takeRead(cursors []*cursor, partitions []nativewire.PartitionRecords, readErr error) (failure error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	defer c.wakeReaders()
+	defer c.countBacklogs()
+	for _, cur := range cursors {
+		cur.asked, cur.behind = false, false
+	}
+	if readErr != nil {
+		return nil
+	}
 	if c.config.StopAtEnd {
 		c.noteEnds(cursors, partitions)
 	}
-	served := map[*cursor]bool{}
+	served, before := map[*cursor]bool{}, c.readyBytes
 	for i, p := range partitions {
 		cur := cursors[i]
 		switch {
@@ -106,6 +189,12 @@ func (c *Consumer) takeRead(cursors []*cursor, partitions []nativewire.Partition
 				c.push(ch)
 				served[cur] = true
 			}
+		}
+	}
+	// Records that are there and were not sent may be in an open transaction, unless the read was well filled.
+	if 2*(c.readyBytes-before) >= c.config.MaxBytes {
+		for i, p := range partitions {
+			cursors[i].behind = !p.Error.Valid && p.Latest != nativewire.UnknownOffset && p.Latest > p.Next.Offset
 		}
 	}
 	// A read fills up in the order asked, so those that got nothing go first next.
