@@ -24,6 +24,8 @@ const valueBytes = 1024
 type topic struct {
 	addr, name string
 	acked      []atomic.Int64
+	// freeBefore is the room on the disk when it was created.
+	freeBefore int64
 }
 
 func (t *topic) admin(use func(*kadm.Client) error) error {
@@ -37,7 +39,7 @@ func (t *topic) admin(use func(*kadm.Client) error) error {
 
 // createTopic returns once every partition answers.
 func (r *run) createTopic(s server, partitions int) (*topic, error) {
-	t := &topic{addr: s.addr, name: rand.Text(), acked: make([]atomic.Int64, partitions)}
+	t := &topic{addr: s.addr, name: rand.Text(), acked: make([]atomic.Int64, partitions), freeBefore: freeBytes(r.dir)}
 	return t, t.admin(func(admin *kadm.Client) error {
 		ctx, cancel := context.WithTimeout(r.ctx, time.Minute)
 		defer cancel()
@@ -54,12 +56,19 @@ func (r *run) createTopic(s server, partitions int) (*topic, error) {
 }
 
 // finish checks that what was acknowledged can be read back, and deletes the topic.
+// It waits for the files to go, so that the next workload does not pay for that.
 func (r *run) finish(t *topic) error {
 	if _, err := t.read(true); err != nil {
 		return err
 	}
 	return t.admin(func(admin *kadm.Client) error {
 		_, err := admin.DeleteTopic(r.ctx, t.name)
+		const slack = 400 << 20 // For journals and logs.
+		for deadline := time.Now().Add(time.Minute); err == nil && freeBytes(r.dir) < t.freeBefore-slack; time.Sleep(50 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				return errors.New("deleting a topic did not free its room on the disk")
+			}
+		}
 		return err
 	})
 }

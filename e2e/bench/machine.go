@@ -1,7 +1,6 @@
 package main
 
 import (
-	"crypto/rand"
 	"errors"
 	"io"
 	"net"
@@ -13,13 +12,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store/disk"
 )
 
-// median repeats an action for half the run's duration.
+// median repeats an action for a quarter of the run's duration.
 func (r *run) median(subject, metric string, action func() error) error {
 	var times []time.Duration
-	for end := time.Now().Add(r.duration / 2); time.Now().Before(end); {
+	for end := time.Now().Add(r.duration / 4); time.Now().Before(end); {
 		began := time.Now()
 		if err := action(); err != nil {
 			return err
@@ -31,57 +31,69 @@ func (r *run) median(subject, metric string, action func() error) error {
 	return nil
 }
 
-// machine measures what no server can beat.
-func (r *run) machine() error { return errors.Join(r.rawDisk(), r.rawLoopback()) }
+// machine measures the rates that no server can beat.
+func (r *run) machine() error {
+	return repeat(func() error { return errors.Join(r.rawDisk(), r.rawLoopback()) })
+}
 
-// rawDisk writes and syncs as many files at once as the bulk workload has partitions.
-func (r *run) rawDisk() error {
+// withFiles lends that many new files.
+func (r *run) withFiles(count int, use func([]disk.File) error) error {
 	dir, err := disk.OpenDir(filepath.Join(r.dir, "raw"))
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir.Path("."))
 	defer dir.Close()
-	files, data := make([]disk.File, bulkPartitions), make([]byte, 1<<20)
-	rand.Read(data)
+	files := make([]disk.File, count)
 	for i := range files {
 		if files[i], err = dir.Open(strconv.Itoa(i), true); err != nil {
 			return err
 		}
 		defer files[i].Close()
 	}
-	writeAndSync := func(f disk.File, data []byte, position int64) error {
-		_, err := f.WriteAt(data, position)
-		return errors.Join(err, f.Sync())
-	}
-	if err := touchMemory(r.gibibytes(4.5)); err != nil {
-		return err
-	}
-	_, err = r.transfer(server{name: machine, pid: os.Getpid()}, "disk", func() (int64, error) {
-		var group errgroup.Group
-		for _, f := range files {
-			group.Go(func() (err error) {
-				for position := int64(0); position < r.gibibytes(4)/bulkPartitions && err == nil; position += int64(len(data)) {
-					err = writeAndSync(f, data, position)
-				}
-				return err
-			})
-		}
-		return r.gibibytes(4), group.Wait()
-	})
-	if err != nil {
-		return err
-	}
-	// Over small blocks already written, which is the quickest that a sync gets.
-	f, err := dir.Open("small", true)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return r.median(machine, "sync µs", func() error { return writeAndSync(f, data[:4096], 0) })
+	return use(files)
 }
 
-func (r *run) rawLoopback() error {
+func writeAndSync(f disk.File, data []byte, position int64) error {
+	_, err := f.WriteAt(data, position)
+	return errors.Join(err, f.Sync())
+}
+
+// rawDisk writes and syncs the bulk workload's batches, to a file for each partition.
+func (r *run) rawDisk() error {
+	data := makeBatch(bulkRecords, kafkawire.Uncompressed)
+	if err := r.warmMemory(4); err != nil {
+		return err
+	}
+	return r.withFiles(bulkPartitions, func(files []disk.File) error {
+		_, err := r.transfer(server{name: machine, pid: os.Getpid()}, "disk", func() (int64, error) {
+			var group errgroup.Group
+			for _, f := range files {
+				group.Go(func() (err error) {
+					for position := int64(0); position < r.gibibytes(4)/bulkPartitions && err == nil; position += int64(len(data)) {
+						err = writeAndSync(f, data, position)
+					}
+					return err
+				})
+			}
+			return r.gibibytes(4), group.Wait()
+		})
+		return err
+	})
+}
+
+// rawSync overwrites one small block, which is the quickest that a sync gets.
+func (r *run) rawSync() error {
+	block := makeBatch(4, kafkawire.Uncompressed)[:4096]
+	return r.withFiles(1, func(files []disk.File) error {
+		return r.median(machine, "sync µs", func() error { return writeAndSync(files[0], block, 0) })
+	})
+}
+
+const loopbackBytes = 64 << 20
+
+// withLoopback lends a function that sends up to loopbackBytes and waits for a one-byte answer.
+func withLoopback(use func(exchange func(bytes int) error) error) error {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -108,19 +120,30 @@ func (r *run) rawLoopback() error {
 			}
 		}
 	}()
-	data := append(make([]byte, 64<<20), 1)
-	exchange := func(bytes int) error {
+	data := append(make([]byte, loopbackBytes), 1)
+	return use(func(bytes int) error {
 		if _, err := near.Write(data[len(data)-bytes:]); err != nil {
 			return err
 		}
 		_, err := io.ReadFull(near, make([]byte, 1))
 		return err
-	}
-	_, err = r.transfer(server{name: machine, pid: os.Getpid()}, "loopback", func() (sent int64, err error) {
-		for ; sent < r.gibibytes(2) && err == nil; sent += int64(len(data)) {
-			err = exchange(len(data))
-		}
-		return sent, err
 	})
-	return errors.Join(err, r.median(machine, "round trip µs", func() error { return exchange(valueBytes) }))
+}
+
+func (r *run) rawLoopback() error {
+	return withLoopback(func(exchange func(int) error) error {
+		_, err := r.transfer(server{name: machine, pid: os.Getpid()}, "loopback", func() (sent int64, err error) {
+			for ; sent < r.gibibytes(2) && err == nil; sent += loopbackBytes {
+				err = exchange(loopbackBytes)
+			}
+			return sent, err
+		})
+		return err
+	})
+}
+
+func (r *run) rawRoundTrip() error {
+	return withLoopback(func(exchange func(int) error) error {
+		return r.median(machine, "round trip µs", func() error { return exchange(valueBytes) })
+	})
 }

@@ -27,6 +27,8 @@ type run struct {
 	duration time.Duration
 	scale    float64
 	samples  map[string][]float64
+	// warmed is what warmMemory last mapped.
+	warmed []byte
 }
 
 func (r *run) record(subject, metric string, value float64) {
@@ -52,6 +54,14 @@ func (r *run) steps(steps ...step) error {
 		}
 	}
 	return nil
+}
+
+// repeat is for workloads of a second or two, which a hiccup of the machine can spoil.
+func repeat(do func() error) (err error) {
+	for i := 0; i < 3 && err == nil; i++ {
+		err = do()
+	}
+	return err
 }
 
 func main() {

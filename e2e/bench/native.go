@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -61,7 +62,7 @@ func (r *run) sdk(s server) error {
 	for _, lib := range []library{{"sdk", sdkWrite, sdkConsume}, {"franz-go", kgoWrite, kgoConsume}} {
 		t, err := r.createTopic(s, bulkPartitions)
 		s.name = lib.name
-		if err == nil {
+		if err = cmp.Or(err, r.warmMemory(1)); err == nil {
 			_, err = r.transfer(s, "write", func() (int64, error) { return int64(count * valueBytes), lib.write(ctx, t, count, value) })
 		}
 		if err == nil {

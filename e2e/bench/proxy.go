@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"net"
 
@@ -12,7 +13,7 @@ import (
 func (r *run) proxies(kafka server) error {
 	through := func(relay server) error {
 		t, err := r.createTopic(kafka, bulkPartitions)
-		if err != nil {
+		if err := cmp.Or(err, r.warmMemory(1.5)); err != nil {
 			return err
 		}
 		t.addr = relay.addr

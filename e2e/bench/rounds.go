@@ -23,6 +23,7 @@ type server struct {
 	name, addr string
 	pid        int
 	configs    map[string]*string
+	warmUp     time.Duration // Before each bulk workload.
 }
 
 // withSluice runs a fresh server for as long as use does.
@@ -50,10 +51,10 @@ func (r *run) sluiceRound() error {
 			step{"small", func() error { return r.small(s, "small", writers, r.duration/2) }},
 			step{"spread", func() error { return r.small(s, "spread", 1000, r.duration/4) }},
 			step{"latency", func() error { return r.latency(s) }},
-			step{"publish", func() error { return r.publishes(s) }},
+			step{"publish", func() error { return repeat(func() error { return errors.Join(r.rawSync(), r.rawRoundTrip(), r.publishes(s)) }) }},
 			step{"bulk-all", func() error { return r.bulkSynced(s) }},
 			step{"bulk-one", func() error { return r.bulkBuffered(s) }},
-			step{"sdk", func() error { return r.sdk(s) }},
+			step{"sdk", func() error { return repeat(func() error { return r.sdk(s) }) }},
 		)
 	})
 }
@@ -69,7 +70,8 @@ var kafkaOptions = oracle.Options{
 		"num.network.threads": "3", "num.io.threads": "8", "background.threads": "10", "log.cleaner.dedupe.buffer.size": "134217728",
 		// The kernel sizes the socket buffers, as it does for Sluice. Kafka's 100 KiB would slow it down.
 		"socket.send.buffer.bytes": "-1", "socket.receive.buffer.bytes": "-1",
-		"log.segment.delete.delay.ms": "0",
+		// A deleted topic goes at once, so that its pages are there for the next workload.
+		"log.segment.delete.delay.ms": "0", "log.initial.task.delay.ms": "0",
 	},
 }
 
@@ -90,8 +92,8 @@ func (r *run) kafkaRound() error {
 	if err := broker.Start(r.ctx); err != nil {
 		return err
 	}
-	plain := server{name: defaultKafka, addr: broker.Addr, pid: broker.PID()}
-	synced := server{name: syncedKafka, addr: plain.addr, pid: plain.pid, configs: map[string]*string{"flush.messages": new("1")}}
+	plain := server{name: defaultKafka, addr: broker.Addr, pid: broker.PID(), warmUp: jvmWarmUp}
+	synced := server{name: syncedKafka, addr: plain.addr, pid: plain.pid, warmUp: jvmWarmUp, configs: map[string]*string{"flush.messages": new("1")}}
 	if err := r.firstWrite(plain, began); err != nil {
 		return err
 	}
@@ -101,7 +103,7 @@ func (r *run) kafkaRound() error {
 		step{"latency", func() error { return r.latency(synced) }},
 		step{"bulk-all", func() error { return r.bulkSynced(synced) }},
 		step{"bulk-one", func() error { return r.bulkBuffered(plain) }},
-		step{"proxy", func() error { return r.proxies(plain) }},
+		step{"proxy", func() error { return repeat(func() error { return r.proxies(plain) }) }},
 	)
 }
 

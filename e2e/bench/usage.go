@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -28,6 +29,14 @@ func sumOf(fields []string, indexes ...int) (sum float64) {
 
 func residentMiB(pid int) float64 {
 	return sumOf(procFields(fmt.Sprintf("/proc/%d/status", pid), "VmRSS:"), 0) / 1024
+}
+
+func freeBytes(dir string) int64 {
+	var st syscall.Statfs_t
+	if err := syscall.Statfs(dir, &st); err != nil {
+		panic(err)
+	}
+	return int64(st.Bavail * uint64(st.Bsize))
 }
 
 // usage is the time, and the CPU seconds of a server and of the whole machine.

@@ -67,63 +67,64 @@ func (r *run) transfer(s server, metric string, move func() (int64, error)) (gib
 	return gibibytes, nil
 }
 
-// warmedTopic has had some bulk written to it and read from it.
-func (r *run) warmedTopic(s server, acks int16, codec kafkawire.Codec) (*topic, error) {
-	t, err := r.createTopic(s, bulkPartitions)
-	if err == nil {
-		_, err = writeBulk(t, acks, codec, r.gibibytes(0.25))
+// bulk warms a server up on the same work, and then repeats a measurement, each
+// time on a new topic that is ready for that many GiB.
+func (r *run) bulk(s server, acks int16, codec kafkawire.Codec, gibibytes float64, measure func(*topic) error) error {
+	withTopic := func(use func(*topic) error) error {
+		t, err := r.createTopic(s, bulkPartitions)
+		if err == nil {
+			err = use(t)
+		}
+		if err != nil {
+			return err
+		}
+		return r.finish(t)
 	}
-	if err == nil {
-		_, err = t.read(false)
+	for began, warm := time.Now(), false; !warm; warm = time.Since(began) >= s.warmUp {
+		err := withTopic(func(t *topic) error {
+			_, err := writeBulk(t, acks, codec, r.gibibytes(0.5))
+			return err
+		})
+		if err != nil {
+			return err
+		}
 	}
-	syscall.Sync()
-	return t, cmp.Or(err, touchMemory(r.gibibytes(4.5)))
-}
-
-// touchMemory uses memory and frees it. In a virtual machine the first use of a
-// page costs several times a write to it, and that should not fall on whichever
-// server happens to fill the page cache first.
-func touchMemory(bytes int64) error {
-	memory, err := syscall.Mmap(-1, 0, int(bytes), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
-	if err != nil {
-		return err
-	}
-	for i := 0; i < len(memory); i += 4096 {
-		memory[i] = 1
-	}
-	return syscall.Munmap(memory)
+	return repeat(func() error {
+		return withTopic(func(t *topic) error {
+			syscall.Sync()
+			if err := r.warmMemory(gibibytes); err != nil {
+				return err
+			}
+			return measure(t)
+		})
+	})
 }
 
 func (r *run) bulkSynced(s server) error {
-	t, err := r.warmedTopic(s, -1, kafkawire.Uncompressed)
-	if err == nil {
-		_, err = r.transfer(s, "bulk-all", func() (int64, error) { return writeBulk(t, -1, kafkawire.Uncompressed, r.gibibytes(4)) })
-	}
-	if err != nil {
+	return r.bulk(s, -1, kafkawire.Uncompressed, 4, func(t *topic) error {
+		_, err := r.transfer(s, "bulk-all", func() (int64, error) { return writeBulk(t, -1, kafkawire.Uncompressed, r.gibibytes(4)) })
 		return err
-	}
-	return r.finish(t)
+	})
 }
 
 // bulkBuffered counts the machine's CPU until the data is on disk, since Kafka
 // leaves that work to the kernel. It then reads the backlog that it has made.
 func (r *run) bulkBuffered(s server) error {
 	for _, codec := range []kafkawire.Codec{kafkawire.Uncompressed, kafkawire.LZ4} {
-		t, err := r.warmedTopic(s, 1, codec)
-		if err != nil {
+		err := r.bulk(s, 1, codec, 2, func(t *topic) error {
+			used := meter(s.pid)
+			gibibytes, err := r.transfer(s, codec.String(), func() (int64, error) { return writeBulk(t, 1, codec, r.gibibytes(2)) })
+			if err != nil {
+				return err
+			}
+			syscall.Sync()
+			r.record(s.name, codec.String()+" machine s/GiB", used().machine/gibibytes)
+			if codec == kafkawire.Uncompressed {
+				_, err = r.transfer(s, "backlog", func() (int64, error) { return t.read(false) })
+			}
 			return err
-		}
-		used := meter(s.pid)
-		gibibytes, err := r.transfer(s, codec.String(), func() (int64, error) { return writeBulk(t, 1, codec, r.gibibytes(2)) })
+		})
 		if err != nil {
-			return err
-		}
-		syscall.Sync()
-		r.record(s.name, codec.String()+" machine s/GiB", used().machine/gibibytes)
-		if codec == kafkawire.Uncompressed {
-			_, err = r.transfer(s, "backlog", func() (int64, error) { return t.read(false) })
-		}
-		if err := cmp.Or(err, r.finish(t)); err != nil {
 			return err
 		}
 	}
