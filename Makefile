@@ -62,7 +62,7 @@ torture:
 bench-commit:
 	go test -run '^$$' -bench SyncedWriters -benchtime 1x ./e2e/bench
 
-# Against Apache Kafka. Needs 20 GiB of disk, 8 GiB of free memory and a quiet machine.
+# Against Apache Kafka. Needs 20 GiB of disk, 12 GiB of free memory and a quiet machine.
 bench:
 	scripts/need java mvn haproxy
 	go run ./e2e/bench -chart docs/performance.svg

@@ -14,8 +14,12 @@ import (
 	"github.com/sluice/sluice/nativewire"
 )
 
-// publishes times one native Sync publish at a time.
+// publishes times one native Sync publish at a time, from each kind of client.
 func (r *run) publishes(s server) error {
+	return errors.Join(r.publishesOver(s, "publish µs", dial), r.publishesOver(s, "blocking publish µs", dialBlocking))
+}
+
+func (r *run) publishesOver(s server, metric string, dial func(string) (*wire, error)) error {
 	t, err := r.createTopic(s, 1)
 	if err != nil {
 		return err
@@ -28,7 +32,7 @@ func (r *run) publishes(s server) error {
 	publish := &nativewire.Publish{Topic: t.name, Value: make([]byte, valueBytes)}
 	rand.Read(publish.Value)
 	frame := nativewire.AppendRequest(nil, publish)
-	err = r.median(sluice, "publish µs", func() error {
+	err = r.median(sluice, metric, func() error {
 		if _, err := w.Write(frame); err != nil {
 			return err
 		}

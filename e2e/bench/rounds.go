@@ -51,7 +51,9 @@ func (r *run) sluiceRound() error {
 			step{"small", func() error { return r.small(s, "small", writers, r.duration/2) }},
 			step{"spread", func() error { return r.small(s, "spread", 1000, r.duration/4) }},
 			step{"latency", func() error { return r.latency(s) }},
-			step{"publish", func() error { return repeat(func() error { return errors.Join(r.rawSync(), r.rawRoundTrip(), r.publishes(s)) }) }},
+			step{"publish", func() error {
+				return repeat(func() error { return errors.Join(r.rawSync(), r.rawRoundTrip(), r.publishes(s)) })
+			}},
 			step{"bulk-all", func() error { return r.bulkSynced(s) }},
 			step{"bulk-one", func() error { return r.bulkBuffered(s) }},
 			step{"sdk", func() error { return repeat(func() error { return r.sdk(s) }) }},
