@@ -74,7 +74,7 @@ func (k *kafkaClient) Admit(size int, head []byte) (bool, *transport.Reply) {
 
 func (k *kafkaClient) Serve(x *transport.Exchange) {
 	if k.sasl != nil && k.sasl.bare {
-		go k.authenticateBare(x)
+		x.Go(func() { k.authenticateBare(x) })
 		return
 	}
 	if len(x.Frame) < kafkawire.MinRequestBytes {
@@ -117,7 +117,7 @@ func (k *kafkaClient) Serve(x *transport.Exchange) {
 	case *kmsg.SASLHandshakeRequest:
 		call.finish(k.handshake(req))
 	case *kmsg.SASLAuthenticateRequest:
-		k.authenticate(req, call.finish)
+		x.Go(func() { call.finish(k.authenticate(req)) })
 	default:
 		call.WantSpans, call.Done = true, call.finish
 		if k.account = k.server.quotas.Account(k.account, who.rights.User(), call.ClientID); k.account != nil {

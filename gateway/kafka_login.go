@@ -54,22 +54,20 @@ func (k *kafkaClient) handshake(req *kmsg.SASLHandshakeRequest) engine.Result {
 	return refuse(kerr.UnsupportedSaslMechanism, fmt.Sprintf("the mechanism %.40q is not one of %v", req.Mechanism, resp.SupportedMechanisms))
 }
 
-func (k *kafkaClient) authenticate(req *kmsg.SASLAuthenticateRequest, done func(engine.Result)) {
+// authenticate may block.
+func (k *kafkaClient) authenticate(req *kmsg.SASLAuthenticateRequest) engine.Result {
 	resp := &kmsg.SASLAuthenticateResponse{Version: req.Version}
 	if k.sasl == nil {
 		resp.ErrorCode, resp.ErrorMessage = kerr.IllegalSaslState.Code, new("a SaslHandshake has to come first")
-		done(engine.Result{Response: resp, Err: fmt.Errorf("%w: %s", errLogin, *resp.ErrorMessage)})
-		return
+		return engine.Result{Response: resp, Err: fmt.Errorf("%w: %s", errLogin, *resp.ErrorMessage)}
 	}
-	go func() {
-		var err error
-		if resp.SASLAuthBytes, err = k.step(req.SASLAuthBytes); err != nil {
-			resp.ErrorCode, resp.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new(err.Error())
-		} else if k.sasl == nil {
-			resp.SessionLifetimeMillis = time.Duration(k.server.config.Auth.KafkaSessionLifetime).Milliseconds()
-		}
-		done(engine.Result{Response: resp, Err: err})
-	}()
+	var err error
+	if resp.SASLAuthBytes, err = k.step(req.SASLAuthBytes); err != nil {
+		resp.ErrorCode, resp.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new(err.Error())
+	} else if k.sasl == nil {
+		resp.SessionLifetimeMillis = time.Duration(k.server.config.Auth.KafkaSessionLifetime).Milliseconds()
+	}
+	return engine.Result{Response: resp, Err: err}
 }
 
 // authenticateBare can report a failure only by closing the connection.

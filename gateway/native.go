@@ -77,7 +77,7 @@ func (n *nativeClient) Serve(x *transport.Exchange) {
 	_, ping := req.(*nativewire.Ping)
 	switch err := who.check(c.start); {
 	case isLogin(req):
-		go func() { c.finish(n.logIn(req)) }()
+		x.Go(func() { c.finish(n.logIn(req)) })
 	case hello || ping && err != nil:
 		n.translated.Submit(req, c.finish)
 	case err != nil:
@@ -122,9 +122,9 @@ type nativeCall struct {
 func (c *nativeCall) execute(rights *acl.Rights, req nativewire.Request) {
 	switch req.(type) {
 	case *nativewire.DescribeQuotas, *nativewire.AlterQuotas:
-		go func() { c.finish(c.client.manageQuotas(rights, req)) }()
+		c.exchange.Go(func() { c.finish(c.client.manageQuotas(rights, req)) })
 	case *nativewire.RegisterSchema, *nativewire.GetSchema:
-		go func() { c.finish(c.client.serveSchemas(rights, req)) }()
+		c.exchange.Go(func() { c.finish(c.client.serveSchemas(rights, req)) })
 	default:
 		c.client.translated.Submit(req, c.finish)
 	}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -126,10 +127,17 @@ func (o *ownRequests) Submit(r *engine.Request) {
 		return
 	}
 	go func() {
+		var result engine.Result
+		defer func() {
+			if p := recover(); p != nil {
+				o.server.logger.Error("panic while serving a request", "api", kmsg.NameForKey(r.Body.Key()), "panic", p, "stack", string(debug.Stack()))
+				result = engine.Result{Err: fmt.Errorf("internal error: %v", p)}
+			}
+			r.Done(result)
+		}()
 		// Close does not cut this short, since a write would leave its transaction
 		// open. The state has a time limit of its own.
-		resp := serve(context.Background(), o.server, r.Body)
-		resp.SetVersion(r.Body.GetVersion())
-		r.Done(engine.Result{Response: resp})
+		result.Response = serve(context.Background(), o.server, r.Body)
+		result.Response.SetVersion(r.Body.GetVersion())
 	}()
 }

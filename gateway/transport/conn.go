@@ -2,12 +2,10 @@ package transport
 
 import (
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"net/netip"
 	"os"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -239,17 +237,7 @@ func pop(queue []*Exchange) []*Exchange {
 	return queue[1:]
 }
 
-var errPanic = errors.New("internal error")
-
 func (c *Conn) serve(x *Exchange) {
-	defer func() {
-		if p := recover(); p != nil {
-			c.server.opts.Logger.Error("panic while serving a request", "client", c.Remote, "panic", p, "stack", string(debug.Stack()))
-			c.mu.Lock()
-			x.pipelined = false // Something may still be using the frame.
-			c.mu.Unlock()
-			x.Reply(Reply{Close: errPanic})
-		}
-	}()
+	defer x.survivePanic()
 	c.handler.Serve(x)
 }

@@ -1,6 +1,8 @@
 package transport
 
 import (
+	"errors"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -80,6 +82,27 @@ func (x *Exchange) Reply(r Reply) {
 		x.settleLocked(int64(cap(r.Data)))
 	}
 	c.pumpLocked()
+}
+
+// Go runs a part of Serve that may block. As in Serve, a panic costs only the connection.
+func (x *Exchange) Go(work func()) {
+	go func() {
+		defer x.survivePanic()
+		work()
+	}()
+}
+
+var errPanic = errors.New("internal error")
+
+func (x *Exchange) survivePanic() {
+	if p := recover(); p != nil {
+		c := x.conn
+		c.server.opts.Logger.Error("panic while serving a request", "client", c.Remote, "panic", p, "stack", string(debug.Stack()))
+		c.mu.Lock()
+		x.pipelined = false // Something may still be using the frame.
+		c.mu.Unlock()
+		x.Reply(Reply{Close: errPanic})
+	}
 }
 
 // Postpone stands in for Reply during Serve, which is called again for the same
