@@ -47,16 +47,20 @@ interop-quick:
 	go test -tags interop -count=1 ./e2e/clients -run 'Embedded/./^(java-4.4|sarama)$$'
 
 # Faults, overload and fuzzing at full size; see docs/storage.md. Needs Linux with user
-# namespaces, 16,000 open files and about an hour and a half.
+# namespaces, 16,000 open files and about 50 minutes.
 SEEDS ?= 10000
 KILLS ?= 200
 FUZZTIME ?= 10m
-FUZZ = gateway/transport:Framing kafkawire:Request kafkawire:Batch nativewire:Decode store:Journal store:Checkpoint store:Segment
+FUZZ = store/Checkpoint store/Journal store/Segment kafkawire/Batch kafkawire/Request nativewire/Decode gateway/transport/Framing
 
 torture:
 	go test -count=1 -timeout 1h -v ./store -run Simulation -seeds $(SEEDS)
 	go test -count=1 -timeout 2h -v -tags torture ./e2e/torture -full -kills $(KILLS)
-	for f in $(FUZZ); do go test ./$${f%:*} -run '^$$' -fuzz "^Fuzz$${f#*:}$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 3s || exit; done
+	$(MAKE) -j2 -O $(FUZZ:%=fuzz/%)
+
+# One fuzz target, as fuzz/PACKAGE/NAME.
+fuzz/%:
+	go test ./$(*D) -run '^$$' -fuzz '^Fuzz$(*F)$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 3s
 
 # 64 synced writers, against kfake in the same run.
 bench-commit:
