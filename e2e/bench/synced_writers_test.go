@@ -21,7 +21,7 @@ func BenchmarkSyncedWriters(b *testing.B) {
 		b.Fatal(err)
 	}
 	defer peer.Close()
-	r := &run{ctx: b.Context(), duration: 3 * time.Second, samples: map[string][]float64{}}
+	r := &run{ctx: b.Context(), dir: b.TempDir(), duration: 3 * time.Second, samples: map[string][]float64{}}
 	for range 3 * b.N {
 		for _, s := range []server{{name: sluice, addr: ours.Addr, pid: ours.Process().Pid}, {name: "kfake", addr: peer.ListenAddrs()[0], pid: os.Getpid()}} {
 			if err := r.small(s, "small", writers, time.Second); err != nil {
