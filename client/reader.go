@@ -191,7 +191,7 @@ func (c *Consumer) takeRead(cursors []*cursor, partitions []nativewire.Partition
 			}
 		}
 	}
-	// Records that are there and were not sent may be in an open transaction, unless the read was well filled.
+	// Only a well filled read shows a backlog: unsent records may also be in an open transaction.
 	if 2*(c.readyBytes-before) >= c.config.MaxBytes {
 		for i, p := range partitions {
 			cursors[i].behind = !p.Error.Valid && p.Latest != nativewire.UnknownOffset && p.Latest > p.Next.Offset
