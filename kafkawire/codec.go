@@ -2,7 +2,6 @@ package kafkawire
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -45,7 +44,6 @@ const maxZstdWindow = 128 << 20
 
 var (
 	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
-	lz4Readers  = sync.Pool{New: func() any { return lz4.NewReader(nil) }}
 
 	// Whole-frame decoding uses the output as its window, so a frame that
 	// claims a large window costs no more than the bytes it yields.
@@ -58,6 +56,21 @@ var (
 
 	errNoRoom = errors.New("output does not fit")
 )
+
+// DecompressedBound returns at least what the batch's records take once
+// decompressed, without doing that. It reports false if there is no useful bound.
+func (b Batch) DecompressedBound() (int, bool) {
+	switch src := b[BatchHeaderBytes:]; b.Codec() {
+	case Uncompressed:
+		return len(src), true
+	case Snappy:
+		return snappyRatio * len(src), true
+	case LZ4:
+		bound, err := surveyLZ4(src)
+		return bound, err == nil
+	}
+	return 0, false
+}
 
 // decompress returns src itself if it is uncompressed, and otherwise a buffer
 // that the caller may give to buffers.Put.
@@ -109,48 +122,8 @@ func readAll(r io.Reader, compressedBytes, limit int) ([]byte, error) {
 	}
 }
 
-// decodeLZ4 takes one frame of independent blocks. The library also reads linked
-// blocks, runs of frames and other kinds of frame, which Java consumers cannot.
-func decodeLZ4(src []byte, limit int) ([]byte, error) {
-	const (
-		contentChecksum, contentSize, blockChecksums, independent, version1 = 0x04, 0x08, 0x10, 0x20, 0x40
-		uncompressedBlock                                                   = 1 << 31
-	)
-	if len(src) < 7 || string(src[:4]) != "\x04\x22\x4d\x18" {
-		return nil, errors.New("not a standard frame")
-	}
-	flags, blockDescriptor := src[4], src[5]
-	if flags&independent == 0 {
-		return nil, errors.New("the frame has linked blocks; compress with independent ones")
-	}
-	if flags&^(contentChecksum|contentSize|blockChecksums) != version1|independent || blockDescriptor&^0x30 != 0x40 {
-		return nil, errors.New("the frame has a dictionary, or an unknown version, flag or block size")
-	}
-	fieldBytes := func(flag byte, n int64) int64 {
-		if flags&flag == 0 {
-			return 0
-		}
-		return n
-	}
-	end := 7 + fieldBytes(contentSize, 8)
-	for {
-		if end+4 > int64(len(src)) {
-			return nil, io.ErrUnexpectedEOF
-		}
-		size := int64(binary.LittleEndian.Uint32(src[end:]) &^ uncompressedBlock)
-		if end += 4; size == 0 {
-			break
-		}
-		end += size + fieldBytes(blockChecksums, 4)
-	}
-	if end+fieldBytes(contentChecksum, 4) != int64(len(src)) {
-		return nil, errors.New("the frame does not end where the batch does")
-	}
-	r := lz4Readers.Get().(*lz4.Reader)
-	defer lz4Readers.Put(r)
-	r.Reset(bytes.NewReader(src))
-	return readAll(r, len(src), limit)
-}
+// snappyRatio bounds a block's growth: no element yields more than 64 bytes for 3.
+const snappyRatio = 22
 
 // xerialMagic opens snappy as Java writes it: a 16-byte header, then blocks
 // that each have a length prefix. Other clients write one bare block.
@@ -181,8 +154,7 @@ func appendSnappyBlock(out, block []byte, limit int) ([]byte, error) {
 	if n > limit-len(out) {
 		return nil, errNoRoom
 	}
-	// No element yields more than 64 bytes for 3, so a larger claim gets no memory.
-	if n > 22*len(block) {
+	if n > snappyRatio*len(block) {
 		return nil, snappy.ErrCorrupt
 	}
 	out = buffers.Grow(out, n)

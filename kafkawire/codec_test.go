@@ -2,6 +2,7 @@ package kafkawire
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"testing"
@@ -44,6 +45,25 @@ func TestOnlyLZ4ThatJavaReadsIsTaken(t *testing.T) {
 	} {
 		if _, err := withPayload(LZ4, tc.payload).Validate(anything); !errors.Is(err, tc.want) {
 			t.Errorf("%s: got %v, want %v", name, err, tc.want)
+		}
+	}
+}
+
+func TestDecompressedBound(t *testing.T) {
+	random := make([]byte, 1<<20)
+	rand.Read(random)
+	for _, value := range [][]byte{nil, random, make([]byte, 1<<20)} {
+		plain := BuildBatch(nil, NoProducer, Record{Value: value})
+		for codec := range Zstd + 1 {
+			b, err := plain.Recompress(codec, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			bound, known := b.DecompressedBound()
+			size := len(plain) - BatchHeaderBytes
+			if known != (codec != Gzip && codec != Zstd) || known && bound < size || codec == LZ4 && bound > size+64<<10 {
+				t.Errorf("%d bytes in %s have the bound %d, %v", size, codec, bound, known)
+			}
 		}
 	}
 }

@@ -65,6 +65,11 @@ func FuzzBatch(f *testing.F) {
 		if _, err := b.Validate(Rules{MaxDecompressedBytes: limit, MinTimestamp: math.MinInt64, MaxTimestamp: math.MaxInt64}); err != nil {
 			return
 		}
+		if bound, known := b.DecompressedBound(); known {
+			if data, _ := b.Codec().decompress(b[BatchHeaderBytes:], limit); len(data) > bound {
+				t.Fatalf("%d bytes came of a bound of %d", len(data), bound)
+			}
+		}
 		read := func(b Batch, err error) (records []Record) {
 			if err != nil || b.CheckCRC() != nil {
 				t.Fatalf("a valid batch could not be rewritten: %v", err)

@@ -20,9 +20,6 @@ import (
 // quickBytes is how many bytes of records an event loop may check itself.
 const quickBytes = 2 << 20
 
-// worstRatio is how much each codec can expand; the others have no useful bound.
-var worstRatio = map[kafkawire.Codec]int{kafkawire.Uncompressed: 1, kafkawire.Snappy: 32, kafkawire.LZ4: 256}
-
 func (e *Engine) isQuick(req *kmsg.ProduceRequest) bool {
 	work := 0
 	for i := range req.Topics {
@@ -31,12 +28,20 @@ func (e *Engine) isQuick(req *kmsg.ProduceRequest) bool {
 			return false
 		}
 		for j := range rt.Partitions {
-			if b := kafkawire.Batch(rt.Partitions[j].Records); len(b) >= kafkawire.BatchHeaderBytes {
-				work += len(b) * cmp.Or(worstRatio[b.Codec()], quickBytes)
+			b := kafkawire.Batch(rt.Partitions[j].Records)
+			if len(b) < kafkawire.BatchHeaderBytes {
+				continue
+			}
+			if len(b) > quickBytes {
+				return false
+			}
+			bound, known := b.DecompressedBound()
+			if work += max(bound, len(b)); !known || work > quickBytes {
+				return false
 			}
 		}
 	}
-	return work <= quickBytes
+	return true
 }
 
 // produceCall is one Produce on its way through the store, as one change.
