@@ -26,7 +26,7 @@ const (
 	Protobuf Type = "PROTOBUF"
 )
 
-var parsers = map[Type]func(*format.Source) (format.Schema, error){
+var parsers = map[Type]format.Parser{
 	Avro: avro.Parse, JSON: jsonschema.Parse, Protobuf: protobuf.Parse,
 }
 
@@ -74,7 +74,7 @@ func (cl *closure) parse() (format.Schema, error) {
 	if parse == nil {
 		return nil, Errorf(CodeInvalidSchema, "Invalid schema type %.40q: it must be AVRO, JSON or PROTOBUF", cl.language)
 	}
-	parsed, err := parse(cl.source)
+	parsed, err := parse(cl.source, format.Strict)
 	if err != nil {
 		return nil, Errorf(CodeInvalidSchema, "Invalid %s schema: %v", cl.language, err)
 	}
@@ -117,7 +117,7 @@ func (a Access) prepare(ctx context.Context, s Schema, show Show) (*candidate, e
 		if err != nil {
 			return nil, err
 		}
-		identity, err := parsed.Identity()
+		identity, err := parsed.LegacyIdentity()
 		if err != nil {
 			return nil, Errorf(CodeInvalidSchema, "Invalid %s schema: %v", s.Type, err)
 		}
@@ -187,5 +187,14 @@ func (r *Registry) Text(ctx context.Context, s Schema, serialized bool) (string,
 	if err != nil {
 		return "", err
 	}
-	return parsing(ctx, r, func() (string, error) { return protobuf.Convert(cl.source, serialized) })
+	return parsing(ctx, r, func() (string, error) {
+		parsed, err := cl.parse()
+		if err != nil {
+			return "", err
+		}
+		if serialized {
+			return parsed.Text(format.Serialized)
+		}
+		return parsed.Text(format.Canonical)
+	})
 }

@@ -30,7 +30,7 @@ type schema struct {
 }
 
 // Parse checks a schema. It may use the named types of its references.
-func Parse(source *format.Source) (_ format.Schema, err error) {
+func Parse(source *format.Source, _ format.Strictness) (_ format.Schema, err error) {
 	s := new(schema)
 	s.add(format.Reference{Source: source}, map[*format.Source]bool{})
 	docs := make([]any, len(s.parts))

@@ -96,7 +96,7 @@ func TestALongChainOfReferencesIsRefused(t *testing.T) {
 			References: []format.Reference{{Name: below, Source: last}},
 		}
 	}
-	if _, err := avro.Parse(last); err == nil || !strings.Contains(err.Error(), "more than 8 MiB") {
+	if _, err := avro.Parse(last, format.Strict); err == nil || !strings.Contains(err.Error(), "more than 8 MiB") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -40,10 +40,52 @@ type Reference struct {
 	Source *Source
 }
 
+// Strictness says how much a Parser demands of a text.
+type Strictness int
+
+const (
+	// Strict is for a schema that is new to every registry.
+	Strict Strictness = iota
+	// Lenient is for a schema that this registry or another already holds. It
+	// overlooks faults that leave the layout of records clear, such as an odd
+	// name or a default of the wrong type. It takes all that Strict takes, and
+	// gives the same Schema for it.
+	Lenient
+)
+
+// Parser checks a schema of one language. Its references are stored schemas, and
+// so are always read leniently.
+type Parser func(*Source, Strictness) (Schema, error)
+
+// Form is a way to write a schema. A language that lacks a form gives Canonical.
+type Form int
+
+const (
+	// Canonical is the text that Confluent's registry stores and returns. Two
+	// texts with the same references are one schema if this form of them is equal.
+	Canonical Form = iota
+	// Normalized takes the place of Canonical where normalization is asked for.
+	// It also settles the order of whatever has no meaningful order.
+	Normalized
+	// Resolved is Avro with the types of its references written out.
+	Resolved
+	// Serialized is a Protobuf file's descriptor, in base64.
+	Serialized
+	// WithoutExtensions is Protobuf without extensions and custom options.
+	WithoutExtensions
+)
+
 // Schema is a valid schema. Its methods may be called concurrently.
 type Schema interface {
-	// Identity is the same for two texts that differ only in how they are written.
-	Identity() ([]byte, error)
+	// Text writes the schema in a form.
+	Text(Form) (string, error)
+	// LookupKey is equal for two schemas if a lookup of one may find the other
+	// although their references differ. For Avro it covers the referenced types,
+	// so that a schema that writes them out finds one that refers to them.
+	LookupKey() ([]byte, error)
+	// LegacyIdentity is what told schemas apart before they were stored in
+	// canonical form. Digests of it are on disk, so it must never change.
+	LegacyIdentity() ([]byte, error)
 	// Reads returns nil if this schema can read all data written with writer, a
 	// schema of the same language. Otherwise it names a field and a reason.
 	Reads(writer Schema) error

@@ -41,7 +41,7 @@ func (noLoader) Load(string) (any, error) { return nil, errors.ErrUnsupported }
 
 // Parse checks a schema against its draft, which is 7 unless $schema names
 // another. A $ref may lead to its references, and to nothing else outside it.
-func Parse(source *format.Source) (format.Schema, error) {
+func Parse(source *format.Source, _ format.Strictness) (format.Schema, error) {
 	l := loading{compiler: jsonschema.NewCompiler(), sources: map[string]*format.Source{}}
 	l.compiler.DefaultDraft(jsonschema.Draft7)
 	l.compiler.UseLoader(noLoader{})
@@ -129,8 +129,15 @@ func (l *loading) check(key string, value any) (err error) {
 	return err
 }
 
-// Identity ignores spacing and the order of keys.
-func (s *schema) Identity() ([]byte, error) { return json.Marshal(s.doc) }
+// LegacyIdentity ignores spacing and the order of keys.
+func (s *schema) LegacyIdentity() ([]byte, error) { return json.Marshal(s.doc) }
+
+func (s *schema) Text(format.Form) (string, error) {
+	text, err := json.Marshal(s.doc)
+	return string(text), err
+}
+
+func (s *schema) LookupKey() ([]byte, error) { return json.Marshal(s.doc) }
 
 // Decode returns the payload, which is JSON already. It does not validate it.
 func (s *schema) Decode(payload []byte) ([]byte, error) {

@@ -126,7 +126,7 @@ func TestCompatibleMeansNoCounterexample(t *testing.T) {
 				doc["$schema"] = "https://json-schema.org/draft/2020-12/schema"
 			}
 			texts[i], _ = json.Marshal(doc)
-			if s, err := Parse(&format.Source{Text: string(texts[i])}); err == nil {
+			if s, err := Parse(&format.Source{Text: string(texts[i])}, format.Strict); err == nil {
 				pair = append(pair, s.(*schema))
 			}
 		}

@@ -21,9 +21,9 @@ func (s *schema) descriptor() *descriptorpb.FileDescriptorProto {
 
 var deterministic = proto.MarshalOptions{Deterministic: true}
 
-// Identity is the descriptor, less what one compiler writes out and another
+// LegacyIdentity is the descriptor, less what one compiler writes out and another
 // leaves implied. The order of messages counts, since records name them by index.
-func (s *schema) Identity() ([]byte, error) {
+func (s *schema) LegacyIdentity() ([]byte, error) {
 	// A round trip makes custom options known fields, however they arrived.
 	data, err := proto.Marshal(s.descriptor())
 	if err != nil {
@@ -43,14 +43,11 @@ func (s *schema) Identity() ([]byte, error) {
 	return deterministic.Marshal(file)
 }
 
-// Convert returns a schema as a descriptor in base64, or else as a .proto file.
-func Convert(source *format.Source, serialized bool) (string, error) {
-	s, err := parse(source)
-	if err != nil {
-		return "", err
-	}
+func (s *schema) LookupKey() ([]byte, error) { return s.LegacyIdentity() }
+
+func (s *schema) Text(form format.Form) (string, error) {
 	file := s.descriptor()
-	if serialized {
+	if form == format.Serialized {
 		data, err := deterministic.Marshal(file)
 		return base64.StdEncoding.EncodeToString(data), err
 	}

@@ -38,9 +38,7 @@ var withoutRootName = strings.NewReplacer(`could not resolve path "`+rootName+`"
 type schema struct{ file linker.File }
 
 // Parse checks a schema. It may import its references, and the built-in files.
-func Parse(source *format.Source) (format.Schema, error) { return parse(source) }
-
-func parse(source *format.Source) (*schema, error) {
+func Parse(source *format.Source, _ format.Strictness) (format.Schema, error) {
 	files := map[string]*format.Source{}
 	if err := collect(files, rootName, source); err != nil {
 		return nil, err

@@ -107,12 +107,12 @@ extend M { optional string more = 5; }`,
 func TestBothFormsAreOneSchema(t *testing.T) {
 	for _, text := range rich {
 		want := language.Identity(t, text)
-		for _, serialized := range []bool{true, false, true} {
+		for _, form := range []format.Form{format.Serialized, format.Canonical, format.Serialized} {
 			var err error
-			if text, err = protobuf.Convert(&format.Source{Text: text}, serialized); err != nil {
+			if text, err = language.Parse(t, text).Text(form); err != nil {
 				t.Fatal(err)
 			}
-			if protobuf.IsSerialized(text) != serialized || language.Identity(t, text) != want {
+			if protobuf.IsSerialized(text) != (form == format.Serialized) || language.Identity(t, text) != want {
 				t.Fatalf("the schema changed on its way to:\n%s", text)
 			}
 		}

@@ -9,12 +9,12 @@ import (
 )
 
 // Language is a parser.
-type Language func(*format.Source) (format.Schema, error)
+type Language format.Parser
 
 // Parse returns a schema that must be valid.
 func (l Language) Parse(t *testing.T, text string, references ...format.Reference) format.Schema {
 	t.Helper()
-	s, err := l(&format.Source{Text: text, References: references})
+	s, err := l(&format.Source{Text: text, References: references}, format.Strict)
 	if err != nil {
 		t.Fatalf("%.300s: %v", text, err)
 	}
@@ -24,7 +24,7 @@ func (l Language) Parse(t *testing.T, text string, references ...format.Referenc
 // Identity returns that of a schema that must be valid.
 func (l Language) Identity(t *testing.T, text string) string {
 	t.Helper()
-	identity, err := l.Parse(t, text).Identity()
+	identity, err := l.Parse(t, text).LegacyIdentity()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +37,7 @@ func says(err error, words string) bool { return err != nil && strings.Contains(
 func (l Language) Refuses(t *testing.T, cases map[string]string) {
 	t.Helper()
 	for text, words := range cases {
-		if _, err := l(&format.Source{Text: text}); !says(err, words) {
+		if _, err := l(&format.Source{Text: text}, format.Strict); !says(err, words) {
 			t.Errorf("%.100s: got %.300v, want %q", text, err, words)
 		}
 	}
