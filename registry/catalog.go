@@ -19,10 +19,12 @@ import (
 //	schema/version/NUMBER/SUBJECT  a binding
 //	schema/level/SUBJECT           a Level; the subject may be Global
 //	schema/mode/SUBJECT            a Mode; likewise
-//	schema/last                    the highest id ever used
+//	schema/last                    the highest id ever used or skipped
+//	schema/wrapped                 the id last handed out, once a skip has found no room above
 const (
-	keyPrefix = "schema/"
-	lastIDKey = keyPrefix + "last"
+	keyPrefix  = "schema/"
+	lastIDKey  = keyPrefix + "last"
+	wrappedKey = keyPrefix + "wrapped"
 )
 
 func idKey(id int32) string          { return fmt.Sprintf("%sid/%d", keyPrefix, id) }
@@ -34,6 +36,12 @@ type stored struct {
 	Schema
 	// Digest is the same for schemas that differ only in how they are written.
 	Digest string `json:"digest"`
+	// ReferentIDs has the id that each reference led to, and Subject is the first
+	// that the schema was under. They outlive lost versions. Old entries lack them.
+	ReferentIDs []int32 `json:"referentIds,omitempty"`
+	Subject     string  `json:"subject,omitempty"`
+	// Orphaned says that Mend has reported the loss of all its versions.
+	Orphaned bool `json:"orphaned,omitempty"`
 }
 
 // place is a version of a subject.
@@ -72,13 +80,14 @@ func (x index[K, V]) set(key K, value V, present bool) {
 }
 
 // catalog is the registry's part of the state, indexed. Only apply changes it.
-// Every binding's schema exists, and so does every place that a schema refers to.
+// Every binding's schema exists, and so does every place that a schema refers to,
+// unless the state has lost records and Mend has yet to run.
 type catalog struct {
-	schemas  map[int32]*stored
-	bindings map[place]binding
-	levels   map[string]Level
-	modes    map[string]Mode
-	lastID   int32
+	schemas           map[int32]*stored
+	bindings          map[place]binding
+	levels            map[string]Level
+	modes             map[string]Mode
+	lastID, wrappedID int32
 
 	numbers   index[string, int32]
 	uses      index[int32, place]
@@ -140,6 +149,8 @@ func (c *catalog) applyEntry(e state.Entry) error {
 		return replace(c.modes, name, e.Value, func(Mode, bool) {})
 	case e.Key == lastIDKey:
 		return json.Unmarshal(e.Value, &c.lastID)
+	case e.Key == wrappedKey:
+		return json.Unmarshal(e.Value, &c.wrappedID)
 	}
 	return errors.New("it is of no known kind; a newer Sluice may have written it")
 }
@@ -199,10 +210,16 @@ const (
 
 func (s Show) includes(b binding) bool { return s == LiveAndDeleted || b.Deleted == (s == OnlyDeleted) }
 
+// shows reports whether a place holds a version that counts.
+func (c *catalog) shows(at place, show Show) bool {
+	b := c.bindings[at]
+	return c.schemas[b.ID] != nil && show.includes(b)
+}
+
 // versions returns a subject's versions, lowest first.
 func (c *catalog) versions(subject string, show Show) (list []Version) {
 	for _, number := range slices.Sorted(maps.Keys(c.numbers[subject])) {
-		if at := (place{subject, number}); show.includes(c.bindings[at]) {
+		if at := (place{subject, number}); c.shows(at, show) {
 			list = append(list, c.version(at))
 		}
 	}
@@ -212,7 +229,7 @@ func (c *catalog) versions(subject string, show Show) (list []Version) {
 // highest returns a subject's highest version number, or 0.
 func (c *catalog) highest(subject string, show Show) (highest int32) {
 	for number := range c.numbers[subject] {
-		if number > highest && show.includes(c.bindings[place{subject, number}]) {
+		if number > highest && c.shows(place{subject, number}, show) {
 			highest = number
 		}
 	}
@@ -227,7 +244,7 @@ func (c *catalog) find(subject string, number int32, show Show) (Version, error)
 	if number == Latest {
 		number = c.highest(subject, show)
 	}
-	if b, ok := c.bindings[place{subject, number}]; ok && show.includes(b) {
+	if c.shows(place{subject, number}, show) {
 		return c.version(place{subject, number}), nil
 	}
 	if c.highest(subject, show) == 0 {

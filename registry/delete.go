@@ -77,8 +77,15 @@ func (c *catalog) remove(tx *state.Txn, subject string, versions []Version, perm
 			put(tx, at.key(), binding{ID: v.ID, Deleted: true})
 			continue
 		}
-		if tx.Delete(at.key()); goingByID[v.ID] == len(c.uses[v.ID]) {
+		tx.Delete(at.key())
+		if goingByID[v.ID] == len(c.uses[v.ID]) {
 			tx.Delete(idKey(v.ID))
+		}
+		// A schema that Mend kept without a version cannot outlive what it refers to.
+		for id := range c.referrers[at] {
+			if c.uses[id] == nil {
+				tx.Delete(idKey(id))
+			}
 		}
 	}
 	return nil

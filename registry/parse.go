@@ -56,10 +56,16 @@ func (cl *closure) add(c *catalog, s Schema) (_ *format.Source, err error) {
 	source := &format.Source{Text: s.Text}
 	for _, ref := range s.References {
 		referent := c.schemas[c.bindings[ref.place()].ID]
+		if source, started := cl.sources[referent]; referent == nil || started && source == nil {
+			return nil, Errorf(CodeInvalidSchema, "Invalid schema: its reference %q is to version %d of the subject %q, which is gone", ref.Name, ref.Version, ref.Subject)
+		}
 		if referent.Type != s.Type {
 			return nil, Errorf(CodeInvalidSchema, "Invalid schema: it is %s, and its reference %q is %s", s.Type, ref.Name, referent.Type)
 		}
-		if cl.referents[ref.place()] = referent; cl.sources[referent] == nil {
+		cl.referents[ref.place()] = referent
+		if cl.sources[referent] == nil {
+			// The nil marks a source that is being built, so a cycle is noticed.
+			cl.sources[referent] = nil
 			if cl.sources[referent], err = cl.add(c, referent.Schema); err != nil {
 				return nil, err
 			}
@@ -121,7 +127,7 @@ func (a Access) prepare(ctx context.Context, s Schema, show Show) (*candidate, e
 		if err != nil {
 			return nil, Errorf(CodeInvalidSchema, "Invalid %s schema: %v", s.Type, err)
 		}
-		return &candidate{stored{s, digest(s, identity)}, cl, parsed}, nil
+		return &candidate{stored{Schema: s, Digest: digest(s, identity)}, cl, parsed}, nil
 	})
 }
 

@@ -105,6 +105,9 @@ func (a Access) readable(c *catalog, id int32) (*stored, error) {
 			return c.schemas[id], nil
 		}
 	}
+	if s := c.schemas[id]; c.uses[id] == nil && (a.may(Read, s.Subject) || a.may(Read, Global)) {
+		return s, nil
+	}
 	return nil, Errorf(CodeForbidden, "Not authorized to read any subject of schema %d", id)
 }
 

@@ -43,7 +43,7 @@ func (a Access) Register(ctx context.Context, reg Registration) (Version, error)
 			if v, ok := c.registered(reg, next); ok {
 				return v, nil
 			}
-			v, err := c.admit(reg, next)
+			v, err := c.admit(tx, reg, next)
 			if err != nil {
 				return v, err
 			}
@@ -57,8 +57,7 @@ func (a Access) Register(ctx context.Context, reg Registration) (Version, error)
 			if known := c.schemas[v.ID]; known != nil {
 				v.Schema = known.Schema
 			} else {
-				size += put(tx, idKey(v.ID), next.stored)
-				put(tx, lastIDKey, max(c.lastID, v.ID))
+				size += put(tx, idKey(v.ID), c.toStore(next, v.Subject))
 			}
 			return v, a.checkRoom(c, size)
 		})
@@ -96,7 +95,7 @@ func (c *catalog) registered(reg Registration, next *candidate) (Version, bool) 
 }
 
 // admit gives a new version its id and number.
-func (c *catalog) admit(reg Registration, next *candidate) (Version, error) {
+func (c *catalog) admit(tx *state.Txn, reg Registration, next *candidate) (Version, error) {
 	if err := errors.Join(c.checkWritable(reg.Subject), c.stillThere(next.closure)); err != nil {
 		return Version{}, err
 	}
@@ -110,6 +109,7 @@ func (c *catalog) admit(reg Registration, next *candidate) (Version, error) {
 	}
 	if c.mode(reg.Subject) == Import {
 		v.Deleted = reg.Deleted
+		c.keepID(tx, v.ID)
 		return v, c.checkImport(v, next)
 	}
 	for _, ref := range next.References {
@@ -124,12 +124,20 @@ func (c *catalog) admit(reg Registration, next *candidate) (Version, error) {
 		return v, Errorf(CodeInvalidSchema, "The subject %q is not in IMPORT mode, so its next version is %d", reg.Subject, int64(highest)+1)
 	case len(ids) > 0:
 		v.ID = slices.Min(slices.Collect(maps.Keys(ids)))
-	case c.lastID == math.MaxInt32:
-		return v, Errorf(CodeNotPermitted, "The highest schema id has been used")
-	default:
-		v.ID = c.lastID + 1
+		return v, nil
 	}
-	return v, nil
+	var err error
+	v.ID, err = c.takeID(tx)
+	return v, err
+}
+
+func (c *catalog) toStore(next *candidate, subject string) stored {
+	s := next.stored
+	s.Subject = subject
+	for _, ref := range s.References {
+		s.ReferentIDs = append(s.ReferentIDs, c.bindings[ref.place()].ID)
+	}
+	return s
 }
 
 func (c *catalog) checkImport(v Version, next *candidate) error {

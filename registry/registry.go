@@ -85,7 +85,7 @@ const (
 // Global stands for the whole registry where a subject is expected.
 const Global = ""
 
-// Rights says whether a caller may do something. Only Configure is asked of Global.
+// Rights says whether a caller may do something. Only Configure and Read are asked of Global.
 type Rights func(action Action, subject string) bool
 
 // Access is the registry as one caller may use it. Its methods may be called
