@@ -11,6 +11,8 @@ import (
 // latest offset of each key in the dirty part, from Log.cleaned on, and then
 // rewrites the segments from the start of the log, a run at a time. A run's
 // replacement is synced under a new name, and one journal entry swaps it in.
+// Keys that do not fit in memory are sorted in a scratch file, so one pass takes
+// any number of them; see latestOffsets.
 //
 // Runs are swapped in order, and the pass stops at the first failure. So when a
 // tombstone is given its delete horizon, or an aborted transaction is struck

@@ -34,6 +34,9 @@ func TestCompactionAgainstModel(t *testing.T) {
 				r.step()
 			}
 			r.checkConverges()
+			if spills := r.keys < 1000; r.spilled != spills {
+				t.Errorf("with %d keys in memory, spilled is %v", r.keys, r.spilled)
+			}
 		})
 	}
 }
@@ -43,6 +46,7 @@ type compactionRun struct {
 	rng     *rand.Rand
 	crashes bool
 	keys    int
+	spilled bool // Whether any pass has used the scratch file.
 	policy  Policy
 	clock   testClock
 	mem     *disk.Mem
@@ -115,31 +119,37 @@ func (r *compactionRun) randomBatch() kafkawire.Batch {
 }
 
 func (r *compactionRun) compact() {
-	if r.crashes {
-		var mu sync.Mutex
-		crashes := rand.New(rand.NewPCG(r.rng.Uint64(), 0))
-		r.mem.SetHook(func(op disk.Op, name string) error {
-			mu.Lock()
-			defer mu.Unlock()
-			for _, after := range []*disk.Mem{r.mem.CutPower(crashes), r.mem.Kill()} {
-				s, err := open(after, r.options())
-				if err == nil {
-					err = r.model.checkCompacted(s.Topic(idOf("t")).Logs[0], crashes)
-				}
-				if err != nil && !r.t.Failed() {
-					r.t.Errorf("after a crash before %s %s: %v", op, name, err)
-				}
-			}
-			return nil
-		})
-		defer r.mem.SetHook(nil)
-	}
+	var mu sync.Mutex
+	crashes := rand.New(rand.NewPCG(r.rng.Uint64(), 0))
+	r.mem.SetHook(func(op disk.Op, name string) error {
+		mu.Lock()
+		defer mu.Unlock()
+		r.spilled = r.spilled || name == scratchName
+		if r.crashes {
+			r.checkCrashes(crashes, op, name)
+		}
+		return nil
+	})
+	defer r.mem.SetHook(nil)
 	r.s.compact()
 	if r.rng.IntN(2) == 0 {
 		r.s.reclaim()
 	}
 	if err := r.model.checkCompacted(r.log, r.rng); err != nil || r.log.compactAfterMs != 0 {
 		r.t.Fatalf("after compaction: %v; backing off until %d", err, r.log.compactAfterMs)
+	}
+}
+
+// checkCrashes checks what a power cut and a kill would leave before a call.
+func (r *compactionRun) checkCrashes(rng *rand.Rand, op disk.Op, name string) {
+	for _, after := range []*disk.Mem{r.mem.CutPower(rng), r.mem.Kill()} {
+		s, err := open(after, r.options())
+		if err == nil {
+			err = r.model.checkCompacted(s.Topic(idOf("t")).Logs[0], rng)
+		}
+		if err != nil && !r.t.Failed() {
+			r.t.Errorf("after a crash before %s %s: %v", op, name, err)
+		}
 	}
 }
 

@@ -2,8 +2,6 @@ package store
 
 import (
 	"cmp"
-	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"math"
 	"slices"
@@ -18,10 +16,10 @@ type pass struct {
 	nowMs  int64
 	// segments are held, and those not yet rewritten.
 	segments []*segment
-	// start is the log's. The keys in [dirtyFrom, end) are noted in latest, and
+	// start is the log's. The records in [dirtyFrom, end) are new to compaction, and
 	// nothing from end on is touched. Every transaction before end is decided.
 	start, dirtyFrom, end int64
-	latest                keyOffsets
+	latest                *latestOffsets
 
 	// aborted is in the order of markers, until run sorts a copy by producer.
 	aborted []Aborted
@@ -30,43 +28,6 @@ type pass struct {
 	// surviving has the producers whose current transaction has kept a record.
 	surviving map[int64]bool
 	keeps     []bool // For the records of one batch.
-}
-
-// keyOffsets maps keys to offsets in constant room each. It holds 128 bits of a
-// SHA-256 of the key behind a secret, so no client can make two keys collide.
-type keyOffsets struct {
-	offsets map[[16]byte]int64
-	scratch []byte // The secret, then the key.
-}
-
-const secretBytes = 16
-
-func newKeyOffsets() keyOffsets {
-	k := keyOffsets{offsets: map[[16]byte]int64{}, scratch: make([]byte, secretBytes)}
-	rand.Read(k.scratch)
-	return k
-}
-
-func (k *keyOffsets) digest(key []byte) [16]byte {
-	k.scratch = append(k.scratch[:secretBytes], key...)
-	sum := sha256.Sum256(k.scratch)
-	return [16]byte(sum[:])
-}
-
-// put reports false if the key is new and there are already limit others.
-func (k *keyOffsets) put(key []byte, offset int64, limit int) bool {
-	digest := k.digest(key)
-	if len(k.offsets) >= limit {
-		if _, known := k.offsets[digest]; !known {
-			return false
-		}
-	}
-	k.offsets[digest] = offset
-	return true
-}
-
-func (k *keyOffsets) supersedes(r kafkawire.Record) bool {
-	return len(k.offsets) > 0 && k.offsets[k.digest(r.Key)] > r.Offset
 }
 
 // release lets go of the first n segments.
@@ -78,13 +39,17 @@ func (p *pass) release(n int) {
 }
 
 func (p *pass) run() error {
-	p.latest, p.surviving = newKeyOffsets(), map[int64]bool{}
+	if len(p.segments) == 0 {
+		return nil
+	}
+	p.latest, p.surviving = newLatestOffsets(p.log, p.segments[0].base, p.end), map[int64]bool{}
+	defer p.latest.close()
 	p.aborted = slices.Clone(p.aborted)
 	slices.SortStableFunc(p.aborted, func(a, b Aborted) int { return cmp.Compare(a.ProducerID, b.ProducerID) })
 	if err := p.noteKeys(); err != nil {
 		return err
 	}
-	for len(p.segments) > 0 && p.segments[0].base < p.end {
+	for len(p.segments) > 0 {
 		run := p.nextRun()
 		if err := p.rewrite(run); err != nil {
 			return err
@@ -100,7 +65,8 @@ func (p *pass) each(seg *segment, visit func(b kafkawire.Batch, position int64) 
 	var digest, checkAt int64
 	scanErr := seg.scan(0, seg.size, true, func(b kafkawire.Batch, position int64) bool {
 		if position >= checkAt {
-			if checkAt = position + wholeWindowBytes; !p.log.mayCompact() {
+			checkAt = position + wholeWindowBytes
+			if !p.log.mayCompact() {
 				err = errPassObsolete
 				return false
 			}
@@ -115,25 +81,39 @@ func (p *pass) each(seg *segment, visit func(b kafkawire.Batch, position int64) 
 	return seg.checkDigest(0, seg.size, digest, seg.digest)
 }
 
-// noteKeys fills latest, and brings end forward if it runs out of room.
+// noteKeys fills latest. Only a dirty record can replace another, so the dirty
+// keys are enough while they are in memory, where any key can be looked up. Once
+// they have spilled, the clean keys have to be sorted together with them.
 func (p *pass) noteKeys() error {
-	limit := p.log.store.opts.CompactionKeys
-	for _, seg := range p.segments {
-		if seg.end <= p.dirtyFrom || max(seg.base, p.dirtyFrom) >= p.end {
-			continue
+	if err := p.noteKeysIn(p.dirtyFrom, p.end); err != nil {
+		return err
+	}
+	if !p.latest.spilled() {
+		return nil
+	}
+	if err := p.noteKeysIn(p.segments[0].base, p.dirtyFrom); err != nil {
+		return err
+	}
+	return p.latest.sortSpilled()
+}
+
+func (p *pass) noteKeysIn(from, to int64) error {
+	noteBatch := func(b kafkawire.Batch, _ int64) error {
+		if b.NextOffset() <= from || b.BaseOffset() >= to || b.Control() || p.isVoid(b) {
+			return nil
 		}
-		err := p.each(seg, func(b kafkawire.Batch, _ int64) error {
-			if b.NextOffset() <= p.dirtyFrom || b.BaseOffset() >= p.end || b.Control() || p.isAborted(b) {
+		return eachRecord(b, func(r kafkawire.Record) error {
+			if r.Key == nil || r.Offset < from || r.Offset >= to {
 				return nil
 			}
-			return scanStored(b, func(r kafkawire.Record) bool {
-				if r.Key != nil && r.Offset >= p.dirtyFrom && !p.latest.put(r.Key, r.Offset, limit) {
-					p.end = r.Offset
-				}
-				return r.Offset < p.end
-			})
+			return p.latest.note(r.Key, r.Offset)
 		})
-		if err != nil {
+	}
+	for _, seg := range p.segments {
+		if max(seg.base, from) >= min(seg.end, to) {
+			continue
+		}
+		if err := p.each(seg, noteBatch); err != nil {
 			return err
 		}
 	}
@@ -150,6 +130,20 @@ func scanStored(b kafkawire.Batch, visit func(kafkawire.Record) bool) error {
 	return nil
 }
 
+// eachRecord visits a batch's records until the first error.
+func eachRecord(b kafkawire.Batch, visit func(kafkawire.Record) error) (err error) {
+	scanErr := scanStored(b, func(r kafkawire.Record) bool {
+		err = visit(r)
+		return err == nil
+	})
+	return cmp.Or(scanErr, err)
+}
+
+// isVoid reports whether a batch goes whole, and replaces nothing.
+func (p *pass) isVoid(b kafkawire.Batch) bool {
+	return b.NextOffset() <= p.start || !b.Control() && p.isAborted(b)
+}
+
 func (p *pass) isAborted(b kafkawire.Batch) bool {
 	if !b.Transactional() {
 		return false
@@ -161,15 +155,16 @@ func (p *pass) isAborted(b kafkawire.Batch) bool {
 }
 
 // nextRun returns the segments that will become one. Where retention applies
-// too, a run spans no more time than a segment may: merged with ever newer
-// records, old ones would never expire.
+// too, a run spans no more time than a segment may, by its timestamps or by
+// arrival: merged with ever newer records, old ones would never expire.
 func (p *pass) nextRun() []*segment {
 	first, n := p.segments[0], 1
 	for size := first.size; n < len(p.segments); n++ {
 		seg := p.segments[n]
 		size += seg.size
-		tooLong := p.policy.Delete && p.policy.Retention >= 0 && seg.newest()-first.oldest() > p.policy.SegmentAge.Milliseconds()
-		if seg.base >= p.end || size > p.policy.SegmentBytes || tooLong {
+		spanMs := max(seg.newest()-first.oldest(), seg.modifiedMs-first.createdMs)
+		tooLong := p.policy.Delete && p.policy.Retention >= 0 && spanMs > p.policy.SegmentAge.Milliseconds()
+		if size > p.policy.SegmentBytes || tooLong {
 			break
 		}
 	}
@@ -217,19 +212,23 @@ func (p *pass) filter(b kafkawire.Batch) (left kafkawire.Batch, changed bool, er
 // them is only kept for slow readers: a tombstone, or a marker that ends nothing.
 func (p *pass) judge(b kafkawire.Batch) (kept int, awaitsHorizon bool, err error) {
 	expired := b.HasDeleteHorizon() && b.BaseTimestamp() <= p.nowMs
-	void := b.NextOffset() <= p.start || !b.Control() && p.isAborted(b)
+	void := p.isVoid(b)
 	spent := b.Control() && !p.surviving[b.ProducerID()]
 	p.keeps = p.keeps[:0]
-	err = scanStored(b, func(r kafkawire.Record) bool {
+	err = eachRecord(b, func(r kafkawire.Record) (err error) {
 		keep, transient := !void, spent
 		if keep && !b.Control() && r.Offset < p.end {
-			keep, transient = r.Key != nil && !p.latest.supersedes(r), r.Value == nil
+			keep, transient = r.Key != nil, r.Value == nil
+			if keep {
+				keep, err = p.latest.isLatest(r.Key, r.Offset)
+			}
 		}
-		if keep = keep && (!transient || !expired); keep {
+		keep = keep && (!transient || !expired)
+		if keep {
 			kept, awaitsHorizon = kept+1, awaitsHorizon || transient
 		}
 		p.keeps = append(p.keeps, keep)
-		return true
+		return err
 	})
 	if b.Control() {
 		delete(p.surviving, b.ProducerID())

@@ -202,6 +202,19 @@ func TestCompactAndDelete(t *testing.T) {
 	c.expect("3[a=2] 4[a=3]")
 }
 
+func TestCompactionMergesNothingThatArrivedFarApart(t *testing.T) {
+	c := newCompactedLog(t, func(p *Policy) { p.Delete, p.Retention, p.RetentionBytes = true, 24*time.Hour, -1 })
+	for _, words := range []string{"a=1", "b=1", "c=1", "d=1", "e=1"} {
+		c.add(c.l, keyedBatch(kafkawire.NoProducer, testNowMs, words))
+		c.advance(40 * time.Minute)
+	}
+	c.policy.SegmentBytes = 1 << 20
+	c.expect("0[a=1] 1[b=1] 2[c=1] 3[d=1] 4[e=1]")
+	if len(c.l.segments) != 3 {
+		t.Errorf("%d segments are left, want two that span 40 minutes each and the open one", len(c.l.segments))
+	}
+}
+
 func TestCompactionMergesSmallSegmentsAndSparesUnchangedOnes(t *testing.T) {
 	c := newCompactedLog(t, nil)
 	c.put("a=1", "b=1", "c=1", "d=1")

@@ -44,6 +44,7 @@ func TestSimulation(t *testing.T) {
 	for _, event := range []string{
 		"power cuts", "kills", "crashes in recovery", "failed calls", "full disks", "duplicates", "commits", "aborts",
 		"offset commits", "deleted topics", "compacted records", "expired records", "lost buffered records",
+		"spilled compactions",
 	} {
 		if counts[event] == 0 {
 			t.Errorf("the workload led to no %s", event)
@@ -188,6 +189,9 @@ func (s *simulation) onDisk(op disk.Op, name string) error {
 		return syscall.EIO
 	}
 	s.note("  %s %s", op, name)
+	if op == disk.OpCreate && name == "compaction.tmp" {
+		s.counts["spilled compactions"]++
+	}
 	if s.failIn--; s.failIn == 0 {
 		s.note("  fails")
 		s.counts["failed calls"]++

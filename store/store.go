@@ -39,8 +39,8 @@ type Options struct {
 	TailBytes int64
 	// OpenFiles bounds the segment files kept open while idle (512).
 	OpenFiles int
-	// CompactionKeys bounds the distinct keys that one pass of compaction notes,
-	// at up to 60 bytes each (1,048,576). More keys than that take more passes.
+	// CompactionKeys bounds the distinct keys that a pass of compaction holds in
+	// memory (131,072). A pass with more sorts them in a scratch file.
 	CompactionKeys int
 	// OnSync is told how long each commit's sync took.
 	OnSync func(time.Duration)
@@ -69,7 +69,7 @@ func (o Options) withDefaults() Options {
 	o.DirectBytes = cmp.Or(o.DirectBytes, 128<<10)
 	o.TailBytes = cmp.Or(o.TailBytes, 16<<20)
 	o.OpenFiles = cmp.Or(o.OpenFiles, 512)
-	o.CompactionKeys = cmp.Or(o.CompactionKeys, 1<<20)
+	o.CompactionKeys = cmp.Or(o.CompactionKeys, 1<<17)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.indexBytes = cmp.Or(o.indexBytes, 64<<10)
 	o.blockBytes = cmp.Or(o.blockBytes, 4096)
