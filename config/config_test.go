@@ -95,6 +95,24 @@ func TestErrorsNameTheCause(t *testing.T) {
 	}
 }
 
+func TestEveryPathRefusesAURL(t *testing.T) {
+	for _, key := range Keys() {
+		if !strings.HasSuffix(key, "_file") && !strings.HasSuffix(key, "_dir") {
+			continue
+		}
+		text := key + " = 's3://bucket/x'"
+		if inner, ok := strings.CutPrefix(text, "listeners."); ok {
+			text = "[[listeners]]\n" + inner
+		}
+		if _, err := loadText(t, text); err == nil || !strings.Contains(err.Error(), key+` is "s3://bucket/x", which looks like a URL`) {
+			t.Errorf("%s: got %v", key, err)
+		}
+	}
+	if _, err := Load("s3://bucket/x", nil); err == nil || !strings.Contains(err.Error(), "looks like a URL") {
+		t.Errorf("loading a URL gave %v", err)
+	}
+}
+
 func TestReferenceListsEveryKeyWithItsDefault(t *testing.T) {
 	page, err := os.ReadFile("../docs/configuration.md")
 	if err != nil {

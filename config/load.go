@@ -13,6 +13,7 @@ import (
 	"github.com/caarlos0/env/v11"
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/sluice/sluice/internal/paths"
 	"github.com/sluice/sluice/internal/text"
 )
 
@@ -27,6 +28,9 @@ const (
 func Load(path string, environ []string) (Config, error) {
 	c := Default()
 	if path != "" {
+		if err := paths.CheckFile("the config file", path); err != nil {
+			return c, err
+		}
 		if err := c.loadFile(path); err != nil {
 			return c, fmt.Errorf("config file %s: %w", path, err)
 		}

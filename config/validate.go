@@ -60,9 +60,7 @@ func (c *Config) Validate() error {
 	if c.HTTP != Off {
 		problems = append(problems, checkListen("http", c.HTTP))
 	}
-	if c.DataDir == "" {
-		problems = append(problems, errors.New("data_dir is empty; give a directory"))
-	}
+	problems = append(problems, c.pathProblems()...)
 	if _, err := settings.ResolveTopic(c.Topics.Defaults.Flat()); err != nil {
 		problems = append(problems, fmt.Errorf("topics.defaults: %w", err))
 	}

@@ -5,6 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/cli"
+	"github.com/sluice/sluice/internal/paths"
 	"github.com/sluice/sluice/store"
 )
 
@@ -18,6 +20,9 @@ func backupCommand() *cobra.Command {
 	}
 	dataDir := addDataDirFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := paths.CheckDirectory("the backup's DIRECTORY", args[0]); err != nil {
+			return cli.Usage(err)
+		}
 		dir, err := dataDir()
 		if err != nil {
 			return err

@@ -4,6 +4,9 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/cli"
+	"github.com/sluice/sluice/internal/paths"
 )
 
 func configCommand() *cobra.Command {
@@ -15,6 +18,9 @@ func configCommand() *cobra.Command {
 	load := addConfigFlags(check)
 	check.RunE = func(cmd *cobra.Command, args []string) error {
 		for _, path := range args {
+			if err := paths.CheckFile("FILE", path); err != nil {
+				return cli.Usage(err)
+			}
 			if err := cmd.Flags().Set("config", path); err != nil {
 				return err
 			}

@@ -1,19 +1,21 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/internal/cli"
+	"github.com/sluice/sluice/internal/paths"
 )
 
 // addConfigFlags gives cmd the server's flags, and returns a function that loads
 // and validates the configuration once they are parsed.
 func addConfigFlags(cmd *cobra.Command) func() (config.Config, error) {
 	flags, given := cmd.Flags(), config.Default()
-	path := flags.String("config", "", "TOML `file` of settings")
+	flags.String("config", "", "TOML `file` of settings")
 	flags.StringVar(&given.Listen, "listen", given.Listen, "`address` for Kafka and native clients")
 	flags.StringVar(&given.HTTP, "http", given.HTTP, "`address` for health checks, metrics, the console and schemas, or \"off\"")
 	flags.StringVar(&given.DataDir, "data-dir", given.DataDir, "`directory` for the embedded engine's files")
@@ -22,7 +24,10 @@ func addConfigFlags(cmd *cobra.Command) func() (config.Config, error) {
 	flags.BoolVar(&given.AllowAnonymous, "allow-anonymous", false, "listen beyond loopback without logins")
 
 	return func() (config.Config, error) {
-		c, err := config.Load(cmp.Or(*path, os.Getenv(config.EnvPrefix+"CONFIG")), os.Environ())
+		if err := checkPathFlags(cmd); err != nil {
+			return config.Config{}, err
+		}
+		c, err := loadConfig(cmd)
 		if err != nil {
 			return c, err
 		}
@@ -44,13 +49,45 @@ func addConfigFlags(cmd *cobra.Command) func() (config.Config, error) {
 
 // addDataDirFlags is addConfigFlags for a command that needs only the data directory.
 func addDataDirFlags(cmd *cobra.Command) func() (string, error) {
-	path := cmd.Flags().String("config", "", "TOML `file` of settings")
+	cmd.Flags().String("config", "", "TOML `file` of settings")
 	dir := cmd.Flags().String("data-dir", config.Default().DataDir, "`directory` of the embedded engine's files")
 	return func() (string, error) {
+		if err := checkPathFlags(cmd); err != nil {
+			return "", err
+		}
 		if cmd.Flags().Changed("data-dir") {
 			return *dir, nil
 		}
-		c, err := config.Load(cmp.Or(*path, os.Getenv(config.EnvPrefix+"CONFIG")), os.Environ())
-		return c.DataDir, err
+		c, err := loadConfig(cmd)
+		if err != nil {
+			return "", err
+		}
+		return c.DataDir, paths.CheckDirectory("data_dir", c.DataDir)
 	}
+}
+
+// checkPathFlags checks --config and --data-dir, if they were given.
+func checkPathFlags(cmd *cobra.Command) error {
+	var problems []error
+	if f := cmd.Flag("config"); f.Changed {
+		problems = append(problems, paths.CheckFile("--config", f.Value.String()))
+	}
+	if f := cmd.Flag("data-dir"); f.Changed {
+		problems = append(problems, paths.CheckDirectory("--data-dir", f.Value.String()))
+	}
+	return cli.Usage(errors.Join(problems...))
+}
+
+// loadConfig reads the file that --config or SLUICE_CONFIG names, if any, and the variables.
+func loadConfig(cmd *cobra.Command) (config.Config, error) {
+	const variable = config.EnvPrefix + "CONFIG"
+	path := os.Getenv(variable)
+	if f := cmd.Flag("config"); f.Changed {
+		path = f.Value.String()
+	} else if path != "" {
+		if err := paths.CheckFile(variable, path); err != nil {
+			return config.Config{}, err
+		}
+	}
+	return config.Load(path, os.Environ())
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/internal/paths"
 )
 
 const clientID = "sluice-cli"
@@ -32,6 +33,7 @@ type app struct {
 	json, yes                  bool
 	// completing is set while a shell waits for completions, so nothing may prompt.
 	completing bool
+	fileChecks []func() error
 
 	password string
 	tls      *tls.Config
@@ -41,17 +43,26 @@ func (a *app) addFlags(cmd *cobra.Command) {
 	f := cmd.PersistentFlags()
 	f.StringVarP(&a.server, "server", "s", cmp.Or(os.Getenv("SLUICE_SERVER"), config.Default().Listen), "server `addresses`, with commas between (or SLUICE_SERVER)")
 	f.StringVarP(&a.user, "user", "u", os.Getenv("SLUICE_USER"), "log in under this `name` (or SLUICE_USER)")
-	f.StringVar(&a.passwordFile, "password-file", os.Getenv("SLUICE_PASSWORD_FILE"), "`file` with the password (or SLUICE_PASSWORD_FILE, SLUICE_PASSWORD, or a prompt)")
+	a.addFileFlag(cmd, &a.passwordFile, fileFlag{
+		name: "password-file", variable: "SLUICE_PASSWORD_FILE", check: paths.CheckInput,
+		usage: "`file` with the password, or - for standard input (or SLUICE_PASSWORD_FILE, SLUICE_PASSWORD, or a prompt)",
+	})
 	f.BoolVar(&a.useTLS, "tls", false, "connect with TLS")
-	f.StringVar(&a.caFile, "tls-ca", os.Getenv("SLUICE_CA_FILE"), "trust the authorities in this PEM `file`; implies --tls (or SLUICE_CA_FILE)")
-	f.StringVar(&a.certFile, "tls-cert", "", "PEM `file` with a client certificate; implies --tls")
-	f.StringVar(&a.keyFile, "tls-key", "", "PEM `file` with its key")
+	a.addFileFlag(cmd, &a.caFile, fileFlag{
+		name: "tls-ca", variable: "SLUICE_CA_FILE", check: paths.CheckFile,
+		usage: "trust the authorities in this PEM `file`; implies --tls (or SLUICE_CA_FILE)",
+	})
+	a.addFileFlag(cmd, &a.certFile, fileFlag{name: "tls-cert", check: paths.CheckFile, usage: "PEM `file` with a client certificate; implies --tls"})
+	a.addFileFlag(cmd, &a.keyFile, fileFlag{name: "tls-key", check: paths.CheckFile, usage: "PEM `file` with its key"})
 	f.DurationVar(&a.timeout, "timeout", 15*time.Second, "how long to wait for the server")
 	f.BoolVar(&a.json, "json", false, "use JSON, for scripts")
 }
 
 // prepare loads what the flags point to.
 func (a *app) prepare() (err error) {
+	if err := a.checkFileFlags(); err != nil {
+		return err
+	}
 	if a.user != "" {
 		a.password, err = a.secret(a.passwordFile, "SLUICE_PASSWORD", "--password-file", "Password for "+a.user, false)
 	}
@@ -81,6 +92,9 @@ func (a *app) addresses() []string { return strings.Split(a.server, ",") }
 
 // reach fails at once where the clients would retry until their time is up.
 func (a *app) reach(ctx context.Context) (err error) {
+	if err := a.checkFileFlags(); err != nil { // A wrong command line is reported even if no server answers.
+		return err
+	}
 	for _, address := range a.addresses() {
 		var conn net.Conn
 		if conn, err = (&net.Dialer{Timeout: a.timeout}).DialContext(ctx, "tcp", address); err == nil {

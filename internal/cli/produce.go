@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/paths"
 	"github.com/sluice/sluice/internal/text"
 )
 
@@ -36,7 +37,8 @@ func produceCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "produce TOPIC [FILE...]",
 		Short: "Write each line of the files, or of standard input, as a record",
-		Long: "Write each line of the files, or of standard input, as a record. Blank lines are skipped.\n\n" +
+		Long: "Write each line of the files, or of standard input, as a record. Blank lines are skipped.\n" +
+			"Among the files, - is standard input.\n\n" +
 			"With --json, each line is an object with a \"value\" and perhaps a \"key\", \"headers\" and a\n" +
 			"\"timestamp\", as \"sluice consume --json\" writes them. The first bad line stops the command.",
 		Example: "  echo hello | sluice produce greetings\n  sluice consume old --json | sluice produce new --json",
@@ -75,9 +77,12 @@ func produceCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (p *producing) run(ctx context.Context, paths []string) (err error) {
+func (p *producing) run(ctx context.Context, files []string) (err error) {
 	// A misspelt last file should not be found out after the others are written.
-	for _, path := range paths {
+	for _, path := range files {
+		if err := paths.CheckInput("FILE", path); err != nil {
+			return Usage(err)
+		}
 		if _, err := os.Stat(path); err != nil && path != "-" {
 			return err
 		}
@@ -91,8 +96,8 @@ func (p *producing) run(ctx context.Context, paths []string) (err error) {
 		return err
 	}
 	defer p.producer.Close()
-	p.progress = newProgress(!slices.Contains(paths, "-") || !isTerminal(os.Stdin))
-	for _, path := range paths {
+	p.progress = newProgress(!slices.Contains(files, "-") || !isTerminal(os.Stdin))
+	for _, path := range files {
 		if err = p.sendFile(ctx, path); err != nil {
 			break
 		}

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/sluice/sluice/internal/paths"
 )
 
 const scramIterations = 4096
@@ -18,7 +20,10 @@ func userCommand(a *app) *cobra.Command {
 		return a.setUser(ctx, admin, args[0], passwordFile)
 	})
 	set.Aliases = []string{"create"}
-	set.Flags().StringVar(&passwordFile, "new-password-file", "", "`file` with the user's password, or - for standard input (or SLUICE_NEW_PASSWORD, or a prompt)")
+	a.addFileFlag(set, &passwordFile, fileFlag{
+		name: "new-password-file", check: paths.CheckInput,
+		usage: "`file` with the user's password, or - for standard input (or SLUICE_NEW_PASSWORD, or a prompt)",
+	})
 	remove := a.adminCommand("delete NAME", "Delete a user, and end its connections", cobra.ExactArgs(1), a.deleteUser)
 	a.destructive(remove)
 	return group("user", "Manage logins", a.adminCommand("list", "List users", cobra.NoArgs, a.listUsers), set, remove)
