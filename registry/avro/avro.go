@@ -1,134 +1,131 @@
-// Package avro parses Avro schemas, and compares them by the specification's
-// rules of schema resolution.
+// Package avro parses, prints and compares Avro schemas as Apache Avro's Java
+// library does, since that is what Confluent's registry and serializers run.
+//
+// The Go library only decodes records. Its own parser and checker depart from
+// Java's and from the specification: for one, they give a union that starts with
+// null a default that it does not have.
 package avro
 
 import (
-	"errors"
 	"fmt"
 	"strings"
-	"sync"
-
-	"github.com/twmb/avro"
 
 	"github.com/sluice/sluice/registry/format"
 )
 
-// maxInlinedBytes bounds the library's work, which copies a type into each schema that uses it.
-const maxInlinedBytes = 8 << 20
-
 type schema struct {
-	// parts lists each source after those that it refers to, and so the schema itself last.
-	parts  []format.Reference
-	parsed *avro.Schema
-	doc    any
-
-	mu sync.Mutex
-	// metered is the schema again, spending budget on each value that it decodes.
-	// Nulls and empty records take no bytes, so a record's size bounds nothing.
-	metered *avro.Schema
-	budget  format.Budget
+	root *node
+	// doc is the JSON of the text.
+	doc any
+	// referenced holds the types that the canonical text names without defining them.
+	referenced map[*node]bool
+	decoder    decoder
 }
 
-// Parse checks a schema. It may use the named types of its references.
-func Parse(source *format.Source, _ format.Strictness) (_ format.Schema, err error) {
-	s := new(schema)
-	s.add(format.Reference{Source: source}, map[*format.Source]bool{})
-	docs := make([]any, len(s.parts))
-	inlined := 0
-	for i, part := range s.parts {
-		var own schema
-		own.add(part, map[*format.Source]bool{})
-		for _, used := range own.parts {
-			inlined += len(used.Source.Text)
-		}
-		if inlined > maxInlinedBytes {
-			return nil, fmt.Errorf("it and its references have more than %d MiB, when each is counted with all that it refers to", maxInlinedBytes>>20)
-		}
-		if docs[i], err = format.ReadJSON(part.Source.Text, checkName); err != nil {
-			return nil, err
-		}
+// node is a type. Every use of a named type is the same node, so nodes form cycles.
+type node struct {
+	// kind is a primitive's name, or record, enum, fixed, array, map or union.
+	kind string
+	// properties are the attributes that Avro does not reserve, logical types among them.
+	properties format.Object
+
+	// For named types.
+	name    name
+	aliases []name
+	doc     *string
+
+	isError bool
+	fields  []*field
+	byName  map[string]*field
+
+	symbols       []string
+	defaultSymbol *string
+
+	size     int     // Of a fixed.
+	element  *node   // Of an array or a map.
+	branches []*node // Of a union.
+}
+
+type field struct {
+	name         string
+	typ          *node
+	doc          *string
+	hasDefault   bool
+	defaultValue any
+	// order is empty if it is ascending.
+	order      string
+	aliases    []string
+	properties format.Object
+}
+
+// name is a full name. space is empty for the null namespace.
+type name struct{ space, short string }
+
+// qualify reads a name that is written within a namespace.
+func qualify(text, space string) name {
+	if dot := strings.LastIndexByte(text, '.'); dot >= 0 {
+		return name{text[:dot], text[dot+1:]}
 	}
-	if err := checkDefaults(docs); err != nil {
+	return name{space, text}
+}
+
+func (n name) String() string {
+	if n.space == "" {
+		return n.short
+	}
+	return n.space + "." + n.short
+}
+
+var primitives = []string{"null", "boolean", "int", "long", "float", "double", "bytes", "string"}
+
+func (n *node) isNamed() bool { return n.kind == "record" || n.kind == "enum" || n.kind == "fixed" }
+
+// String names a type in a message.
+func (n *node) String() string {
+	if n.isNamed() {
+		return n.kind + " " + n.name.String()
+	}
+	return n.kind
+}
+
+// Parse checks a schema. It may use the named types of its references. Where
+// several of those define one name, the first definition holds, depth first.
+func Parse(source *format.Source, strictness format.Strictness) (format.Schema, error) {
+	p := parser{types: map[name]*node{}}
+	s := &schema{referenced: map[*node]bool{}}
+	if err := s.addReferences(&p, source, map[*format.Source]bool{}); err != nil {
 		return nil, err
 	}
-	s.doc = docs[len(docs)-1]
-	if s.parsed, err = s.compile(); err != nil {
+	// Java writes out the types that are nested in a reference. It can read that
+	// back only for enums and fixed, so records are always left as names.
+	for _, n := range p.types {
+		if n.kind == "record" {
+			s.referenced[n] = true
+		}
+	}
+	p.strict = strictness == format.Strict
+	var err error
+	s.doc, s.root, err = p.parse(source.Text)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-func checkName(key string, value any) (err error) {
-	if name, ok := value.(string); ok && (key == "name" || key == "namespace") {
-		_, err = new(format.Paths).Add(0, name)
-	}
-	return err
-}
-
-func (s *schema) add(part format.Reference, seen map[*format.Source]bool) {
-	if !seen[part.Source] {
-		seen[part.Source] = true
-		for _, ref := range part.Source.References {
-			s.add(ref, seen)
+func (s *schema) addReferences(p *parser, source *format.Source, seen map[*format.Source]bool) error {
+	for _, ref := range source.References {
+		if seen[ref.Source] {
+			continue
 		}
-		s.parts = append(s.parts, part)
-	}
-}
-
-func (s *schema) compile(opts ...avro.SchemaOpt) (parsed *avro.Schema, err error) {
-	opts = append(opts, avro.WithLaxNames(avro.JavaNaming))
-	var names avro.SchemaCache
-	for _, part := range s.parts {
-		if parsed, err = names.Parse(part.Source.Text, opts...); err != nil && part.Name != "" {
-			return nil, fmt.Errorf("reference %q: %w", part.Name, err)
+		seen[ref.Source] = true
+		if err := s.addReferences(p, ref.Source, seen); err != nil {
+			return err
 		}
-	}
-	return parsed, err
-}
-
-func (s *schema) Reads(writer format.Schema) error {
-	err := avro.CheckCompatibility(writer.(*schema).parsed, s.parsed)
-	e, ok := errors.AsType[*avro.CompatibilityError](err)
-	switch {
-	case !ok:
-		return err
-	case e.WriterType == "":
-		return fmt.Errorf("%s: %s", strings.TrimPrefix(e.Path, "."), e.Detail)
-	}
-	return fmt.Errorf("%s: %s (written as %s, read as %s)", strings.TrimPrefix(e.Path, "."), e.Detail, e.WriterType, e.ReaderType)
-}
-
-// Decode gives Avro's JSON encoding, except that a union is its bare value.
-func (s *schema) Decode(payload []byte) (text []byte, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.metered == nil {
-		if s.metered, err = s.compile(avro.CustomType{Decode: s.spend}); err != nil {
-			return nil, err
+		_, top, err := p.parse(ref.Source.Text)
+		if err != nil {
+			return fmt.Errorf("reference %q: %w", ref.Name, err)
 		}
+		s.referenced[top] = true
 	}
-	s.budget = format.Budget{}
-	var value any
-	rest, err := s.metered.Decode(payload, &value)
-	if err != nil {
-		return nil, err
-	}
-	if len(rest) > 0 {
-		return nil, fmt.Errorf("%d bytes follow the value", len(rest))
-	}
-	return s.parsed.EncodeJSON(value)
-}
-
-func (s *schema) spend(value any, node *avro.SchemaNode) (any, error) {
-	text := 0
-	for i := range node.Fields {
-		text += len(node.Fields[i].Name) + len(`"":null,`)
-	}
-	if symbol, ok := value.(string); ok {
-		text += len(symbol)
-	}
-	if err := s.budget.Spend(text); err != nil {
-		return nil, err
-	}
-	return nil, avro.ErrSkipCustomType
+	return nil
 }

@@ -1,108 +1,145 @@
 package avro
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"math"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/registry/format"
 )
 
-// maxDefaultSteps bounds the values and bytes of all defaults, written out.
+// maxDefaultSteps bounds the checking of defaults, which tries every branch of a union.
 const maxDefaultSteps = 4 << 20
 
-// defaults measures a schema's defaults before the library encodes them. One that
-// leaves out a field takes that field's default, so their size can double with
-// each level of records. It works on types in the form of normalType.
+// defaults checks values against types by Java's rules: a union takes a value of
+// any branch, and an enum or a fixed takes any string.
 type defaults struct {
-	records map[string][]map[string]any
-	fields  []map[string]any
-	steps   int
+	steps int
+	// valid holds each field whose default has been looked at. It is false while
+	// that lasts, so a default that includes itself does not fit.
+	valid map[*field]bool
 }
 
-func checkDefaults(docs []any) error {
-	d := defaults{records: map[string][]map[string]any{}}
-	for _, doc := range docs {
-		if err := d.collect(normalType(doc, "")); err != nil {
-			return err
-		}
-	}
-	for _, field := range d.fields {
-		if !d.expand(field["type"], field["default"], 0) {
-			return fmt.Errorf("field %q: with those of the fields that it leaves out, its default is endless or larger than %d MiB", field["name"], maxDefaultSteps>>20)
+func checkDefaults(fields []*field) error {
+	d := defaults{valid: map[*field]bool{}}
+	for _, f := range fields {
+		switch {
+		case !f.hasDefault || d.hasValidDefault(f):
+		case d.steps > maxDefaultSteps:
+			return fmt.Errorf("field %q: the defaults take more than %d steps to check", f.name, maxDefaultSteps)
+		default:
+			return fmt.Errorf("field %q: its default %.100s is not a value of its type, %v", f.name, spell(f.defaultValue), f.typ)
 		}
 	}
 	return nil
 }
 
-func (d *defaults) collect(node any) error {
-	inner, _ := node.([]any)
-	if node, ok := node.(map[string]any); ok {
-		inner = []any{node["type"], node["items"], node["values"]}
-		name, _ := node["name"].(string)
-		fields, _ := node["fields"].([]any)
-		for _, field := range fields {
-			field, _ := field.(map[string]any)
-			// The library would take the field itself for the type, as no serializer does.
-			if field["fields"] != nil || field["symbols"] != nil || field["items"] != nil || field["values"] != nil || field["size"] != nil {
-				if kind, _ := field["type"].(string); complexKinds[kind[strings.LastIndexByte(kind, '.')+1:]] {
-					return fmt.Errorf(`field %q: the definition of its type belongs in an object of its own, under "type"`, field["name"])
-				}
-			}
-			d.records[name], d.fields, inner = append(d.records[name], field), append(d.fields, field), append(inner, field["type"])
-		}
+func (d *defaults) hasValidDefault(f *field) bool {
+	if _, seen := d.valid[f]; !seen && f.hasDefault {
+		d.valid[f] = false
+		d.valid[f] = d.fits(f.typ, f.defaultValue)
 	}
-	for _, each := range inner {
-		if err := d.collect(each); err != nil {
-			return err
-		}
-	}
-	return nil
+	return d.valid[f]
 }
 
-var complexKinds = map[string]bool{"record": true, "error": true, "enum": true, "fixed": true, "array": true, "map": true}
-
-// expand reports whether a value of a type keeps within the bounds. It counts
-// every branch of a union, since the library tries each.
-func (d *defaults) expand(node, value any, depth int) bool {
-	text, _ := value.(string)
-	if d.steps += 1 + len(text); d.steps > maxDefaultSteps || depth > 2*format.MaxDepth {
+func (d *defaults) fits(n *node, value any) bool {
+	d.steps++
+	if d.steps > maxDefaultSteps {
 		return false
 	}
-	ok := true
-	visit := func(node, value any) { ok = ok && d.expand(node, value, depth+1) }
-	members, isObject := value.(map[string]any)
-	switch node := node.(type) {
-	case []any:
-		for _, branch := range node {
-			visit(branch, value)
-		}
-	case map[string]any:
-		items, _ := value.([]any)
-		for _, item := range items {
-			visit(node["items"], item)
-		}
-		for key, member := range members {
-			d.steps += len(key)
-			visit(node["values"], member)
-		}
-		if node["type"] == "record" || node["type"] == "error" {
-			visit(node["name"], value)
-		} else {
-			visit(node["type"], value)
-		}
-	case string:
-		fields := d.records[node]
-		if fields == nil { // A short name may also be that of a type with no namespace.
-			fields = d.records[node[max(strings.LastIndexByte(node, '.'), 0):]]
-		}
-		for i := 0; ok && isObject && i < len(fields); i++ {
-			name, _ := fields[i]["name"].(string)
-			member, given := members[name]
-			if !given {
-				member = fields[i]["default"]
-			}
-			visit(fields[i]["type"], member)
-		}
+	if n.kind == "union" {
+		return slices.ContainsFunc(n.branches, func(branch *node) bool { return d.fits(branch, value) })
 	}
-	return ok
+	switch value := value.(type) {
+	case bool:
+		return n.kind == "boolean"
+	case string:
+		return n.kind == "string" || n.kind == "bytes" || n.kind == "enum" || n.kind == "fixed"
+	case nonFinite:
+		return n.isFloat()
+	case json.Number:
+		whole, err := value.Int64()
+		return n.isFloat() || err == nil && (n.kind == "long" || n.kind == "int" && whole == int64(int32(whole)))
+	case []any:
+		return n.kind == "array" && !slices.ContainsFunc(value, func(item any) bool { return !d.fits(n.element, item) })
+	case *format.Object:
+		if n.kind == "map" {
+			return !slices.ContainsFunc(value.Keys, func(key string) bool { return !d.fits(n.element, value.Values[key]) })
+		}
+		return n.kind == "record" && !slices.ContainsFunc(n.fields, func(f *field) bool { return !d.fills(f, value) })
+	}
+	return n.kind == "null"
+}
+
+// fills reports whether a record's value gives a field one, or may leave it out.
+func (d *defaults) fills(f *field, record *format.Object) bool {
+	if member, given := record.Values[f.name]; given {
+		return d.fits(f.typ, member)
+	}
+	d.steps++
+	return d.hasValidDefault(f)
+}
+
+func (n *node) isFloat() bool { return n.kind == "float" || n.kind == "double" }
+
+// nonFinite is NaN, Infinity or -Infinity, which JSON can hold only as a string.
+type nonFinite string
+
+// floatFromText reads a string that is the default of a float or a double. What
+// is no number stays a string.
+func floatFromText(text string) any {
+	number := strings.TrimSpace(text)
+	switch number {
+	case "NaN", "Infinity", "-Infinity", "+Infinity":
+		return nonFinite(strings.TrimPrefix(number, "+"))
+	}
+	f, err := strconv.ParseFloat(strings.TrimRight(number, "fFdD"), 64)
+	if err != nil || math.IsInf(f, 0) || math.IsNaN(f) {
+		return text
+	}
+	return json.Number(format.JavaFloat(f, 64))
+}
+
+// normalDefault gives numbers the form of their types: 1 becomes 1.0 in a double.
+// As in Java, a union's value is taken to be of its first branch.
+func normalDefault(n *node, value any) any {
+	if n.kind == "union" && len(n.branches) > 0 {
+		n = n.branches[0]
+	}
+	switch value := value.(type) {
+	case json.Number:
+		bits := 64
+		if n.kind == "float" {
+			bits = 32
+		}
+		f, err := strconv.ParseFloat(string(value), bits)
+		if n.isFloat() && !errors.Is(err, strconv.ErrRange) {
+			return json.Number(format.JavaFloat(f, bits))
+		}
+	case []any:
+		if n.kind == "array" {
+			items := make([]any, len(value))
+			for i, item := range value {
+				items[i] = normalDefault(n.element, item)
+			}
+			return items
+		}
+	case *format.Object:
+		members := new(format.Object)
+		for _, key := range value.Keys {
+			member := value.Values[key]
+			if n.kind == "map" {
+				member = normalDefault(n.element, member)
+			} else if f := n.byName[key]; f != nil {
+				member = normalDefault(f.typ, member)
+			}
+			members.Set(key, member)
+		}
+		return members
+	}
+	return value
 }

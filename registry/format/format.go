@@ -24,8 +24,12 @@ const (
 	MaxTextBytes = 8 << 20
 )
 
-// ErrUndecided marks a pair of schemas that is not known to be compatible.
-var ErrUndecided = errors.New("compatibility cannot be decided")
+var (
+	// ErrUndecided marks a pair of schemas that is not known to be compatible.
+	ErrUndecided = errors.New("compatibility cannot be decided")
+	// ErrTooComplex ends a comparison that has used up its steps.
+	ErrTooComplex = fmt.Errorf("%w: the schemas are too complex to compare", ErrUndecided)
+)
 
 // Source is the text of a schema, with all that it may refer to. Sources share
 // references, but form no cycle.
@@ -114,7 +118,8 @@ func (p *Paths) Add(parentBytes int, name string) (int, error) {
 		return 0, fmt.Errorf("the name %.40q... is longer than %d bytes", name, MaxNameBytes)
 	}
 	length := parentBytes + 1 + len(name)
-	if p.bytes += length; p.bytes > MaxPathBytes {
+	p.bytes += length
+	if p.bytes > MaxPathBytes {
 		return 0, fmt.Errorf("the full names of its elements take more than %d MiB together", MaxPathBytes>>20)
 	}
 	return length, nil

@@ -17,22 +17,15 @@ const (
 )
 
 var (
-	errTooComplex = fmt.Errorf("%w: the schemas are too complex to compare", format.ErrUndecided)
-	errOverlap    = errors.New("a value may satisfy both")
-	errDiffer     = errors.New("the schemas differ")
+	errOverlap = errors.New("a value may satisfy both")
+	errDiffer  = errors.New("the schemas differ")
 )
 
 type comparison struct {
 	steps, depth int
 	literals     map[*node]*literals
 	programs     map[string]program
-
-	// answers holds each question asked so far. One still open counts as a yes,
-	// which is what ends the comparison of recursive schemas.
-	answers map[question]error
-	// yeses lists the questions so answered, in order. When a question turns out a
-	// no, those after it may have relied on it, and are forgotten.
-	yeses []question
+	answers      format.Answers[question]
 }
 
 // question asks whether a is the same as b, or else whether a reads writer.
@@ -42,10 +35,10 @@ type question struct {
 }
 
 func (s *schema) Reads(other format.Schema) error {
-	c := comparison{literals: map[*node]*literals{}, programs: map[string]program{}, answers: map[question]error{}}
+	c := comparison{literals: map[*node]*literals{}, programs: map[string]program{}}
 	err := c.reads(s.root, []*node{other.(*schema).root})
 	if err != nil && c.steps > maxSteps {
-		return errTooComplex
+		return format.ErrTooComplex
 	}
 	return err
 }
@@ -67,48 +60,13 @@ func (c *comparison) leave() { c.depth-- }
 
 func (c *comparison) ask(q question, decide func() error) error {
 	if !c.enter() {
-		return errTooComplex
+		return format.ErrTooComplex
 	}
 	defer c.leave()
-	if answer, asked := c.answers[q]; asked {
-		return answer
-	}
-	before := len(c.yeses)
-	c.answers[q], c.yeses = nil, append(c.yeses, q)
-	err := decide()
-	if err != nil {
-		for _, later := range c.yeses[before:] {
-			delete(c.answers, later)
-		}
-		c.answers[q], c.yeses = err, c.yeses[:before]
-	}
-	return err
+	return c.answers.Ask(q, decide)
 }
 
-// refusal is a reason, and the place in a value to which it applies.
-type refusal struct {
-	step  string
-	inner error
-}
-
-func (r *refusal) Unwrap() error { return r.inner }
-
-func (r *refusal) Error() string {
-	var path strings.Builder
-	var err error = r
-	for step, ok := r, true; ok; step, ok = errors.AsType[*refusal](err) {
-		path.WriteString("/" + step.step)
-		err = step.inner
-	}
-	return path.String() + ": " + err.Error()
-}
-
-func under(step string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &refusal{step, err}
-}
+func under(step string, err error) error { return format.Under("/"+step, err) }
 
 func undecided(why string) error { return fmt.Errorf("%w: %s", format.ErrUndecided, why) }
 
@@ -131,7 +89,7 @@ func (c *comparison) reads(reader *node, writer []*node) error {
 
 func (c *comparison) accepts(r *node, s shape) error {
 	if !c.enter() {
-		return errTooComplex
+		return format.ErrTooComplex
 	}
 	defer c.leave()
 	r = c.target(r)

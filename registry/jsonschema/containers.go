@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/sluice/sluice/registry/format"
 )
 
 var (
@@ -85,7 +87,7 @@ func (c *comparison) acceptsObject(r *node, s shape) error {
 	var nameRules []*node
 	for _, w := range s.parts {
 		if !c.spend(len(w.Required) + len(w.Properties)) {
-			return errTooComplex
+			return format.ErrTooComplex
 		}
 		for _, name := range w.Required {
 			required[name] = true
@@ -212,7 +214,7 @@ func (c *comparison) acceptsArray(r *node, s shape) error {
 	}
 	for i := 0; i <= longest; i++ {
 		if !c.spend(len(s.parts)) {
-			return errTooComplex
+			return format.ErrTooComplex
 		}
 		var written []*node
 		for _, w := range s.parts {

@@ -83,12 +83,12 @@ func (l *loading) add(at *url.URL, source *format.Source) (any, error) {
 	}
 	doc, err := format.ReadJSON(source.Text, l.check)
 	if err == nil {
-		err = l.compiler.AddResource(at.String(), doc)
+		err = l.compiler.AddResource(at.String(), format.Unordered(doc))
 	}
 	if err != nil {
 		return nil, err
 	}
-	object, _ := doc.(map[string]any)
+	object, _ := format.Unordered(doc).(map[string]any)
 	for _, key := range []string{"$id", "id"} {
 		if id, ok := object[key].(string); ok {
 			if at, err = at.Parse(id); err != nil {
@@ -111,7 +111,7 @@ func (l *loading) add(at *url.URL, source *format.Source) (any, error) {
 
 func (l *loading) check(key string, value any) (err error) {
 	switch value := value.(type) {
-	case map[string]any, bool:
+	case *format.Object, bool:
 		if l.subschemas++; l.subschemas > MaxSubschemas {
 			return fmt.Errorf("with its references it has more than %d objects and booleans", MaxSubschemas)
 		}
@@ -130,14 +130,18 @@ func (l *loading) check(key string, value any) (err error) {
 }
 
 // LegacyIdentity ignores spacing and the order of keys.
-func (s *schema) LegacyIdentity() ([]byte, error) { return json.Marshal(s.doc) }
+func (s *schema) LegacyIdentity() ([]byte, error) { return json.Marshal(format.Unordered(s.doc)) }
 
-func (s *schema) Text(format.Form) (string, error) {
-	text, err := json.Marshal(s.doc)
-	return string(text), err
+// Text drops spacing. Normalized also sorts the keys of every object.
+func (s *schema) Text(form format.Form) (string, error) {
+	style := format.JSONStyle{SortKeys: form == format.Normalized, Fraction: format.JavaDecimal}
+	return string(style.Append(nil, s.doc)), nil
 }
 
-func (s *schema) LookupKey() ([]byte, error) { return json.Marshal(s.doc) }
+func (s *schema) LookupKey() ([]byte, error) {
+	text, err := s.Text(format.Canonical)
+	return []byte(text), err
+}
 
 // Decode returns the payload, which is JSON already. It does not validate it.
 func (s *schema) Decode(payload []byte) ([]byte, error) {

@@ -1,6 +1,10 @@
 package jsonschema
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/sluice/sluice/registry/format"
+)
 
 // shape is a set of values that a writer may produce: those of one kind that
 // satisfy all of parts and none of excluded.
@@ -33,7 +37,7 @@ func (c *comparison) eachShape(writer []*node, visit func(shape) error) error {
 
 func (c *comparison) divide(s shape, pending []*node, choices []choice, visit func(shape) error) error {
 	if !c.enter() {
-		return errTooComplex
+		return format.ErrTooComplex
 	}
 	defer c.leave()
 	s.parts, s.excluded, pending, choices = slices.Clip(s.parts), slices.Clip(s.excluded), slices.Clip(pending), slices.Clip(choices)
@@ -41,7 +45,7 @@ func (c *comparison) divide(s shape, pending []*node, choices []choice, visit fu
 		part := c.target(pending[0])
 		switch {
 		case !c.spend(1 + len(s.parts) + len(part.AllOf)):
-			return errTooComplex
+			return format.ErrTooComplex
 		case part.Bool != nil && !*part.Bool:
 			return nil
 		case slices.Contains(s.parts, part):
@@ -88,7 +92,7 @@ func (c *comparison) byKind(whole shape, visit func(shape) error) error {
 	try := func(k kind, only *literal) error {
 		s := shape{k, only, whole.parts, whole.excluded}
 		if !c.spend(1 + len(s.parts)) {
-			return errTooComplex
+			return format.ErrTooComplex
 		}
 		if slices.ContainsFunc(s.parts, func(part *node) bool { return c.rulesOut(part, s) }) {
 			return nil

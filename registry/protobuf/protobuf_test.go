@@ -106,13 +106,13 @@ extend M { optional string more = 5; }`,
 
 func TestBothFormsAreOneSchema(t *testing.T) {
 	for _, text := range rich {
-		want := language.Identity(t, text)
+		want := language.LegacyIdentity(t, text)
 		for _, form := range []format.Form{format.Serialized, format.Canonical, format.Serialized} {
 			var err error
 			if text, err = language.Parse(t, text).Text(form); err != nil {
 				t.Fatal(err)
 			}
-			if protobuf.IsSerialized(text) != (form == format.Serialized) || language.Identity(t, text) != want {
+			if protobuf.IsSerialized(text) != (form == format.Serialized) || language.LegacyIdentity(t, text) != want {
 				t.Fatalf("the schema changed on its way to:\n%s", text)
 			}
 		}
@@ -126,7 +126,7 @@ func TestADescriptorFromGeneratedCode(t *testing.T) {
 			Name: &name, Number: new(int32(i + 1)), Type: descriptorpb.FieldDescriptorProto_TYPE_STRING.Enum(), Label: descriptorpb.FieldDescriptorProto_LABEL_OPTIONAL.Enum(),
 		})
 	}
-	if language.Identity(t, serialize(t, generated)) != language.Identity(t, message("string first_name = 1; /* why */ string last_name = 2;")) {
+	if language.LegacyIdentity(t, serialize(t, generated)) != language.LegacyIdentity(t, message("string first_name = 1; /* why */ string last_name = 2;")) {
 		t.Error("it is not the schema that it was generated from")
 	}
 }

@@ -21,14 +21,54 @@ func (l Language) Parse(t *testing.T, text string, references ...format.Referenc
 	return s
 }
 
-// Identity returns that of a schema that must be valid.
-func (l Language) Identity(t *testing.T, text string) string {
+// Tolerates returns a schema that must be refused with the given words when it is
+// new, and be taken when it is stored.
+func (l Language) Tolerates(t *testing.T, text, words string, references ...format.Reference) format.Schema {
+	t.Helper()
+	source := &format.Source{Text: text, References: references}
+	if _, err := l(source, format.Strict); !says(err, words) {
+		t.Errorf("%.300s: got %.300v, want %q", text, err, words)
+	}
+	s, err := l(source, format.Lenient)
+	if err != nil {
+		t.Fatalf("%.300s: %v", text, err)
+	}
+	return s
+}
+
+// Text returns a form of a schema.
+func Text(t *testing.T, s format.Schema, form format.Form) string {
+	t.Helper()
+	text, err := s.Text(form)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}
+
+// Prints checks a form of a schema, and that this form of the result is the same.
+func (l Language) Prints(t *testing.T, form format.Form, text, want string, references ...format.Reference) {
+	t.Helper()
+	for _, text := range []string{text, want} {
+		if got := Text(t, l.Parse(t, text, references...), form); got != want {
+			t.Errorf("%s\ngives\n%s\nwant\n%s", text, got, want)
+		}
+	}
+}
+
+// LegacyIdentity returns that of a schema that must be valid.
+func (l Language) LegacyIdentity(t *testing.T, text string) string {
 	t.Helper()
 	identity, err := l.Parse(t, text).LegacyIdentity()
 	if err != nil {
 		t.Fatal(err)
 	}
 	return string(identity)
+}
+
+// Reference returns a named source.
+func Reference(name, text string, references ...format.Reference) format.Reference {
+	return format.Reference{Name: name, Source: &format.Source{Text: text, References: references}}
 }
 
 func says(err error, words string) bool { return err != nil && strings.Contains(err.Error(), words) }

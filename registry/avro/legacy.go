@@ -12,22 +12,8 @@ import (
 // LegacyIdentity spells every name in full and every plain type as a string, since
 // libraries differ there when they print a schema. Unlike Avro's Parsing
 // Canonical Form it keeps defaults, docs, aliases and logical types.
-func (s *schema) LegacyIdentity() ([]byte, error) { return json.Marshal(normalType(s.doc, "")) }
-
-func (s *schema) Text(form format.Form) (string, error) {
-	if form == format.Resolved {
-		return s.parsed.String(), nil
-	}
-	text, err := json.Marshal(s.doc)
-	return string(text), err
-}
-
-func (s *schema) LookupKey() ([]byte, error) {
-	doc, err := format.ReadJSON(s.parsed.String(), checkName)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(normalType(doc, ""))
+func (s *schema) LegacyIdentity() ([]byte, error) {
+	return json.Marshal(normalType(format.Unordered(s.doc), ""))
 }
 
 var unnamed = []string{"null", "boolean", "int", "long", "float", "double", "bytes", "string", "array", "map"}
