@@ -129,3 +129,5 @@ func (s *schema) addReferences(p *parser, source *format.Source, seen map[*forma
 	}
 	return nil
 }
+
+func (s *schema) HasField(name string) bool { return s.root.byName[name] != nil }

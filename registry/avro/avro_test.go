@@ -171,3 +171,10 @@ func TestDecode(t *testing.T) {
 	formattest.CannotDecode(t, language.Parse(t, doubling("")), "", "more than")
 	formattest.CannotDecode(t, language.Parse(t, `{"type":"array","items":"boolean"}`), "\x80\x80\x20"+strings.Repeat("\x00", 1<<18+1), "more than")
 }
+
+func TestHasField(t *testing.T) {
+	s := language.Parse(t, record(field("top", `{"type":"record","name":"In","fields":[`+field("nested", `"int"`)+`]}`)))
+	if !s.HasField("top") || s.HasField("nested") || language.Parse(t, `"int"`).HasField("top") {
+		t.Error("only the fields of the outer record count")
+	}
+}

@@ -90,6 +90,9 @@ type Schema interface {
 	// LegacyIdentity is what told schemas apart before they were stored in
 	// canonical form. Digests of it are on disk, so it must never change.
 	LegacyIdentity() ([]byte, error)
+	// HasField reports whether a field of this name is at the top: in the outermost
+	// Avro record or JSON object, or in a Protobuf message that is not nested.
+	HasField(name string) bool
 	// Reads returns nil if this schema can read all data written with writer, a
 	// schema of the same language. Otherwise it names a field and a reason.
 	Reads(writer Schema) error

@@ -143,6 +143,15 @@ func (s *schema) LookupKey() ([]byte, error) {
 	return []byte(text), err
 }
 
+func (s *schema) HasField(name string) bool {
+	top, _ := s.doc.(*format.Object)
+	if top == nil {
+		return false
+	}
+	properties, _ := top.Values["properties"].(*format.Object)
+	return properties != nil && properties.Values[name] != nil
+}
+
 // Decode returns the payload, which is JSON already. It does not validate it.
 func (s *schema) Decode(payload []byte) ([]byte, error) {
 	var compact bytes.Buffer

@@ -2,6 +2,7 @@ package protobuf
 
 import (
 	"fmt"
+	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -20,14 +21,15 @@ type comparison struct {
 }
 
 // Reads compares every message of the writer's file, since a record may be any
-// of them, and every imported message that those use.
+// of them, and every imported message that those use. It refuses what Confluent
+// does, and also what Confluent allows although values would be lost.
 func (s *schema) Reads(other format.Schema) error {
 	writer := other.(*schema).file
 	if s.file.Package() != writer.Package() {
 		return fmt.Errorf("package: written as %q, read as %q", writer.Package(), s.file.Package())
 	}
 	c := comparison{seen: map[messagePair]bool{}}
-	err := c.declared(s.file.Messages(), writer.Messages())
+	err := c.declared(s.file.Messages(), writer.Messages(), groups(writer.Extensions()))
 	for i := 0; err == nil && i < len(c.queue); i++ {
 		err = c.message(c.queue[i].reader, c.queue[i].writer)
 	}
@@ -36,18 +38,20 @@ func (s *schema) Reads(other format.Schema) error {
 
 func (c *comparison) add(reader, writer protoreflect.MessageDescriptor) {
 	if pair := (messagePair{reader, writer}); !c.seen[pair] {
-		c.seen[pair], c.queue = true, append(c.queue, pair)
+		c.seen[pair] = true
+		c.queue = append(c.queue, pair)
 	}
 }
 
-func (c *comparison) declared(readers, writers protoreflect.MessageDescriptors) error {
+// declared pairs messages by name. Maps and groups are paired by their fields instead.
+func (c *comparison) declared(readers, writers protoreflect.MessageDescriptors, groups map[protoreflect.FullName]bool) error {
 	byName := map[protoreflect.Name]protoreflect.MessageDescriptor{}
 	for i := range readers.Len() {
 		byName[readers.Get(i).Name()] = readers.Get(i)
 	}
 	for i := range writers.Len() {
 		writer := writers.Get(i)
-		if writer.IsMapEntry() {
+		if writer.IsMapEntry() || groups[writer.FullName()] {
 			continue
 		}
 		reader := byName[writer.Name()]
@@ -55,11 +59,26 @@ func (c *comparison) declared(readers, writers protoreflect.MessageDescriptors) 
 			return fmt.Errorf("%s: the reader has no such message", writer.FullName())
 		}
 		c.add(reader, writer)
-		if err := c.declared(reader.Messages(), writer.Messages()); err != nil {
-			return err
-		}
 	}
 	return nil
+}
+
+type fieldList interface {
+	Len() int
+	Get(int) protoreflect.FieldDescriptor
+}
+
+// groups returns the names of the messages that the groups among some fields declare.
+func groups(lists ...fieldList) map[protoreflect.FullName]bool {
+	names := map[protoreflect.FullName]bool{}
+	for _, fields := range lists {
+		for i := range fields.Len() {
+			if f := fields.Get(i); f.Kind() == protoreflect.GroupKind && f.Syntax() == protoreflect.Proto2 {
+				names[f.Message().FullName()] = true
+			}
+		}
+	}
+	return names
 }
 
 // byNumber exists because the compiler's own look-ups search a list.
@@ -76,6 +95,14 @@ func realOneof(f protoreflect.FieldDescriptor) protoreflect.OneofDescriptor {
 		return oneof
 	}
 	return nil
+}
+
+// oneofName is empty for a field that is missing, or in no oneof.
+func oneofName(f protoreflect.FieldDescriptor) protoreflect.Name {
+	if f == nil || realOneof(f) == nil {
+		return ""
+	}
+	return realOneof(f).Name()
 }
 
 func required(f protoreflect.FieldDescriptor) bool {
@@ -102,7 +129,7 @@ func (c *comparison) message(reader, writer protoreflect.MessageDescriptor) erro
 		switch {
 		case r == nil && required(w):
 			return fmt.Errorf("%s: the writer requires this field, and the reader lacks it", w.FullName())
-		case r == nil && realOneof(w) != nil && oneofs[realOneof(w).Name()]:
+		case oneofs[oneofName(w)] && oneofName(r) != oneofName(w):
 			return fmt.Errorf("%s: the reader's oneof %s lacks this field, and would seem unset", w.FullName(), realOneof(w).Name())
 		case r == nil:
 			continue
@@ -118,7 +145,7 @@ func (c *comparison) message(reader, writer protoreflect.MessageDescriptor) erro
 			return fmt.Errorf("%s (field %d): %w", r.FullName(), r.Number(), err)
 		}
 	}
-	return nil
+	return c.declared(reader.Messages(), writer.Messages(), groups(writer.Fields(), writer.Extensions()))
 }
 
 // family returns one kind for all that the language guide calls interchangeable.
@@ -148,14 +175,29 @@ func typeName(f protoreflect.FieldDescriptor) string {
 	return f.Kind().String()
 }
 
+// localName leaves out the package, since a type may move to another.
+func localName(f protoreflect.FieldDescriptor) string {
+	if f.IsMap() {
+		return typeName(f)
+	}
+	return strings.TrimPrefix(typeName(f), string(f.Message().ParentFile().Package())+".")
+}
+
+// hasLabel reports whether a field is written with optional, required or repeated.
+func hasLabel(f protoreflect.FieldDescriptor) bool {
+	return f.IsList() || f.HasOptionalKeyword() || f.Syntax() == protoreflect.Proto2 && f.ContainingOneof() == nil
+}
+
 func (c *comparison) field(r, w protoreflect.FieldDescriptor) error {
 	kind := family(r.Kind())
-	if kind != family(w.Kind()) || r.Message() != nil && typeName(r) != typeName(w) {
+	switch {
+	case kind != family(w.Kind()) || r.Message() != nil && localName(r) != localName(w):
 		return fmt.Errorf("written as %s, read as %s", typeName(w), typeName(r))
-	}
-	if r.Message() != nil {
+	case r.Message() != nil:
 		c.add(r.Message(), w.Message())
-	} else if kind != protoreflect.BytesKind && r.IsList() != w.IsList() {
+	case kind == protoreflect.BytesKind || r.Cardinality() == w.Cardinality():
+	// A single number skips a packed list, whatever its label.
+	case hasLabel(r) && hasLabel(w) || w.IsList():
 		return fmt.Errorf("a number that is %v for the writer is %v for the reader", w.Cardinality(), r.Cardinality())
 	}
 	return nil

@@ -19,7 +19,8 @@ import (
 )
 
 // Decode gives Protobuf's JSON mapping, with the field names of the schema.
-func (s *schema) Decode(payload []byte) ([]byte, error) {
+func (s *schema) Decode(payload []byte) (_ []byte, err error) {
+	defer recoverAsError(&err)
 	descriptor, payload, err := s.messageAt(payload)
 	if err != nil {
 		return nil, err
@@ -38,7 +39,7 @@ func (s *schema) Decode(payload []byte) ([]byte, error) {
 	}
 	var compact bytes.Buffer // The library varies its spacing on purpose.
 	err = json.Compact(&compact, text)
-	return compact.Bytes(), err
+	return []byte(unmark.Replace(compact.String())), err
 }
 
 // messageAt reads the path to the record's message: a count and then that many
@@ -58,10 +59,25 @@ func (s *schema) messageAt(payload []byte) (message protoreflect.MessageDescript
 		if err != nil || index < 0 || index >= int64(choices.Len()) {
 			return nil, nil, errors.New("the record's indexes name no message of the schema")
 		}
-		message = choices.Get(int(index))
+		message = s.nthMessage(choices, int(index))
 		choices = message.Messages()
 	}
 	return message, payload[len(payload)-r.Len():], nil
+}
+
+func (s *schema) nthMessage(messages protoreflect.MessageDescriptors, index int) protoreflect.MessageDescriptor {
+	if _, isNested := messages.Get(0).Parent().(protoreflect.MessageDescriptor); !isNested || !s.mapsComeLast() {
+		return messages.Get(index)
+	}
+	all := make([]protoreflect.MessageDescriptor, messages.Len())
+	for i := range all {
+		all[i] = messages.Get(i)
+	}
+	if counted := mapsLast(all, protoreflect.MessageDescriptor.IsMapEntry)[index]; !counted.IsMapEntry() {
+		return counted
+	}
+	// No record is an entry, so its producer counted as protoc does.
+	return all[index]
 }
 
 // meter measures an encoded message before any memory is spent on it.

@@ -2,14 +2,12 @@ package protobuf
 
 import (
 	"encoding/base64"
+	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bufbuild/protocompile/linker"
-	"github.com/jhump/protoreflect/v2/protoprint"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
-	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/sluice/sluice/registry/format"
@@ -43,64 +41,119 @@ func (s *schema) LegacyIdentity() ([]byte, error) {
 	return deterministic.Marshal(file)
 }
 
-func (s *schema) LookupKey() ([]byte, error) { return s.LegacyIdentity() }
+func (s *schema) LookupKey() ([]byte, error) {
+	text, err := s.Text(format.Canonical)
+	return []byte(text), err
+}
 
-func (s *schema) Text(form format.Form) (string, error) {
-	file := s.descriptor()
-	if form == format.Serialized {
-		data, err := deterministic.Marshal(file)
-		return base64.StdEncoding.EncodeToString(data), err
+// outline reads the text again, so the caller may change what it gets.
+func (s *schema) outline() (*outline, error) {
+	text := s.text
+	if IsSerialized(text) {
+		var err error
+		text, err = descriptorAsText(text)
+		if err != nil {
+			return nil, fmt.Errorf("it cannot be written as a .proto file: %s", withoutRootName.Replace(err.Error()))
+		}
 	}
-	var l layout
-	for i := range s.file.Messages().Len() {
-		l.message([]int32{fileMessages, int32(i)}, s.file.Messages().Get(i))
+	tree, err := readTree(rootName, text, format.Lenient)
+	if err != nil {
+		return nil, err
 	}
-	file.SourceCodeInfo = &descriptorpb.SourceCodeInfo{Location: l}
-	placed, err := protodesc.NewFile(file, linker.ResolverFromFile(s.file))
+	return outlineOfText(tree), nil
+}
+
+func descriptorAsText(encoded string) (string, error) {
+	file, err := readDescriptor(encoded)
 	if err != nil {
 		return "", err
 	}
-	var text strings.Builder
-	err = (&protoprint.Printer{Compact: true, ForceFullyQualifiedNames: true}).PrintProtoFile(placed, &text)
-	return text.String(), err
+	text, err := new(printer).print(outlineOfDescriptor(file))
+	if err != nil {
+		return "", err
+	}
+	// A descriptor can hold what no text can, such as very deep nesting.
+	_, err = readText(rootName, text, format.Lenient)
+	return text, err
 }
 
-// Field numbers in descriptor.proto, of which source locations are made.
-const (
-	fileMessages  = 4
-	messageFields = 2
-	messageNested = 3
-	messageOneofs = 8
-)
-
-// layout gives elements the lines in whose order they are printed. A map or a
-// group declares a nested message where its field stands, so fields and messages
-// must interleave for each message to keep its index.
-type layout []*descriptorpb.SourceCodeInfo_Location
-
-func (l *layout) place(path []int32, more ...int32) []int32 {
-	path = slices.Concat(path, more)
-	*l = append(*l, &descriptorpb.SourceCodeInfo_Location{Path: path, Span: []int32{int32(len(*l) + 1), 0, 1}})
-	return path
+func (s *schema) Text(form format.Form) (string, error) {
+	if form == format.Serialized && IsSerialized(s.text) {
+		return s.text, nil
+	}
+	o, err := s.outline()
+	if err != nil {
+		return "", err
+	}
+	switch form {
+	case format.Serialized:
+		return s.serialize(o)
+	case format.Normalized:
+		normalizer{s.names.find}.file(o)
+	}
+	p := printer{plain: form == format.WithoutExtensions}
+	text, err := p.print(o)
+	return unmark.Replace(text), err
 }
 
-func (l *layout) message(path []int32, m protoreflect.MessageDescriptor) {
-	l.place(path)
-	next := 0
-	nestedUpTo := func(end int) {
-		for ; next < end; next++ {
-			l.message(slices.Concat(path, []int32{messageNested, int32(next)}), m.Messages().Get(next))
+// serialize leaves out what linking has added to the text, so that the descriptor
+// has the same canonical form.
+func (s *schema) serialize(o *outline) (string, error) {
+	file := s.descriptor()
+	if slices.Equal(s.names.added, []string{metaPath}) {
+		file.Dependency = file.Dependency[:len(file.Dependency)-1]
+	}
+	hasJSONName := map[string]bool{}
+	o.eachField(o.pkg, func(fullName string, f *field) {
+		hasJSONName[fullName] = slices.ContainsFunc(f.options, func(o option) bool { return o.path[0] == "json_name" })
+	})
+	eachElement(file, func(scope string, element proto.Message) {
+		switch element := element.(type) {
+		case *descriptorpb.FieldDescriptorProto:
+			if !hasJSONName[join(scope, element.GetName())] && element.GetJsonName() == impliedJSONName(element.GetName()) {
+				element.JsonName = nil
+			}
+		case *descriptorpb.DescriptorProto:
+			if s.mapsComeLast() {
+				element.NestedType = mapsLast(element.NestedType, func(m *descriptorpb.DescriptorProto) bool { return m.GetOptions().GetMapEntry() })
+			}
+		}
+	})
+	data, err := deterministic.Marshal(file)
+	return base64.StdEncoding.EncodeToString(data), err
+}
+
+// hasReorderedMaps reports whether the text is canonical, and has a map field.
+//
+// Records name a nested message by its index. protoc counts a map's entry where the
+// field stands, but the canonical form moves all fields before all messages. So
+// Confluent counts entries last. Any other text is as its producers compiled it.
+func (s *schema) hasReorderedMaps() bool {
+	o, err := s.outline()
+	if err != nil {
+		return false
+	}
+	hasMap := false
+	o.eachField(o.pkg, func(_ string, f *field) { hasMap = hasMap || f.key != "" })
+	if !hasMap {
+		return false
+	}
+	for _, form := range []format.Form{format.Canonical, format.Normalized} {
+		if text, err := s.Text(form); err == nil && text == s.text {
+			return true
 		}
 	}
-	for i := range m.Fields().Len() {
-		field := m.Fields().Get(i)
-		if (field.IsMap() || field.Kind() == protoreflect.GroupKind) && field.Message().Parent() == m {
-			nestedUpTo(field.Message().Index() + 1)
+	return false
+}
+
+func mapsLast[T any](messages []T, isMapEntry func(T) bool) []T {
+	var declared, entries []T
+	for _, m := range messages {
+		if isMapEntry(m) {
+			entries = append(entries, m)
+		} else {
+			declared = append(declared, m)
 		}
-		if oneof := field.ContainingOneof(); oneof != nil && oneof.Fields().Get(0) == field {
-			l.place(path, messageOneofs, int32(oneof.Index()))
-		}
-		l.place(path, messageFields, int32(i))
 	}
-	nestedUpTo(m.Messages().Len())
+	return append(declared, entries...)
 }

@@ -20,6 +20,10 @@ func file(body string) string    { return `syntax = "proto3"; package p; ` + bod
 func message(body string) string { return file("message M { " + body + " }") }
 func proto2(body string) string  { return `syntax = "proto2"; message M { ` + body + " }" }
 
+func javaMap(entry string) string {
+	return "repeated .p.M." + entry + " labels = 1; message " + entry + " { option map_entry = true; string key = 1; int32 value = 2; }"
+}
+
 func TestCompatibility(t *testing.T) {
 	language.Compare(t, []formattest.Change{
 		{"fields come, go and are renamed", message("int32 a = 1; string b = 2;"), message("int32 c = 1; bool d = 3;"), ""},
@@ -27,6 +31,14 @@ func TestCompatibility(t *testing.T) {
 		{"zigzag", message("int32 a = 1;"), message("sint32 a = 1;"), "p.M.a (field 1): written as int32, read as sint32"},
 		{"an enum for a number", message("int32 a = 1;"), message("enum E { Z = 0; } E a = 1;"), ""},
 		{"a repeated string", message("string a = 1;"), message("repeated string a = 1;"), ""},
+		{"a number becomes repeated", message("int32 a = 1;"), message("repeated int32 a = 1;"), ""},
+		{"a number changes its label", proto2("required int32 a = 1;"), proto2("optional int32 a = 1;"), "required for the writer"},
+		{"a string changes its label", proto2("required string a = 1;"), proto2("optional string a = 1;"), ""},
+		{"a dropped group", proto2("optional group G = 1 {}"), proto2(""), ""},
+		{"a map as Java prints it", message("map<string, int32> labels = 1;"), message(javaMap("LabelsEntry")), ""},
+		{"a map whose entry has another name", message(javaMap("labelsEntry")), message("map<string, int64> labels = 1;"), ""},
+		{"a dropped map as Java prints it", message(javaMap("LabelsEntry")), message(""), ""},
+		{"a field beside its oneof", message("oneof o { int32 a = 1; int32 b = 2; }"), message("oneof o { int32 a = 1; } int32 b = 2;"), "p.M.b"},
 		{"a repeated number", message("repeated int32 a = 1;"), message("int32 a = 1;"), "repeated for the writer"},
 		{"explicit presence", message("int32 a = 1; int32 b = 2;"), message("optional int32 a = 1; optional int32 b = 2;"), ""},
 		{"a renamed map", message("map<string, int32> a = 1;"), message("map<string, int64> b = 1;"), ""},
@@ -50,6 +62,16 @@ func TestAChangeInAnImportCounts(t *testing.T) {
 	}
 	if err := using("string x = 1;").Reads(using("double x = 1;")); err == nil || !strings.Contains(err.Error(), "p.Dep.x") {
 		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAnImportedTypeMayMoveToAnotherPackage(t *testing.T) {
+	using := func(pkg string) format.Schema {
+		return language.Parse(t, file(`import "dep.proto"; message M { `+pkg+`.Dep d = 1; }`),
+			formattest.Reference("dep.proto", `syntax = "proto3"; package `+pkg+`; message Dep {}`))
+	}
+	if err := using("v2").Reads(using("v1")); err != nil {
+		t.Error(err)
 	}
 }
 
@@ -104,16 +126,13 @@ extend M { optional string more = 5; }`,
 	`edition = "2023"; message M { int32 n = 1 [features.field_presence = IMPLICIT]; M m = 2 [features.message_encoding = DELIMITED]; }`,
 }
 
-func TestBothFormsAreOneSchema(t *testing.T) {
+func TestBothFormsAreOneSchemaWhenNormalized(t *testing.T) {
 	for _, text := range rich {
-		want := language.LegacyIdentity(t, text)
+		want := formattest.Text(t, language.Parse(t, text), format.Normalized)
 		for _, form := range []format.Form{format.Serialized, format.Canonical, format.Serialized} {
-			var err error
-			if text, err = language.Parse(t, text).Text(form); err != nil {
-				t.Fatal(err)
-			}
-			if protobuf.IsSerialized(text) != (form == format.Serialized) || language.LegacyIdentity(t, text) != want {
-				t.Fatalf("the schema changed on its way to:\n%s", text)
+			text = formattest.Text(t, language.Parse(t, text), form)
+			if got := formattest.Text(t, language.Parse(t, text), format.Normalized); got != want {
+				t.Fatalf("got\n%s\nwant\n%s", got, want)
 			}
 		}
 	}
