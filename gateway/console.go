@@ -20,6 +20,8 @@ import (
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/web"
 	"github.com/sluice/sluice/nativewire"
+	"github.com/sluice/sluice/registry"
+	"github.com/sluice/sluice/registry/rest"
 )
 
 const (
@@ -29,7 +31,7 @@ const (
 )
 
 func (s *Server) routeConsole(mux *http.ServeMux) {
-	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
+	mux.Handle("GET /{$}", rest.Home(http.RedirectHandler("/console/", http.StatusFound)))
 	mux.Handle("GET /console/", s.withLogin(console.Handler(func(r *http.Request) console.Viewer { return viewer{s, web.Rights(r)} })))
 }
 
@@ -72,9 +74,8 @@ func (v viewer) Read(ctx context.Context, req *nativewire.Read) nativewire.Respo
 	return resp
 }
 
-func (v viewer) Decode(ctx context.Context, data []byte) ([]byte, int32, bool) {
-	decoded, err := v.server.Schemas(v.rights).Decode(ctx, data)
-	return decoded.JSON, decoded.ID, err == nil
+func (v viewer) Decode(ctx context.Context, frame registry.Frame, subject string) (registry.Decoded, error) {
+	return v.server.Schemas(v.rights).Decode(ctx, frame, subject)
 }
 
 // need guards what tells of other tenants.

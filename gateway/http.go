@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/gateway/web"
+	"github.com/sluice/sluice/registry/rest"
 )
 
 const maxHTTPConnections = 64
@@ -39,7 +40,7 @@ func (s *Server) serveHTTP() error {
 	s.routeConsole(mux)
 	s.routeSchemas(mux)
 	s.http = &http.Server{
-		Handler: web.SameOrigin(s.httpHosts(), mux), ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelDebug),
+		Handler: rest.JSONErrors(web.SameOrigin(s.httpHosts(), mux)), ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 20 * time.Second,
 		MaxHeaderBytes: 64 << 10,
 	}

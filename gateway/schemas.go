@@ -11,12 +11,20 @@ import (
 	"github.com/sluice/sluice/gateway/web"
 	"github.com/sluice/sluice/nativewire"
 	"github.com/sluice/sluice/registry"
+	"github.com/sluice/sluice/registry/format"
 	"github.com/sluice/sluice/registry/rest"
 )
 
 func (s *Server) openSchemas() (err error) {
 	s.schemas, err = registry.Open(s.state, int64(s.config.Limits.SchemaMemory))
-	return err
+	if err != nil {
+		return err
+	}
+	// They are still found by their ids and texts, so a full disk need not stop the start.
+	if err := s.schemas.Upgrade(context.Background()); err != nil {
+		s.logger.Warn("old schemas are not upgraded until the next start", "error", err)
+	}
+	return nil
 }
 
 var schemaOperations = map[registry.Action]kmsg.ACLOperation{
@@ -25,7 +33,8 @@ var schemaOperations = map[registry.Action]kmsg.ACLOperation{
 }
 
 // Schemas returns the schema registry as a user may use it. Kafka has no ACLs
-// for subjects, so each follows those of the topic that it is named after.
+// for subjects, so each follows those of the topic that it is named after, whatever
+// its context.
 func (s *Server) Schemas(rights *acl.Rights) registry.Access {
 	return s.schemas.As(func(action registry.Action, subject string) bool {
 		if subject == registry.Global {
@@ -40,7 +49,10 @@ func (s *Server) Schemas(rights *acl.Rights) registry.Access {
 }
 
 func (s *Server) routeSchemas(mux *http.ServeMux) {
-	api := s.withLogin(rest.Handler(func(r *http.Request) registry.Access { return s.Schemas(web.Rights(r)) }))
+	api := s.withLogin(rest.Handler(rest.Server{
+		Open:      func(r *http.Request) registry.Access { return s.Schemas(web.Rights(r)) },
+		ClusterID: func() string { return s.engine.Versions().ClusterID },
+	}))
 	for _, root := range rest.Roots {
 		mux.Handle(root, api)
 		mux.Handle(root+"/", api)
@@ -58,14 +70,17 @@ func (n *nativeClient) serveSchemas(rights *acl.Rights, req nativewire.Request) 
 		return &nativewire.SchemaRegistered{ID: v.ID}
 	}
 	id := req.(*nativewire.GetSchema).ID
-	schema, err := schemas.Schema(ctx, id)
+	v, err := schemas.ByID(ctx, id, registry.DefaultContext)
 	if err == nil {
-		schema.Text, err = schemas.Text(ctx, schema, false)
+		v.Text, err = schemas.Text(ctx, v, format.Canonical)
+	} else if registry.CodeOf(err) == registry.CodeSchemaNotFound {
+		// These words are part of the native protocol.
+		err = registry.Errorf(registry.CodeSchemaNotFound, "Schema ID %d not found", id)
 	}
 	if err != nil {
 		return n.schemaRefusal("get", err)
 	}
-	return &nativewire.Schema{ID: id, Schema: schema.Text}
+	return &nativewire.Schema{ID: id, Schema: v.Text}
 }
 
 func (n *nativeClient) schemaRefusal(verb string, err error) nativewire.Response {

@@ -5,43 +5,66 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/gateway/state"
 )
 
-// The registry's keys in the state, and their values, which are JSON:
+// The registry's keys in the state, and their values, which are JSON. The default
+// context is left out together with its slash.
 //
-//	schema/id/ID                   a stored
+//	schema/id/ID/CONTEXT           a stored
 //	schema/version/NUMBER/SUBJECT  a binding
-//	schema/level/SUBJECT           a Level; the subject may be Global
-//	schema/mode/SUBJECT            a Mode; likewise
-//	schema/last                    the highest id ever used or skipped
-//	schema/wrapped                 the id last handed out, once a skip has found no room above
-const (
-	keyPrefix  = "schema/"
-	lastIDKey  = keyPrefix + "last"
-	wrappedKey = keyPrefix + "wrapped"
-)
+//	schema/level/SCOPE             a Config, or only its Level
+//	schema/mode/SCOPE              a Mode
+//	schema/context/CONTEXT         true, from its first version until it is deleted
+//	schema/last/CONTEXT            counter.last
+//	schema/wrapped/CONTEXT         counter.wrapped
+const keyPrefix = "schema/"
 
-func idKey(id int32) string          { return fmt.Sprintf("%sid/%d", keyPrefix, id) }
-func levelKey(subject string) string { return keyPrefix + "level/" + subject }
-func modeKey(subject string) string  { return keyPrefix + "mode/" + subject }
+func configKey(scope string) string { return keyPrefix + "level/" + scope }
+func modeKey(scope string) string   { return keyPrefix + "mode/" + scope }
 
-// stored is a schema with an id. It never changes.
+func contextKey(kind, context string) string {
+	if context == DefaultContext {
+		return keyPrefix + kind
+	}
+	return keyPrefix + kind + "/" + context
+}
+
+// schemaID is an id in its context.
+type schemaID struct {
+	context string
+	number  int32
+}
+
+func (id schemaID) key() string { return contextKey(fmt.Sprint("id/", id.number), id.context) }
+
+func (id schemaID) compare(other schemaID) int {
+	return cmp.Or(strings.Compare(id.context, other.context), cmp.Compare(id.number, other.number))
+}
+
+func (id schemaID) String() string {
+	if id.context == DefaultContext {
+		return fmt.Sprint(id.number)
+	}
+	return fmt.Sprintf("%d of the context %q", id.number, ContextName(id.context))
+}
+
+// stored is a schema with an id. Its Schema never changes.
 type stored struct {
 	Schema
-	// Digest is the same for schemas that differ only in how they are written.
-	Digest string `json:"digest"`
+	fingerprints
 	// ReferentIDs has the id that each reference led to, and Subject is the first
 	// that the schema was under. They outlive lost versions. Old entries lack them.
 	ReferentIDs []int32 `json:"referentIds,omitempty"`
 	Subject     string  `json:"subject,omitempty"`
 	// Orphaned says that Mend has reported the loss of all its versions.
 	Orphaned bool `json:"orphaned,omitempty"`
+
+	// id comes from the key.
+	id schemaID
 }
 
 // place is a version of a subject.
@@ -56,25 +79,33 @@ func (p place) compare(q place) int {
 	return cmp.Or(strings.Compare(p.subject, q.subject), cmp.Compare(p.number, q.number))
 }
 
-func (r Reference) place() place { return place{r.Subject, r.Version} }
+// id returns an id of the place's context.
+func (p place) id(number int32) schemaID { return schemaID{contextOf(p.subject), number} }
+
+// place returns where a reference leads from a context.
+func (r Reference) place(context string) place { return place{Qualify(context, r.Subject), r.Version} }
 
 // binding is what a place holds.
 type binding struct {
 	ID      int32 `json:"id"`
 	Deleted bool  `json:"deleted,omitempty"`
+	// Time is when it was registered, in Unix milliseconds. Old entries lack it.
+	Time int64 `json:"time,omitempty"`
 }
 
 // index relates each key to a set, which is never empty.
 type index[K, V comparable] map[K]map[V]bool
 
 func (x index[K, V]) set(key K, value V, present bool) {
-	if !present {
-		if delete(x[key], value); len(x[key]) == 0 {
+	switch {
+	case !present:
+		delete(x[key], value)
+		if len(x[key]) == 0 {
 			delete(x, key)
 		}
-	} else if x[key] == nil {
+	case x[key] == nil:
 		x[key] = map[V]bool{value: true}
-	} else {
+	default:
 		x[key][value] = true
 	}
 }
@@ -83,17 +114,21 @@ func (x index[K, V]) set(key K, value V, present bool) {
 // Every binding's schema exists, and so does every place that a schema refers to,
 // unless the state has lost records and Mend has yet to run.
 type catalog struct {
-	schemas           map[int32]*stored
-	bindings          map[place]binding
-	levels            map[string]Level
-	modes             map[string]Mode
-	lastID, wrappedID int32
+	schemas  map[schemaID]*stored
+	bindings map[place]binding
+	configs  map[string]Config
+	modes    map[string]Mode
+	// These are by context.
+	contexts            map[string]bool
+	lastIDs, wrappedIDs map[string]int32
 
 	numbers   index[string, int32]
-	uses      index[int32, place]
-	referrers index[place, int32]
-	// byDigest has several ids for a digest only after an import.
-	byDigest index[string, int32]
+	uses      index[schemaID, place]
+	referrers index[place, schemaID]
+	// contextsOfName leaves out the default context.
+	contextsOfName index[string, string]
+	// These are by the fingerprints of the same names.
+	byIdentity, byGUID, byLegacyDigest index[string, schemaID]
 
 	// bytes estimates the memory that all entries take, and sizes each one's part.
 	bytes int64
@@ -102,8 +137,11 @@ type catalog struct {
 
 func newCatalog() catalog {
 	return catalog{
-		schemas: map[int32]*stored{}, bindings: map[place]binding{}, levels: map[string]Level{}, modes: map[string]Mode{},
-		numbers: index[string, int32]{}, uses: index[int32, place]{}, referrers: index[place, int32]{}, byDigest: index[string, int32]{},
+		schemas: map[schemaID]*stored{}, bindings: map[place]binding{}, configs: map[string]Config{}, modes: map[string]Mode{},
+		contexts: map[string]bool{}, lastIDs: map[string]int32{}, wrappedIDs: map[string]int32{},
+		numbers: index[string, int32]{}, uses: index[schemaID, place]{}, referrers: index[place, schemaID]{},
+		contextsOfName: index[string, string]{},
+		byIdentity:     index[string, schemaID]{}, byGUID: index[string, schemaID]{}, byLegacyDigest: index[string, schemaID]{},
 		sizes: map[string]int64{},
 	}
 }
@@ -117,7 +155,8 @@ func (c *catalog) apply(changes []state.Entry) error {
 			return fmt.Errorf("the schema registry's entry %q: %w", e.Key, err)
 		}
 		c.bytes -= c.sizes[e.Key]
-		if delete(c.sizes, e.Key); e.Value != nil {
+		delete(c.sizes, e.Key)
+		if e.Value != nil {
 			c.sizes[e.Key] = entrySize(e.Key, e.Value)
 			c.bytes += c.sizes[e.Key]
 		}
@@ -127,32 +166,53 @@ func (c *catalog) apply(changes []state.Entry) error {
 
 func (c *catalog) applyEntry(e state.Entry) error {
 	kind, name, _ := strings.Cut(strings.TrimPrefix(e.Key, keyPrefix), "/")
-	digits, subject, _ := strings.Cut(name, "/")
-	n, badNumber := strconv.ParseInt(digits, 10, 32)
-	switch number := int32(n); {
+	digits, rest, _ := strings.Cut(name, "/")
+	number, badNumber := strconv.ParseInt(digits, 10, 32)
+	switch {
 	case kind == "id" && badNumber == nil:
-		return replace(c.schemas, number, e.Value, func(s *stored, present bool) {
-			c.byDigest.set(s.Digest, number, present)
-			for _, ref := range s.References {
-				c.referrers.set(ref.place(), number, present)
-			}
-		})
+		id := schemaID{rest, int32(number)}
+		return replace(c.schemas, id, e.Value, func(s *stored, present bool) { c.indexSchema(id, s, present) })
 	case kind == "version" && badNumber == nil:
-		at := place{subject, number}
-		return replace(c.bindings, at, e.Value, func(b binding, present bool) {
-			c.numbers.set(subject, number, present)
-			c.uses.set(b.ID, at, present)
-		})
+		at := place{rest, int32(number)}
+		return replace(c.bindings, at, e.Value, func(b binding, present bool) { c.indexVersion(at, b, present) })
 	case kind == "level":
-		return replace(c.levels, name, e.Value, func(Level, bool) {})
+		return replace(c.configs, name, e.Value, func(Config, bool) {})
 	case kind == "mode":
 		return replace(c.modes, name, e.Value, func(Mode, bool) {})
-	case e.Key == lastIDKey:
-		return json.Unmarshal(e.Value, &c.lastID)
-	case e.Key == wrappedKey:
-		return json.Unmarshal(e.Value, &c.wrappedID)
+	case kind == "context":
+		return replace(c.contexts, name, e.Value, func(bool, bool) {})
+	case kind == "last":
+		return replace(c.lastIDs, name, e.Value, func(int32, bool) {})
+	case kind == "wrapped":
+		return replace(c.wrappedIDs, name, e.Value, func(int32, bool) {})
 	}
 	return errors.New("it is of no known kind; a newer Sluice may have written it")
+}
+
+func (c *catalog) indexSchema(id schemaID, s *stored, present bool) {
+	if present {
+		s.id = id
+	}
+	if s.LegacyDigest != "" {
+		c.byLegacyDigest.set(s.LegacyDigest, id, present)
+		// It is served with this GUID until Upgrade has seen it.
+		c.byGUID.set(s.GUID(), id, present)
+	}
+	if s.Identity != "" {
+		c.byIdentity.set(s.Identity, id, present)
+		c.byGUID.set(s.CanonicalGUID, id, present)
+	}
+	for _, ref := range s.References {
+		c.referrers.set(ref.place(id.context), id, present)
+	}
+}
+
+func (c *catalog) indexVersion(at place, b binding, present bool) {
+	c.numbers.set(at.subject, at.number, present)
+	c.uses.set(at.id(b.ID), at, present)
+	if context, name := SplitSubject(at.subject); context != DefaultContext {
+		c.contextsOfName.set(name, context, c.numbers[at.subject] != nil)
+	}
 }
 
 // replace sets or deletes a key, and tells reindex what went and what came.
@@ -173,15 +233,19 @@ func replace[K comparable, V any](m map[K]V, key K, encoded []byte, reindex func
 	return nil
 }
 
-// put writes a value, and returns the memory that it will take.
-func put(tx *state.Txn, key string, value any) int64 {
+func encode(value any) []byte {
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
 		panic(err) // Only strings and numbers are stored.
 	}
-	data := []byte(encoded.String())
+	return []byte(encoded.String())
+}
+
+// put writes a value, and returns the memory that it will take.
+func put(tx *state.Txn, key string, value any) int64 {
+	data := encode(value)
 	tx.Put(key, data)
 	return entrySize(key, data)
 }
@@ -191,78 +255,4 @@ func (r *Registry) checkRoom(c *catalog, more int64) error {
 		return Errorf(CodeNotPermitted, "The registry is full: it takes %d of %d bytes (limits.schema_memory). Delete subjects permanently, or raise the limit", c.bytes, r.maxBytes)
 	}
 	return nil
-}
-
-func (c *catalog) version(at place) Version {
-	b := c.bindings[at]
-	return Version{Subject: at.subject, Number: at.number, ID: b.ID, Deleted: b.Deleted, Schema: c.schemas[b.ID].Schema}
-}
-
-// Show says which versions count, by whether they are soft-deleted.
-type Show int
-
-// The choices.
-const (
-	Live Show = iota
-	LiveAndDeleted
-	OnlyDeleted
-)
-
-func (s Show) includes(b binding) bool { return s == LiveAndDeleted || b.Deleted == (s == OnlyDeleted) }
-
-// shows reports whether a place holds a version that counts.
-func (c *catalog) shows(at place, show Show) bool {
-	b := c.bindings[at]
-	return c.schemas[b.ID] != nil && show.includes(b)
-}
-
-// versions returns a subject's versions, lowest first.
-func (c *catalog) versions(subject string, show Show) (list []Version) {
-	for _, number := range slices.Sorted(maps.Keys(c.numbers[subject])) {
-		if at := (place{subject, number}); c.shows(at, show) {
-			list = append(list, c.version(at))
-		}
-	}
-	return list
-}
-
-// highest returns a subject's highest version number, or 0.
-func (c *catalog) highest(subject string, show Show) (highest int32) {
-	for number := range c.numbers[subject] {
-		if number > highest && c.shows(place{subject, number}, show) {
-			highest = number
-		}
-	}
-	return highest
-}
-
-func noSubject(subject string) error {
-	return Errorf(CodeSubjectNotFound, "Subject '%s' not found.", subject)
-}
-
-func (c *catalog) find(subject string, number int32, show Show) (Version, error) {
-	if number == Latest {
-		number = c.highest(subject, show)
-	}
-	if c.shows(place{subject, number}, show) {
-		return c.version(place{subject, number}), nil
-	}
-	if c.highest(subject, show) == 0 {
-		return Version{}, noSubject(subject)
-	}
-	return Version{}, Errorf(CodeVersionNotFound, "Version %d not found.", number)
-}
-
-// holding returns the subject's highest version that has the digest, and prefers a live one.
-func (c *catalog) holding(subject, digest string, show Show) (found Version, ok bool) {
-	for id := range c.byDigest[digest] {
-		for at := range c.uses[id] {
-			b := c.bindings[at]
-			better := !ok || found.Deleted && !b.Deleted || found.Deleted == b.Deleted && at.number > found.Number
-			if at.subject == subject && show.includes(b) && better {
-				found, ok = c.version(at), true
-			}
-		}
-	}
-	return found, ok
 }

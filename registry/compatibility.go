@@ -17,21 +17,9 @@ const DefaultLevel Level = "BACKWARD"
 
 var levels = []Level{"NONE", "BACKWARD", "BACKWARD_TRANSITIVE", "FORWARD", "FORWARD_TRANSITIVE", "FULL", "FULL_TRANSITIVE"}
 
-func (l Level) backward() bool { return l != "NONE" && !strings.HasPrefix(string(l), "FORWARD") }
-func (l Level) forward() bool  { return l != "NONE" && !strings.HasPrefix(string(l), "BACKWARD") }
-
-// rivals returns the versions that a new one is compared with, newest first.
-func (l Level) rivals(c *catalog, subject string) []Version {
-	if strings.HasSuffix(string(l), "_TRANSITIVE") {
-		all := c.versions(subject, Live)
-		slices.Reverse(all)
-		return all
-	}
-	if latest, err := c.find(subject, Latest, Live); err == nil {
-		return []Version{latest}
-	}
-	return nil
-}
+func (l Level) backward() bool   { return l != "NONE" && !strings.HasPrefix(string(l), "FORWARD") }
+func (l Level) forward() bool    { return l != "NONE" && !strings.HasPrefix(string(l), "BACKWARD") }
+func (l Level) transitive() bool { return strings.HasSuffix(string(l), "_TRANSITIVE") }
 
 // duty is a comparison that a new schema must pass.
 type duty struct {
@@ -40,13 +28,56 @@ type duty struct {
 	level  Level
 }
 
-func (c *catalog) duties(subject string, rivals []Version) (duties []duty) {
-	if level := c.level(subject); level != "NONE" {
-		for _, v := range rivals {
-			duties = append(duties, duty{c.schemas[v.ID], v.Number, level})
+// duties picks, newest first, those of the versions that next is compared with:
+// the latest of its compatibility group, or at a transitive level all of that group.
+func (c *catalog) duties(subject string, next *candidate, versions []Version) (duties []duty) {
+	config := c.config(subject)
+	if config.Level == "NONE" {
+		return nil
+	}
+	group, inGroup := next.Metadata.property(config.Group)
+	for _, v := range slices.Backward(versions) {
+		oldGroup, oldInGroup := v.Metadata.property(config.Group)
+		if config.Group != "" && (oldGroup != group || oldInGroup != inGroup) {
+			continue
+		}
+		duties = append(duties, duty{c.schemaAt(v.place()), v.Number, config.Level})
+		if !config.Level.transitive() {
+			break
 		}
 	}
 	return duties
+}
+
+// reservedFieldReasons is the check that Config.ValidateFields asks for.
+func (c *catalog) reservedFieldReasons(subject string, next *candidate) (reasons []string) {
+	if !c.config(subject).validatesFields() {
+		return nil
+	}
+	reserved := reservedFields(next.Metadata)
+	for _, name := range keysOf(reserved) {
+		if next.parsed.HasField(name) {
+			reasons = append(reasons, fmt.Sprintf("it has the field %.200q, which %s reserves", name, reservedProperty))
+		}
+	}
+	if latest := c.latest(subject); latest != nil {
+		for _, name := range keysOf(reservedFields(latest.Metadata)) {
+			if !reserved[name] {
+				reasons = append(reasons, fmt.Sprintf("it drops the field %.200q from %s", name, reservedProperty))
+			}
+		}
+	}
+	return reasons[:min(len(reasons), maxReasons)]
+}
+
+func reservedFields(m *Metadata) map[string]bool {
+	list, _ := m.property(reservedProperty)
+	names := map[string]bool{}
+	for name := range strings.SplitSeq(list, ",") {
+		names[strings.TrimSpace(name)] = true
+	}
+	delete(names, "")
+	return names
 }
 
 // compare returns a reason for each duty that next fails, up to a limit.
@@ -57,26 +88,23 @@ func (r *Registry) compare(ctx context.Context, next *candidate, duties []duty, 
 			return nil, err
 		}
 		if reason != "" {
-			if reasons = append(reasons, fmt.Sprintf("%.*s (%s)", maxMessage/2, reason, d.level)); len(reasons) == limit {
-				break
-			}
+			reasons = append(reasons, fmt.Sprintf("%.*s (%s)", maxMessage/2, reason, d.level))
+		}
+		if len(reasons) == limit {
+			break
 		}
 	}
 	return reasons, nil
 }
 
 func (r *Registry) reason(next *candidate, d duty) (string, error) {
-	if d.old.Digest == next.Digest {
+	if d.old.Identity == next.Identity {
 		return "", nil
 	}
 	if d.old.Type != next.Type {
 		return fmt.Sprintf("it is %s, and version %d is %s", next.Type, d.number, d.old.Type), nil
 	}
-	cl, err := r.closureOf(d.old.Schema)
-	var old format.Schema
-	if err == nil {
-		old, err = cl.parse()
-	}
+	old, err := r.parseStored(d.old, format.Lenient)
 	if err != nil {
 		return "", err
 	}
@@ -101,28 +129,43 @@ const maxReasons = 20
 // Check returns why a schema is incompatible with a version, at the subject's
 // level. It returns nothing if it is compatible, or if the subject is new.
 func (a Access) Check(ctx context.Context, subject string, number int32, s Schema) (reasons []string, err error) {
-	if err := a.check(Read, subject); err != nil {
-		return nil, err
-	}
-	next, err := a.prepare(ctx, s, Live)
+	subject, err = view(ctx, a.Registry, func(c *catalog) (string, error) { return a.resolve(c, Read, subject) })
 	if err != nil {
 		return nil, err
 	}
+	next, err := a.prepare(ctx, subject, s, false)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.checkFlaw(ctx, subject, next); err != nil {
+		return nil, err
+	}
 	duties, err := peek(a.Registry, func(c *catalog) ([]duty, error) {
-		if number == AsRegistering {
-			return c.duties(subject, c.level(subject).rivals(c, subject)), nil
+		versions, err := c.toCheck(subject, number)
+		if err != nil {
+			return nil, err
 		}
-		v, err := c.find(subject, number, Live)
-		if err == nil {
-			return c.duties(subject, []Version{v}), nil
-		}
-		if number == Latest {
-			return nil, nil
-		}
-		return nil, Errorf(CodeVersionNotFound, "Version %d not found.", number)
+		heir := c.inherit(subject, next)
+		reasons = c.reservedFieldReasons(subject, heir)
+		return c.duties(subject, heir, versions), c.checkReferencesAreLive(subject, next)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return a.compare(ctx, next, duties, maxReasons)
+	more, err := a.compare(ctx, next, duties, maxReasons)
+	return append(reasons, more...), err
+}
+
+func (c *catalog) toCheck(subject string, number int32) ([]Version, error) {
+	if number == AsRegistering {
+		return c.versions(subject, Live), nil
+	}
+	v, err := c.find(subject, number, Live)
+	switch {
+	case err == nil:
+		return []Version{v}, nil
+	case number == Latest:
+		return nil, nil
+	}
+	return nil, Errorf(CodeVersionNotFound, "Version %d not found.", number)
 }

@@ -2,9 +2,7 @@ package registry
 
 import (
 	"context"
-	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"slices"
 	"sync"
 
@@ -14,12 +12,6 @@ import (
 // MaxRecordBytes bounds what Decode takes.
 const MaxRecordBytes = 4 << 20
 
-// headerBytes are a zero and a big-endian schema id.
-const headerBytes = 5
-
-// ErrNotFramed marks a key or value that does not start as Confluent's serializers start one.
-var ErrNotFramed = errors.New("the record does not start with a schema id")
-
 // Decoded is a record's key or value as JSON.
 type Decoded struct {
 	ID   int32
@@ -27,31 +19,37 @@ type Decoded struct {
 	JSON json.RawMessage
 }
 
-// Decode turns a key or value written by one of Confluent's serializers into
-// JSON. The caller must be allowed to read the schema. data is only borrowed.
-func (a Access) Decode(ctx context.Context, data []byte) (Decoded, error) {
-	if len(data) < headerBytes || data[0] != 0 {
-		return Decoded{}, ErrNotFramed
-	}
-	id := int32(binary.BigEndian.Uint32(data[1:]))
-	s, err := a.stored(ctx, id)
+// Decode turns a key or value into JSON. The hint is as for ByID. The caller must
+// be allowed to read the schema. The payload is only borrowed.
+func (a Access) Decode(ctx context.Context, f Frame, hint string) (Decoded, error) {
+	s, err := recall(ctx, a.Registry, func(c *catalog) (*stored, error) {
+		v, err := a.byFrame(c, f, hint)
+		return c.schemas[schemaID{v.Context, v.ID}], err
+	})
 	if err != nil {
 		return Decoded{}, err
 	}
-	if len(data) > MaxRecordBytes {
-		return Decoded{}, Errorf(CodeTooLarge, "The record has %d bytes, and at most %d are decoded", len(data), MaxRecordBytes)
+	if len(f.Payload) > MaxRecordBytes {
+		return Decoded{}, Errorf(CodeTooLarge, "The record has %d bytes, and at most %d are decoded", len(f.Payload), MaxRecordBytes)
 	}
 	return parsing(ctx, a.Registry, func() (Decoded, error) {
 		parsed, err := a.decoder(s)
 		if err != nil {
 			return Decoded{}, err
 		}
-		text, err := parsed.Decode(data[headerBytes:])
+		text, err := parsed.Decode(f.Payload)
 		if err != nil {
-			return Decoded{}, Errorf(CodeBadRequest, "The record cannot be decoded with %s schema %d: %v", s.Type, id, err)
+			return Decoded{}, Errorf(CodeBadRequest, "The record cannot be decoded with %s schema %v: %v", s.Type, s.id, err)
 		}
-		return Decoded{id, s.Type, text}, nil
+		return Decoded{s.id.number, s.Type, text}, nil
 	})
+}
+
+func (a Access) byFrame(c *catalog, f Frame, hint string) (Version, error) {
+	if f.GUID != "" {
+		return a.byGUID(c, f.GUID)
+	}
+	return a.byID(c, f.ID, hint)
 }
 
 // decoders holds the schemas parsed last, newest first, since a topic's records
@@ -80,17 +78,18 @@ func (r *Registry) decoder(s *stored) (format.Schema, error) {
 	if i := slices.IndexFunc(d.recent, func(known decoder) bool { return known.stored == s }); i >= 0 {
 		return d.recent[i].parsed, nil
 	}
-	cl, err := r.closureOf(s.Schema)
+	cl, err := r.closureOf(s.id.context, s.Schema)
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := cl.parse()
+	parsed, err := cl.parse(format.Lenient)
 	if err != nil {
 		return nil, err
 	}
 	kept, bytes := []decoder{{s, parsed, cl.bytes}}, 0
 	for _, known := range d.recent[:min(len(d.recent), maxDecoders)] {
-		if bytes += known.bytes; bytes <= maxDecoderBytes {
+		bytes += known.bytes
+		if bytes <= maxDecoderBytes {
 			kept = append(kept, known)
 		}
 	}

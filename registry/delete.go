@@ -9,10 +9,11 @@ import (
 // DeleteVersion hides a version, whose id still resolves. A permanent deletion
 // comes after that, and removes it. DeleteVersion returns the version's number.
 func (a Access) DeleteVersion(ctx context.Context, subject string, number int32, permanent bool) (int32, error) {
-	if err := a.check(Delete, subject); err != nil {
-		return 0, err
-	}
 	return update(ctx, a.Registry, func(c *catalog, tx *state.Txn) (int32, error) {
+		subject, err := a.resolve(c, Delete, subject)
+		if err != nil {
+			return 0, err
+		}
 		show := LiveAndDeleted
 		if number == Latest && !permanent {
 			show = Live
@@ -30,13 +31,13 @@ func (a Access) DeleteVersion(ctx context.Context, subject string, number int32,
 	})
 }
 
-// DeleteSubject is DeleteVersion for all versions. A permanent one also drops the
-// subject's level and mode.
+// DeleteSubject is DeleteVersion for all versions.
 func (a Access) DeleteSubject(ctx context.Context, subject string, permanent bool) ([]Version, error) {
-	if err := a.check(Delete, subject); err != nil {
-		return nil, err
-	}
 	return update(ctx, a.Registry, func(c *catalog, tx *state.Txn) ([]Version, error) {
+		subject, err := a.resolve(c, Delete, subject)
+		if err != nil {
+			return nil, err
+		}
 		versions := c.versions(subject, Live)
 		switch {
 		case c.numbers[subject] == nil:
@@ -45,8 +46,6 @@ func (a Access) DeleteSubject(ctx context.Context, subject string, permanent boo
 			return nil, Errorf(CodeSubjectNotSoftDeleted, "The subject %q must be soft-deleted before it is deleted permanently", subject)
 		case permanent:
 			versions = c.versions(subject, OnlyDeleted)
-			tx.Delete(levelKey(subject))
-			tx.Delete(modeKey(subject))
 		case len(versions) == 0:
 			return nil, Errorf(CodeSubjectSoftDeleted, "The subject %q is soft-deleted already; permanent=true removes it", subject)
 		}
@@ -54,13 +53,14 @@ func (a Access) DeleteSubject(ctx context.Context, subject string, permanent boo
 	})
 }
 
+// remove deletes versions. A subject's settings and mode go with its very last one.
 func (c *catalog) remove(tx *state.Txn, subject string, versions []Version, permanent bool) error {
 	if err := c.checkWritable(subject); err != nil {
 		return err
 	}
 	going, goingByID := map[place]bool{}, map[int32]int{}
 	for _, v := range versions {
-		going[place{subject, v.Number}] = true
+		going[v.place()] = true
 		goingByID[v.ID]++
 	}
 	// A soft-deleted schema still decodes records, for which it needs its references.
@@ -69,24 +69,28 @@ func (c *catalog) remove(tx *state.Txn, subject string, versions []Version, perm
 		obstacles = LiveAndDeleted
 	}
 	for _, v := range versions {
-		at := place{subject, v.Number}
+		at := v.place()
 		if ids := c.referring(at, obstacles, going); len(ids) > 0 {
 			return Errorf(CodeReferenced, "The schemas with the ids %v refer to version %d of the subject %q; delete them the same way first", ids, v.Number, subject)
 		}
 		if !permanent {
-			put(tx, at.key(), binding{ID: v.ID, Deleted: true})
+			put(tx, at.key(), binding{ID: v.ID, Deleted: true, Time: v.Time})
 			continue
 		}
 		tx.Delete(at.key())
-		if goingByID[v.ID] == len(c.uses[v.ID]) {
-			tx.Delete(idKey(v.ID))
+		if id := at.id(v.ID); goingByID[v.ID] == len(c.uses[id]) {
+			tx.Delete(id.key())
 		}
 		// A schema that Mend kept without a version cannot outlive what it refers to.
 		for id := range c.referrers[at] {
 			if c.uses[id] == nil {
-				tx.Delete(idKey(id))
+				tx.Delete(id.key())
 			}
 		}
+	}
+	if permanent && len(versions) == len(c.numbers[subject]) {
+		tx.Delete(configKey(subject))
+		tx.Delete(modeKey(subject))
 	}
 	return nil
 }

@@ -31,6 +31,7 @@ const (
 	CodeInvalidSubject        Code = 42208
 	CodeTooLarge              Code = 42209
 	CodeInvalidRuleSet        Code = 42210
+	CodeContextNotEmpty       Code = 42211
 	// CodeStore marks a failure to reach the state. A change may still have landed.
 	CodeStore Code = 50001
 )

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
-	"maps"
 	"math"
 	"slices"
 
@@ -22,33 +21,71 @@ const (
 	minRoom = 1 << 24
 )
 
+// counter says which id a context hands out next.
+type counter struct {
+	// last is the highest id that was ever used, skipped or reserved.
+	last int32
+	// wrapped is the id last handed out, once a skip has found no room above last.
+	wrapped int32
+}
+
+// counter returns a context's. A new context starts with that of AnyContext, which
+// only a skip moves, since a context of the same name may have existed in the lost time.
+func (c *catalog) counter(context string) counter {
+	if _, own := c.lastIDs[context]; !own && context != DefaultContext {
+		context = AnyContext
+	}
+	return counter{c.lastIDs[context], c.wrappedIDs[context]}
+}
+
+func (n counter) put(tx *state.Txn, context string) {
+	put(tx, contextKey("last", context), n.last)
+	tx.Delete(contextKey("wrapped", context))
+	if n.wrapped != 0 {
+		put(tx, contextKey("wrapped", context), n.wrapped)
+	}
+}
+
 // SkipIDs moves the ids that are handed out next far from any that may have been
 // handed out in a time that the state has forgotten, as after a restore or a repair.
 func (r *Registry) SkipIDs(ctx context.Context) error {
-	_, err := update(ctx, r, func(c *catalog, tx *state.Txn) (struct{}, error) {
+	return change(ctx, r, func(c *catalog, tx *state.Txn) error {
 		c.skipIDs(tx)
-		return struct{}{}, nil
+		return nil
 	})
-	return err
 }
 
 func (c *catalog) skipIDs(tx *state.Txn) {
-	known := c.knownIDs()
-	highest := slices.Max(append(known, c.lastID))
+	for context, known := range c.knownIDs() {
+		c.counter(context).skipped(known).put(tx, context)
+	}
+}
+
+func (n counter) skipped(known []int32) counter {
+	highest := slices.Max(append(known, n.last))
 	room := math.MaxInt32 - highest
 	if room >= minRoom {
-		put(tx, lastIDKey, highest+minSkip+randomBelow(room/skipShare))
-		return
+		return counter{last: highest + minSkip + randomBelow(room/skipShare)}
 	}
 	start, end := widestGap(known)
 	quarter := (end - start) / 4
-	put(tx, lastIDKey, highest)
-	put(tx, wrappedKey, start+quarter+randomBelow(2*quarter))
+	return counter{last: highest, wrapped: start + quarter + randomBelow(2*quarter)}
 }
 
-// knownIDs has an id even if only its schema is left, or only a version.
-func (c *catalog) knownIDs() []int32 {
-	return slices.AppendSeq(slices.Collect(maps.Keys(c.schemas)), maps.Keys(c.uses))
+// knownIDs has every context with a counter, and an id even if only its schema is
+// left, or only a version.
+func (c *catalog) knownIDs() map[string][]int32 {
+	known := map[string][]int32{DefaultContext: nil, AnyContext: nil}
+	for context := range c.lastIDs {
+		known[context] = nil
+	}
+	for id := range c.schemas {
+		known[id.context] = append(known[id.context], id.number)
+	}
+	for id := range c.uses {
+		known[id.context] = append(known[id.context], id.number)
+	}
+	return known
 }
 
 // widestGap returns the two neighbouring ids that lie furthest apart.
@@ -69,30 +106,44 @@ func randomBelow(limit int32) int32 {
 	return int32(binary.BigEndian.Uint64(bits[:]) % uint64(limit))
 }
 
-// takeID hands out the next id.
-func (c *catalog) takeID(tx *state.Txn) (int32, error) {
-	key, id := lastIDKey, c.lastID
-	if c.wrappedID != 0 {
-		key, id = wrappedKey, c.wrappedID
+// takeID hands out a context's next id.
+func (c *catalog) takeID(tx *state.Txn, context string) (int32, error) {
+	n := c.counter(context)
+	number := &n.last
+	if n.wrapped != 0 {
+		number = &n.wrapped
 	}
-	for id < math.MaxInt32 {
-		id++
-		if c.schemas[id] == nil && c.uses[id] == nil {
-			put(tx, key, id)
-			return id, nil
+	for *number < math.MaxInt32 {
+		*number++
+		if id := (schemaID{context, *number}); c.schemas[id] == nil && c.uses[id] == nil {
+			n.put(tx, context)
+			return id.number, nil
 		}
 	}
 	return 0, Errorf(CodeNotPermitted, "The highest schema id has been used")
 }
 
-// keepID makes the ids that are handed out continue after an imported one.
-func (c *catalog) keepID(tx *state.Txn, id int32) {
-	if id > c.lastID {
-		put(tx, lastIDKey, id)
+// reserveIDs makes the ids that a context hands out continue after one from elsewhere.
+func (c *catalog) reserveIDs(tx *state.Txn, context string, highest int32) {
+	if n := c.counter(context); highest > n.last {
+		n.last = highest
+		n.put(tx, context)
 	}
 }
 
-// counterIsBehind reports whether the record of the last id was lost.
+// HighestID returns the highest id that a context has used, skipped or reserved.
+func (r *Registry) HighestID(context string) int32 {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.catalog.counter(context).last
+}
+
+// counterIsBehind reports whether the record of some context's last id was lost.
 func (c *catalog) counterIsBehind() bool {
-	return c.wrappedID == 0 && slices.Max(append(c.knownIDs(), 0)) > c.lastID
+	for context, known := range c.knownIDs() {
+		if n := c.counter(context); n.wrapped == 0 && slices.Max(append(known, 0)) > n.last {
+			return true
+		}
+	}
+	return false
 }

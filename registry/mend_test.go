@@ -27,22 +27,34 @@ func named(name, fieldType string) string {
 	return fmt.Sprintf(`{"type":"record","name":%q,"fields":[{"name":"f","type":%q}]}`, name, fieldType)
 }
 
-func newID(t *testing.T, a registry.Access, name string) int32 {
-	return must(a.Register(t.Context(), under(name, named(name, "int")))).ID
+func newID(t *testing.T, a registry.Access, subject string) int32 {
+	_, name := registry.SplitSubject(subject)
+	return must(a.Register(t.Context(), under(subject, named(name, "int")))).ID
 }
 
 func TestCopiesOfOneBackupHandOutDifferentIDs(t *testing.T) {
-	original, s := holding(t, nil)
-	backup := s.List("")
-	first := []int32{newID(t, original, "a")}
-	for range 2 {
-		restored, _ := holding(t, backup)
-		must(0, restored.SkipIDs(t.Context()))
-		first = append(first, newID(t, restored, "a"))
-	}
-	slices.Sort(first)
-	if first[1]-first[0] < 100_000 || first[1] == first[2] {
-		t.Errorf("the original and two copies went on with the ids %v", first)
+	for name, inBackup := range map[string][]string{"empty": nil, "used": {"old", ":.known:old"}} {
+		original, s := holding(t, nil)
+		for _, subject := range inBackup {
+			newID(t, original, subject)
+		}
+		backup := s.List("")
+		copies := []registry.Access{original}
+		for range 2 {
+			restored, _ := holding(t, backup)
+			must(0, restored.SkipIDs(t.Context()))
+			copies = append(copies, restored)
+		}
+		for _, subject := range []string{"a", ":.known:a", ":.later:a"} {
+			var ids []int32
+			for _, a := range copies {
+				ids = append(ids, newID(t, a, subject))
+			}
+			slices.Sort(ids)
+			if ids[1]-ids[0] < 100_000 || ids[1] == ids[2] {
+				t.Errorf("%s backup: for %s, the original and two copies went on with the ids %v", name, subject, ids)
+			}
+		}
 	}
 }
 
@@ -61,7 +73,7 @@ func TestIDsOutlastManySkips(t *testing.T) {
 
 func TestASkipFindsRoomBelowTheHighestID(t *testing.T) {
 	a, _ := holding(t, nil)
-	must(a.SetMode(t.Context(), "top", registry.Import, false))
+	must(a.SetMode(t.Context(), "top", registry.ModeChange{Mode: registry.Import}))
 	top := under("top", `"int"`)
 	top.ID = math.MaxInt32 - 5
 	must(a.Register(t.Context(), top))
@@ -76,12 +88,12 @@ func TestASkipFindsRoomBelowTheHighestID(t *testing.T) {
 // useEverything makes every kind of request, none of which may panic.
 func useEverything(t *testing.T, a registry.Access, subjects ...string) {
 	ctx := t.Context()
-	must(a.All(ctx, "", registry.LiveAndDeleted, false))
+	must(a.All(ctx, registry.Listing{Show: registry.LiveAndDeleted}))
 	for i, subject := range subjects {
-		_, _ = a.Uses(ctx, int32(i+1), registry.Live)
-		_, _ = a.Decode(ctx, []byte{0, 0, 0, 0, byte(i + 1), 2})
+		_, _ = a.Uses(ctx, int32(i+1), subject, registry.Live)
+		_, _ = a.Decode(ctx, registry.Frame{ID: int32(i + 1), Payload: []byte{2}}, "")
 		_, _ = a.ReferencedBy(ctx, subject, 1)
-		_, _ = a.Lookup(ctx, subject, registry.Schema{Text: `"int"`}, registry.Live)
+		_, _ = a.Lookup(ctx, subject, registry.Schema{Text: `"int"`}, false, registry.Live)
 		_, _ = a.Check(ctx, subject, 1, registry.Schema{Text: `"int"`})
 		_, _ = a.Register(ctx, under(subject, `"int"`, registry.Reference{Name: "x", Subject: subject, Version: 1}))
 		_, _ = a.DeleteVersion(ctx, subject, registry.Latest, false)
@@ -121,12 +133,12 @@ func TestMendAfterEveryPossibleLoss(t *testing.T) {
 				t.Errorf("it reported %q, and then %q", lost, again)
 			}
 			for i, text := range texts {
-				decoded, err := a.Decode(ctx, []byte{0, 0, 0, 0, byte(i + 1), 2})
+				decoded, err := a.Decode(ctx, registry.Frame{ID: int32(i + 1), Payload: []byte{2}}, "")
 				if i < resolvable != (err == nil) || i >= resolvable && registry.CodeOf(err) != registry.CodeSchemaNotFound {
 					t.Errorf("%s decodes to %s, %v, after %q", text, decoded.JSON, err, lost)
 				}
 			}
-			for _, v := range must(a.All(ctx, "", registry.LiveAndDeleted, false)) {
+			for _, v := range must(a.All(ctx, registry.Listing{Show: registry.LiveAndDeleted})) {
 				if v.Text != texts[v.ID-1] {
 					t.Errorf("the subject %s has %s as schema %d", v.Subject, v.Text, v.ID)
 				}
@@ -145,9 +157,9 @@ func TestMendRemovesAReferenceThatLeadsElsewhere(t *testing.T) {
 	must(a.Register(t.Context(), under("other", named("A", "string"))))
 	for name, id := range map[string]int{"another schema": 3, "itself": 2} {
 		a, _ := holding(t, append(s.List(""), state.Entry{Key: "schema/version/1/a", Value: fmt.Appendf(nil, `{"id":%d}`, id)}))
-		_, _ = a.Decode(t.Context(), []byte{0, 0, 0, 0, 2, 2})
+		_, _ = a.Decode(t.Context(), registry.Frame{ID: 2, Payload: []byte{2}}, "")
 		lost := must(a.Mend(t.Context()))
-		if got := code(a.Schema(t.Context(), 2)); got != registry.CodeSchemaNotFound {
+		if got := code(a.ByID(t.Context(), 2, "")); got != registry.CodeSchemaNotFound {
 			t.Errorf("%s: got the code %d after %q", name, got, lost)
 		}
 	}

@@ -4,49 +4,96 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
+
+	"github.com/sluice/sluice/registry/format"
+	"github.com/sluice/sluice/registry/protobuf"
 )
 
-// Subjects returns the names that start with prefix and that the caller may read, sorted.
+// Subjects returns those that start with prefix and that the caller may read, sorted.
+// The prefix covers one context, unless it starts with AnyContext.
 func (a Access) Subjects(ctx context.Context, prefix string, show Show) ([]string, error) {
 	return view(ctx, a.Registry, func(c *catalog) ([]string, error) { return a.subjects(c, prefix, show), nil })
 }
 
-func (a Access) subjects(c *catalog, prefix string, show Show) (names []string) {
-	for name := range c.numbers {
-		live := c.highest(name, Live) > 0
-		if strings.HasPrefix(name, prefix) && show.includes(binding{Deleted: !live}) && a.may(Read, name) {
-			names = append(names, name)
+func (a Access) subjects(c *catalog, prefix string, show Show) (subjects []string) {
+	for subject := range c.numbers {
+		if startsWith(subject, prefix) && show.includes(c.highest(subject, Live) == 0) && a.may(Read, subject) {
+			subjects = append(subjects, subject)
 		}
 	}
-	slices.Sort(names)
-	return names
+	slices.Sort(subjects)
+	return subjects
 }
 
-// All returns the versions of the subjects that Subjects would, or the latest of each.
-func (a Access) All(ctx context.Context, prefix string, show Show, latestOnly bool) ([]Version, error) {
-	return view(ctx, a.Registry, func(c *catalog) (all []Version, _ error) {
-		for _, name := range a.subjects(c, prefix, LiveAndDeleted) {
-			versions := c.versions(name, show)
-			if latestOnly {
+// Listing says which versions All returns.
+type Listing struct {
+	// Prefix is as for Subjects.
+	Prefix     string
+	Show       Show
+	LatestOnly bool
+	// RuleType, if set, keeps the versions that have a rule of this type.
+	RuleType string
+	// Aliases adds the subjects to which an alias with the prefix leads, and names such aliases.
+	Aliases bool
+}
+
+// Listed is a version, with its subject's aliases if they were asked for.
+type Listed struct {
+	Version
+	Aliases []string
+}
+
+// All returns versions that the caller may read, sorted.
+func (a Access) All(ctx context.Context, l Listing) ([]Listed, error) {
+	return view(ctx, a.Registry, func(c *catalog) (all []Listed, _ error) {
+		var aliases map[string][]string
+		if l.Aliases {
+			aliases = a.aliases(c, l.Prefix)
+		}
+		subjects := slices.AppendSeq(a.subjects(c, l.Prefix, LiveAndDeleted), maps.Keys(aliases))
+		slices.Sort(subjects)
+		for _, subject := range slices.Compact(subjects) {
+			versions := c.versions(subject, l.Show)
+			if l.LatestOnly {
 				versions = versions[max(len(versions)-1, 0):]
 			}
-			all = append(all, versions...)
+			for _, v := range versions {
+				if l.RuleType == "" || v.RuleSet.hasType(l.RuleType) {
+					all = append(all, Listed{v, aliases[subject]})
+				}
+			}
 		}
 		return all, nil
 	})
 }
 
-func viewSubject[T any](ctx context.Context, a Access, subject string, look func(*catalog) (T, error)) (none T, err error) {
-	if err := a.check(Read, subject); err != nil {
-		return none, err
+// aliases returns those that start with prefix, by the subject that they lead to.
+func (a Access) aliases(c *catalog, prefix string) map[string][]string {
+	aliases := map[string][]string{}
+	for _, alias := range slices.Sorted(maps.Keys(c.configs)) {
+		target := c.aliasTarget(alias)
+		if target != "" && startsWith(alias, prefix) && a.may(Read, alias) && a.may(Read, target) {
+			aliases[target] = append(aliases[target], alias)
+		}
 	}
-	return view(ctx, a.Registry, look)
+	return aliases
+}
+
+// viewSubject is view for a subject that the caller must be allowed to read. look
+// gets the subject that the name stands for.
+func viewSubject[T any](ctx context.Context, a Access, given string, look func(c *catalog, subject string) (T, error)) (T, error) {
+	return view(ctx, a.Registry, func(c *catalog) (none T, _ error) {
+		subject, err := a.resolve(c, Read, given)
+		if err != nil {
+			return none, err
+		}
+		return look(c, subject)
+	})
 }
 
 // Versions returns a subject's versions, lowest first.
 func (a Access) Versions(ctx context.Context, subject string, show Show) ([]Version, error) {
-	return viewSubject(ctx, a, subject, func(c *catalog) ([]Version, error) {
+	return viewSubject(ctx, a, subject, func(c *catalog, subject string) ([]Version, error) {
 		versions := c.versions(subject, show)
 		if len(versions) == 0 && (show == Live || c.numbers[subject] == nil) {
 			return nil, noSubject(subject)
@@ -55,98 +102,77 @@ func (a Access) Versions(ctx context.Context, subject string, show Show) ([]Vers
 	})
 }
 
-// Version returns one version of a subject, or the Latest.
+// Version returns one version of a subject or of a namesake, or the Latest.
 func (a Access) Version(ctx context.Context, subject string, number int32, show Show) (Version, error) {
-	return viewSubject(ctx, a, subject, func(c *catalog) (Version, error) { return c.find(subject, number, show) })
+	return viewSubject(ctx, a, subject, func(c *catalog, subject string) (Version, error) { return c.search(subject, number, show) })
 }
 
-// Lookup returns the version of a subject that has a schema.
-func (a Access) Lookup(ctx context.Context, subject string, s Schema, show Show) (Version, error) {
-	if _, err := a.Version(ctx, subject, Latest, show); err != nil {
-		return Version{}, err
+// search is find for a subject and then its namesakes. Latest prefers a live version.
+func (c *catalog) search(subject string, number int32, show Show) (Version, error) {
+	for _, namesake := range c.namesakes(subject) {
+		if v, err := c.find(namesake, number, Live); err == nil && show != OnlyDeleted {
+			return v, nil
+		}
+		if v, err := c.find(namesake, number, show); err == nil {
+			return v, nil
+		}
 	}
-	wanted, err := a.prepare(ctx, s, LiveAndDeleted)
+	return c.find(subject, number, show)
+}
+
+// LatestWith returns a subject's highest version whose metadata has all the properties.
+func (a Access) LatestWith(ctx context.Context, subject string, wanted Properties, show Show) (Version, error) {
+	versions, err := a.Versions(ctx, subject, show)
 	if err != nil {
 		return Version{}, err
 	}
-	return peek(a.Registry, func(c *catalog) (Version, error) {
-		v, ok := c.holding(subject, wanted.Digest, show)
-		if !ok {
-			return v, Errorf(CodeSchemaNotFound, "Schema not found")
-		}
-		return v, nil
-	})
-}
-
-// Schema returns the schema with an id, if the caller may read one of its subjects.
-func (a Access) Schema(ctx context.Context, id int32) (Schema, error) {
-	s, err := a.stored(ctx, id)
-	if err != nil {
-		return Schema{}, err
-	}
-	return s.Schema, nil
-}
-
-// stored answers from memory if it can, so that consumers go on while the cluster is away.
-func (a Access) stored(ctx context.Context, id int32) (*stored, error) {
-	look := func(c *catalog) (*stored, error) { return a.readable(c, id) }
-	if s, err := peek(a.Registry, look); err == nil && a.state.Unreadable() == nil {
-		return s, nil
-	}
-	return view(ctx, a.Registry, look)
-}
-
-func (a Access) readable(c *catalog, id int32) (*stored, error) {
-	if c.schemas[id] == nil {
-		return nil, Errorf(CodeSchemaNotFound, "Schema ID %d not found", id)
-	}
-	for at := range c.uses[id] {
-		if a.may(Read, at.subject) {
-			return c.schemas[id], nil
+	for _, v := range slices.Backward(versions) {
+		if v.Metadata.has(wanted) {
+			return v, nil
 		}
 	}
-	if s := c.schemas[id]; c.uses[id] == nil && (a.may(Read, s.Subject) || a.may(Read, Global)) {
-		return s, nil
-	}
-	return nil, Errorf(CodeForbidden, "Not authorized to read any subject of schema %d", id)
+	return Version{}, errNoSchema
 }
 
-// Uses returns the versions that have an id and that the caller may read, sorted.
-func (a Access) Uses(ctx context.Context, id int32, show Show) ([]Version, error) {
-	return view(ctx, a.Registry, func(c *catalog) (uses []Version, _ error) {
-		if _, err := a.readable(c, id); err != nil {
-			return nil, err
-		}
-		for _, at := range slices.SortedFunc(maps.Keys(c.uses[id]), place.compare) {
-			if show.includes(c.bindings[at]) && a.may(Read, at.subject) {
-				uses = append(uses, c.version(at))
-			}
-		}
-		return uses, nil
-	})
-}
-
-// ReferencedBy returns the ids of the live schemas that refer to a version.
+// ReferencedBy returns the ids of the live schemas that refer to a version and that
+// the caller may read.
 func (a Access) ReferencedBy(ctx context.Context, subject string, number int32) ([]int32, error) {
-	return viewSubject(ctx, a, subject, func(c *catalog) ([]int32, error) {
-		v, err := c.find(subject, number, LiveAndDeleted)
-		if number == Latest {
-			v, err = c.find(subject, number, Live)
+	return viewSubject(ctx, a, subject, func(c *catalog, subject string) (ids []int32, _ error) {
+		v, err := c.search(subject, number, LiveAndDeleted)
+		for _, id := range c.referring(v.place(), Live, nil) {
+			if _, err := a.readable(c, id); err == nil {
+				ids = append(ids, id.number)
+			}
 		}
-		return c.referring(place{subject, v.Number}, Live, nil), err
+		return ids, err
 	})
 }
 
-// referring returns the ids that refer to a place, apart from the versions in except.
-func (c *catalog) referring(to place, show Show, except map[place]bool) (ids []int32) {
-	for id := range c.referrers[to] {
-		for at := range c.uses[id] {
-			if show.includes(c.bindings[at]) && !except[at] {
-				ids = append(ids, id)
-				break
-			}
+// Text writes a version's schema in a form. Resolved shows the schemas that it
+// refers to, so it takes the right to read them.
+func (a Access) Text(ctx context.Context, v Version, form format.Form) (string, error) {
+	// Old entries hold Protobuf as it was sent, which may be as a descriptor.
+	if form == format.Canonical && (v.Type != Protobuf || !protobuf.IsSerialized(v.Text)) {
+		return v.Text, nil
+	}
+	cl, err := a.closureOf(v.Context, v.Schema)
+	if err != nil {
+		return "", err
+	}
+	for at := range cl.referents {
+		if form == format.Resolved && v.Type == Avro && !a.may(Read, at.subject) {
+			return "", Errorf(CodeForbidden, "Not authorized to read all the subjects to which schema %d refers", v.ID)
 		}
 	}
-	slices.Sort(ids)
-	return ids
+	return parsing(ctx, a.Registry, func() (string, error) {
+		parsed, err := cl.parse(format.Lenient)
+		if err != nil {
+			return "", err
+		}
+		text, err := parsed.Text(form)
+		if err != nil {
+			return "", v.Type.invalid(err)
+		}
+		return text, nil
+	})
 }

@@ -3,10 +3,7 @@ package registry
 import (
 	"context"
 	"runtime"
-	"strings"
 	"sync"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/sluice/sluice/gateway/state"
 )
@@ -19,32 +16,43 @@ const (
 	// directly or not.
 	MaxReferences   = 1000
 	MaxClosureBytes = 4 << 20
+	// MaxMetadataBytes is for a schema's metadata and rules together, and for a Config.
+	MaxMetadataBytes = 256 << 10
+	// maxStoredBytes is for a schema's entry in the state.
+	maxStoredBytes = 3 << 20
 )
 
 // Latest stands for a subject's highest version.
 const Latest = -1
 
-// Schema is a text and what it refers to.
+// Schema is a text, what it refers to, and what its clients are told with it.
 type Schema struct {
 	Type       Type        `json:"type"`
 	Text       string      `json:"text"`
 	References []Reference `json:"references,omitempty"`
+	Metadata   *Metadata   `json:"metadata,omitempty"`
+	RuleSet    *RuleSet    `json:"ruleSet,omitempty"`
 }
 
 // Reference gives a version of a subject the name that a schema's text uses: an
-// Avro type's, a Protobuf import's or a JSON $ref's.
+// Avro type's, a Protobuf import's or a JSON $ref's. A subject without a context is
+// in that of the schema.
 type Reference struct {
 	Name    string `json:"name"`
 	Subject string `json:"subject"`
 	Version int32  `json:"version"`
 }
 
-// Version is a schema under a subject. Its References are not to be modified.
+// Version is a schema under a subject. What its Schema points to is not to be modified.
 type Version struct {
-	Subject string
-	Number  int32
-	ID      int32
-	Deleted bool
+	// Subject starts with Context.
+	Context, Subject string
+	Number           int32
+	ID               int32
+	GUID             string
+	Deleted          bool
+	// Time is when it was registered, in Unix milliseconds, or 0 if that is not known.
+	Time int64
 	Schema
 }
 
@@ -82,17 +90,19 @@ const (
 	Configure Action = "configure"
 )
 
-// Global stands for the whole registry where a subject is expected.
+// Global stands for the whole registry where rights are concerned, and for the
+// default context where settings are.
 const Global = ""
 
-// Rights says whether a caller may do something. Only Configure and Read are asked of Global.
-type Rights func(action Action, subject string) bool
+// Rights says whether a caller may do something to the subjects of a name, in all
+// contexts. Only Configure and Read are asked of Global.
+type Rights func(action Action, name string) bool
 
 // Access is the registry as one caller may use it. Its methods may be called
 // concurrently, and their errors have a Code.
 type Access struct {
 	*Registry
-	may Rights
+	rights Rights
 }
 
 // As returns the registry for a caller. Nil rights allow everything.
@@ -103,18 +113,7 @@ func (r *Registry) As(rights Rights) Access {
 	return Access{r, rights}
 }
 
-// check refuses a subject that cannot exist, or an action that is not allowed on it.
-func (a Access) check(action Action, subject string) error {
-	switch {
-	case subject == "" || len(subject) > MaxSubjectBytes || !utf8.ValidString(subject) || strings.ContainsFunc(subject, unicode.IsControl):
-		return Errorf(CodeInvalidSubject, "The subject %.100q is invalid: it needs 1 to %d bytes of UTF-8, without control characters", subject, MaxSubjectBytes)
-	case strings.HasPrefix(subject, ":.") || subject == "." || subject == "..":
-		return Errorf(CodeInvalidSubject, "The subject %q is invalid: it names a context, and this registry has only the default one", subject)
-	case !a.may(action, subject):
-		return Errorf(CodeForbidden, "Not authorized to %s the subject %q", action, subject)
-	}
-	return nil
-}
+func (a Access) may(action Action, subject string) bool { return a.rights(action, nameOf(subject)) }
 
 // peek runs look on the catalog as this gateway has it.
 func peek[T any](r *Registry, look func(*catalog) (T, error)) (T, error) {
@@ -141,6 +140,12 @@ func update[T any](ctx context.Context, r *Registry, decide func(*catalog, *stat
 	return result, err
 }
 
+// change is update without a result.
+func change(ctx context.Context, r *Registry, decide func(*catalog, *state.Txn) error) error {
+	_, err := update(ctx, r, func(c *catalog, tx *state.Txn) (struct{}, error) { return struct{}{}, decide(c, tx) })
+	return err
+}
+
 // parsing runs a job that uses a parser. Only a few run at once, which bounds
 // their memory, and a parser's panic fails only its request.
 func parsing[T any](ctx context.Context, r *Registry, job func() (T, error)) (result T, err error) {
@@ -152,7 +157,7 @@ func parsing[T any](ctx context.Context, r *Registry, job func() (T, error)) (re
 	defer func() {
 		<-r.parsers
 		if v := recover(); v != nil {
-			err = Errorf(CodeInvalidSchema, "The schema could not be processed: %v", v)
+			err = Errorf(CodeInvalidSchema, "Invalid schema: it could not be processed: %v", v)
 		}
 	}()
 	return job()

@@ -1,7 +1,7 @@
 package registry_test
 
 import (
-	"errors"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,6 +40,10 @@ func under(subject, text string, references ...registry.Reference) registry.Regi
 
 func record(fields string) string { return `{"type":"record","name":"R","fields":[` + fields + `]}` }
 
+func levelOf(level registry.Level) registry.ConfigChange {
+	return registry.ConfigChange{"compatibilityLevel": fmt.Appendf(nil, "%q", level)}
+}
+
 func code[T any](_ T, err error) registry.Code {
 	if err == nil {
 		return 0
@@ -56,7 +60,7 @@ func TestGatewaysNeverShareAnID(t *testing.T) {
 			for i := range 10 {
 				text := record(fmt.Sprintf(`{"name":"f%d_%d","type":"int","default":0}`, g, i))
 				id := must(a.Register(t.Context(), under("s", text))).ID
-				if got := must(gateways[(g+1)%3].Schema(t.Context(), id)).Text; got != text {
+				if got := must(gateways[(g+1)%3].ByID(t.Context(), id, "")).Text; got != text {
 					t.Errorf("id %d is %s here, and %s on the next gateway", id, text, got)
 				}
 			}
@@ -115,10 +119,10 @@ func TestLevels(t *testing.T) {
 			version := func(i int) registry.Registration {
 				return under(subject, record(fmt.Sprintf(`{"name":"x","doc":"%d","type":%s}`, i, types[i])))
 			}
-			must(a.SetLevel(t.Context(), subject, "none"))
+			must(a.SetConfig(t.Context(), subject, levelOf("none")))
 			must(a.Register(t.Context(), version(0)))
 			must(a.Register(t.Context(), version(1)))
-			must(a.SetLevel(t.Context(), subject, level))
+			must(a.SetConfig(t.Context(), subject, levelOf(level)))
 			reasons := must(a.Check(t.Context(), subject, registry.AsRegistering, version(2).Schema))
 			got := code(a.Register(t.Context(), version(2)))
 			if want := slices.Contains(refused, name); want != (len(reasons) > 0) || want != (got == registry.CodeIncompatible) {
@@ -131,7 +135,7 @@ func TestLevels(t *testing.T) {
 func TestAFullRegistryRefusesUntilSomethingIsRemoved(t *testing.T) {
 	a, ctx := gateway(t, newEngine(t), 50_000), t.Context()
 	large := func(subject string) registry.Registration {
-		return under(subject, `{"type":"int","doc":"`+strings.Repeat(subject, 20_000)+`"}`)
+		return under(subject, `{"type":"int","note":"`+strings.Repeat(subject, 20_000)+`"}`)
 	}
 	must(a.Register(ctx, large("a")))
 	if _, err := a.Register(ctx, large("b")); err == nil || !strings.Contains(err.Error(), "limits.schema_memory") {
@@ -147,26 +151,35 @@ func TestAFullRegistryRefusesUntilSomethingIsRemoved(t *testing.T) {
 func TestDecode(t *testing.T) {
 	a, ctx := gateway(t, newEngine(t), 1<<20), t.Context()
 	for i, c := range []struct {
-		language        registry.Type
-		schema, payload string
+		language                 registry.Type
+		schema, indexes, payload string
 	}{
-		{registry.Avro, record(`{"name":"n","type":"int"}`), "\x0e"},
-		{registry.Protobuf, `syntax = "proto3"; message M { int32 n = 1; }`, "\x00\x08\x07"},
-		{registry.JSON, `{"type":"object"}`, `{ "n": 7 }`},
+		{registry.Avro, record(`{"name":"n","type":"int"}`), "", "\x0e"},
+		{registry.Protobuf, `syntax = "proto3"; message M { int32 n = 1; }`, "\x00", "\x08\x07"},
+		{registry.JSON, `{"type":"object"}`, "", `{ "n": 7 }`},
 	} {
-		must(a.Register(ctx, registry.Registration{Subject: string(c.language), Schema: registry.Schema{Type: c.language, Text: c.schema}}))
-		framed := append([]byte{0, 0, 0, 0, byte(i + 1)}, c.payload...)
-		if got := must(a.Decode(ctx, framed)); string(got.JSON) != `{"n":7}` || got.Type != c.language {
-			t.Errorf("%s: got %s", c.language, got.JSON)
-		}
-		if got := code(a.Decode(ctx, framed[:len(framed)-1])); got != registry.CodeBadRequest {
-			t.Errorf("%s: a cut record gave the code %d", c.language, got)
-		}
-		if got := code(a.As(func(registry.Action, string) bool { return false }).Decode(ctx, framed)); got != registry.CodeForbidden {
-			t.Errorf("%s: a stranger got the code %d", c.language, got)
+		v := must(a.Register(ctx, registry.Registration{Subject: string(c.language), Schema: registry.Schema{Type: c.language, Text: c.schema}}))
+		id, guid := "\x00\x00\x00\x00"+string(rune(i+1)), "\x01"+string(must(hex.DecodeString(strings.ReplaceAll(v.GUID, "-", ""))))
+		for _, name := range []string{id, guid} {
+			inData, _ := registry.Unframe(nil, []byte(name+c.indexes+c.payload))
+			inHeader, _ := registry.Unframe([]byte(name+c.indexes), []byte(c.payload))
+			for _, frame := range []registry.Frame{inData, inHeader} {
+				if got := must(a.Decode(ctx, frame, "")); string(got.JSON) != `{"n":7}` || got.Type != c.language || got.ID != v.ID {
+					t.Errorf("%s: got %s", c.language, got.JSON)
+				}
+				if got := code(a.As(func(registry.Action, string) bool { return false }).Decode(ctx, frame, "")); got != registry.CodeForbidden {
+					t.Errorf("%s: a user without rights got the code %d", c.language, got)
+				}
+				frame.Payload = frame.Payload[:len(frame.Payload)-1]
+				if got := code(a.Decode(ctx, frame, "")); got != registry.CodeBadRequest {
+					t.Errorf("%s: a cut record gave the code %d", c.language, got)
+				}
+			}
 		}
 	}
-	if _, err := a.Decode(ctx, []byte("plain text")); !errors.Is(err, registry.ErrNotFramed) {
-		t.Errorf("got %v", err)
+	for _, c := range [][2][]byte{{nil, []byte("plain text")}, {nil, {0, 0, 0, 0}}, {{1, 2, 3}, {0, 0, 0, 0, 1}}, {{0, 0, 0, 0, 1}, nil}} {
+		if frame, ok := registry.Unframe(c[0], c[1]); ok {
+			t.Errorf("the header %q and the data %q gave %v", c[0], c[1], frame)
+		}
 	}
 }

@@ -133,7 +133,7 @@ func TestAdministrationFromTheCommandLine(t *testing.T) {
 	fails("billing", "new password\n", "topic list --password-file -", 0, "")
 
 	expect("schema list", "SUBJECT VERSION ID TYPE orders-value 1 1 avro")
-	expect("schema get orders-value 1", `{"type": "record", "name": "Order", "fields": [{"name": "quantity", "type": "int"}]}`)
+	expect("schema get orders-value 1", `{"type":"record","name":"Order","fields":[{"name":"quantity","type":"int"}]}`)
 	fails("admin", `{"type": "record", "name": "Order", "fields": [{"name": "price", "type": "int"}]}`, "schema check orders-value - --type avro", cli.ExitFailure, "price")
 	s.admin("", "schema delete orders-value")
 	fails("admin", "", "schema get orders-value", cli.ExitNotFound, "orders-value")

@@ -31,6 +31,8 @@ func user(more string) string {
 	return `{"type":"record","name":"User","doc":"a user","fields":[{"name":"name","type":"string"}` + more + `]}`
 }
 
+func unspaced(text string) string { return strings.Join(strings.Fields(text), "") }
+
 const withAge = `,{"name":"age","type":"int","default":-1}`
 
 func TestFranzGoEvolvesEachLanguage(t *testing.T) {
@@ -47,7 +49,8 @@ func TestFranzGoEvolvesEachLanguage(t *testing.T) {
 		for i, text := range texts[:2] {
 			schema := sr.Schema{Schema: text, Type: language}
 			created, found := must(registry.CreateSchema(ctx, subject, schema)), must(registry.LookupSchema(ctx, subject, schema))
-			if byID := must(registry.SchemaByID(ctx, created.ID)); created.Version != i+1 || found.ID != created.ID || byID.Schema != text || byID.Type != language {
+			byID := must(registry.SchemaByID(ctx, created.ID))
+			if created.Version != i+1 || found.ID != created.ID || unspaced(byID.Schema) != unspaced(text) || byID.Type != language {
 				t.Errorf("created %+v, found %+v, and by id %+v", created, found, byID)
 			}
 		}

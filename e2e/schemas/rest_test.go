@@ -1,63 +1,14 @@
 package schemas
 
 import (
-	"encoding/json"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"github.com/sluice/sluice/e2e/harness"
 )
-
-// step is a request, as "METHOD path", its body, and what the answer must be:
-// all of a success, or the error code and then words of the message.
-type step = [3]string
-
-func send(t *testing.T, s *harness.Server, request, body string, prepare ...func(*http.Request)) string {
-	t.Helper()
-	method, path, _ := strings.Cut(request, " ")
-	req := must(http.NewRequestWithContext(t.Context(), method, "http://"+s.HTTPAddr+path, strings.NewReader(body)))
-	for _, p := range prepare {
-		p(req)
-	}
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer resp.Body.Close()
-	answer := must(io.ReadAll(resp.Body))
-	if resp.StatusCode == http.StatusOK {
-		return strings.ReplaceAll(string(answer), "\n", "")
-	}
-	if resp.StatusCode == http.StatusUnauthorized {
-		return "!401 " + resp.Header.Get("WWW-Authenticate")
-	}
-	var refusal struct {
-		Code    json.Number `json:"error_code"`
-		Message string
-	}
-	if json.Unmarshal(answer, &refusal) != nil || !strings.HasPrefix(string(refusal.Code), resp.Status[:3]) {
-		t.Fatalf("%s: status %s with %s", request, resp.Status, answer)
-	}
-	return "!" + string(refusal.Code) + " " + refusal.Message
-}
-
-func converse(t *testing.T, s *harness.Server, steps []step, prepare ...func(*http.Request)) {
-	t.Helper()
-	for i, step := range steps {
-		got, want := send(t, s, step[0], step[1], prepare...), step[2]
-		code, words, _ := strings.Cut(want, " ")
-		refused := want[0] == '!' && strings.HasPrefix(got, code+" ") && strings.Contains(got, words)
-		if got != want && !refused {
-			t.Fatalf("step %d, %s %.200s:\n got %.500s\nwant %s", i, step[0], step[1], got, want)
-		}
-	}
-}
-
-func body(schema, more string) string {
-	return `{"schema":` + string(must(json.Marshal(schema))) + more + `}`
-}
 
 var (
 	anInt  = body(`"int"`, "")
@@ -71,7 +22,7 @@ func TestVersionsAndDeletions(t *testing.T) {
 	converse(t, s, []step{
 		{"GET /subjects", "", `[]`},
 		{"POST /subjects/a/versions", anInt, `{"id":1}`},
-		{"POST /subjects/a/versions", body(` {"type": "int"}`, `,"metadata":null,"ruleSet":{"domainRules":[]}`), `{"id":1}`},
+		{"POST /subjects/a/versions", body(` {"type": "int"}`, `,"metadata":null,"ruleSet":null,"references":[]`), `{"id":1}`},
 		{"POST /subjects/a/versions", aLong, `{"id":2}`},
 		{"POST /subjects/dir%2Fb.proto/versions/", "\ufeff" + anInt + "\r\n", `{"id":1}`},
 		{"GET /subjects/", "", `["a","dir/b.proto"]`},
@@ -83,7 +34,7 @@ func TestVersionsAndDeletions(t *testing.T) {
 		{"POST /subjects/a", aFixed, "!40403"},
 		{"POST /subjects/c", anInt, "!40401"},
 		{"GET /subjects/a/versions/3", "", "!40402"},
-		{"GET /subjects/a/versions/0", "", "!42202"},
+		{"GET /subjects/a/versions/0", "", "!42202 The specified version '0' is not a valid version id"},
 
 		{"DELETE /subjects/a/versions/2?permanent=true", "", "!40407"},
 		{"DELETE /subjects/a/versions/latest", "", `2`},
@@ -93,12 +44,12 @@ func TestVersionsAndDeletions(t *testing.T) {
 		{"POST /subjects/a", aLong, "!40403"},
 		{"POST /subjects/a?deleted=True", aLong, `{"subject":"a","version":2,"id":2,"schema":"\"long\"","deleted":true}`},
 		{"POST /subjects/a/versions", aLong, `{"id":2}`},
-		{"GET /subjects/a/versions?deleted=true", "", `[1,2,3]`},
+		{"GET /subjects/a/versions?deleted=true", "", `[1,3]`},
 		{"DELETE /subjects/a?permanent=true", "", "!40405"},
 		{"DELETE /subjects/a", "", `[1,3]`},
 		{"DELETE /subjects/a", "", "!40404"},
 		{"GET /subjects?deletedOnly=true", "", `["a"]`},
-		{"DELETE /subjects/a?permanent=true", "", `[1,2,3]`},
+		{"DELETE /subjects/a?permanent=true", "", `[1,3]`},
 	})
 	s.Crash(t)
 	converse(t, s, []step{
@@ -138,12 +89,14 @@ func TestLevelsAndChecks(t *testing.T) {
 		{"POST /subjects/a/versions", body(`{}`, `,"schemaType":"json"`), "!409 version 1 is AVRO"},
 		{"GET /config/a", "", "!40408"},
 		{"PUT /config/a", `{"compatibility":"sideways"}`, "!42203 FULL_TRANSITIVE"},
-		{"PUT /config/a", `{"compatibility":"FULL","alias":"b"}`, "!42205 alias"},
 		{"PUT /config", `{"compatibility":"forward"}`, `{"compatibility":"FORWARD"}`},
 		{"GET /config/a?defaultToGlobal=true", "", `{"compatibilityLevel":"FORWARD"}`},
 		{"POST /compatibility/subjects/a/versions?verbose=true", anInt, `{"is_compatible":true,"messages":[]}`},
 		{"PUT /config/a", `{"compatibility":"FULL"}`, `{"compatibility":"FULL"}`},
 		{"POST /subjects/a/versions", anInt, "!409 FULL"},
+		{"POST /subjects/a/versions", anInt, `!409 Schema being registered is incompatible with an earlier schema for subject "a"`},
+		{"POST /compatibility/subjects/a/versions/latest", body(`"nope"`, ""), "!42201 Invalid schema"},
+		{"POST /compatibility/subjects/a/versions/latest?verbose=true", body(`"nope"`, ""), `{"is_compatible":false}`},
 		{"DELETE /config/a", "", `{"compatibilityLevel":"FULL"}`},
 		{"POST /subjects/a/versions", anInt, `{"id":2}`},
 	})
@@ -184,11 +137,32 @@ func TestBadRequests(t *testing.T) {
 		{"POST /subjects/a/versions", `{"schema":{"type":"int"}}`, "!400 must be a string"},
 		{"POST /subjects/a/versions", `{}`, "!42201 empty"},
 		{"POST /subjects/a/versions", body(`"int"`, `,"schemaType":"XML"`), "!42201 AVRO, JSON or PROTOBUF"},
-		{"POST /subjects/a/versions", body(`"int"`, `,"ruleSet":{"domainRules":[{"name":"r"}]}`), "!42210"},
-		{"POST /subjects/a/versions", body(`"int"`, `,"metadata":{"properties":{"a":"b"}}`), "!42201 metadata"},
+		{"POST /subjects/a/versions", body(`"int"`, `,"metadata":{"properties":{"a":[]}}`), "!400 must be a string"},
+		{"POST /subjects/a/versions", body(`"int"`, `,"metadata":{"sensitive":["`+strings.Repeat("x", 1<<18)+`"]}`), "!42209 metadata"},
+		{"POST /subjects/a/versions", body(`"int"`, `,"propagateSchemaTags":true`), "!400 tags"},
 		{"POST /subjects/a/versions", body(`"int"`+strings.Repeat(" ", 1<<20), ""), "!42209 the limit is 1048576"},
 		{"POST /subjects/a%0Ab/versions", anInt, "!42208"},
-		{"POST /subjects/:.other:a/versions", anInt, "!42208 context"},
-		{"GET /schemas/guids/0", "", "!404 does not offer"},
+		{"POST /subjects/:.other:/versions", anInt, "!42208 needs a name"},
+		{"POST /subjects/:*:a/versions", anInt, "!42208 cannot hold subjects"},
+		{"POST /subjects/:.__GLOBAL:a/versions", anInt, "!42208 cannot hold subjects"},
+		{"GET /contexts/a:b/subjects", "", "!400 colon"},
+		{"GET /exporters", "", "!404 does not offer"},
+		{"GET /subjects/a/nothing", "", "!404 does not offer"},
+		{"PUT /subjects/a", "", "!405 does not offer PUT"},
 	})
+}
+
+func TestWhatToolsAskFirst(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	cluster := must(kadm.NewClient(s.Kafka(t)).BrokerMetadata(harness.Context(t))).Cluster
+	converse(t, s, []step{
+		{"GET /", "", `{}`},
+		{"GET /v1/metadata/id", "", `{"scope":{"path":[],"clusters":{"kafka-cluster":"` + cluster + `"}}}`},
+		{"GET /v1/metadata/version", "", `{"version":"8.1.0"}`},
+	})
+	asBrowser := func(r *http.Request) { r.Header.Set("Accept", "text/html,*/*;q=0.8") }
+	if page := send(t, s, "GET /", "", asBrowser); !strings.Contains(page, "<html") {
+		t.Errorf("a browser got %s", page)
+	}
+	converse(t, s, []step{{"GET /subjects", "", "!403 http_hosts"}}, func(r *http.Request) { r.Host = "other.example" })
 }

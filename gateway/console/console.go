@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/nativewire"
+	"github.com/sluice/sluice/registry"
 )
 
 //go:embed assets
@@ -32,8 +33,8 @@ type Viewer interface {
 	WithAdmin(ctx context.Context, use func(*kadm.Client) error) error
 	// Read makes a native read with the user's rights and quotas.
 	Read(ctx context.Context, req *nativewire.Read) nativewire.Response
-	// Decode turns bytes that name a registered schema into JSON, or reports false.
-	Decode(ctx context.Context, data []byte) (json []byte, schemaID int32, ok bool)
+	// Decode turns a key or value into JSON. Its schema is sought under subject first.
+	Decode(ctx context.Context, frame registry.Frame, subject string) (registry.Decoded, error)
 	Activity() (metrics.Activity, error)
 	Clients() ([]Client, error)
 	Quotas() ([]Quota, error)

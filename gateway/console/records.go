@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -17,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/sluice/sluice/nativewire"
+	"github.com/sluice/sluice/registry"
 )
 
 const (
@@ -80,7 +82,7 @@ func records(r *http.Request, v Viewer) (any, error) {
 
 	switch resp := v.Read(r.Context(), &nativewire.Read{ReadCommitted: true, MaxBytes: pageBytes, Positions: []nativewire.Position{at}}).(type) {
 	case *nativewire.RecordsRead:
-		return pageOf(&resp.Partitions[0], func(data []byte) field { return show(r.Context(), data, v) })
+		return pageOf(r.Context(), v, at.Topic, &resp.Partitions[0])
 	case *nativewire.Throttled:
 		return nil, &failure{http.StatusTooManyRequests, fmt.Sprintf("over the quota %s; try again in %d ms", resp.QuotaType, resp.ThrottleTimeMs)}
 	case *nativewire.Error:
@@ -97,7 +99,7 @@ func nativeFailure(message string) error {
 	return &failure{http.StatusBadRequest, message}
 }
 
-func pageOf(read *nativewire.PartitionRecords, show func([]byte) field) (*page, error) {
+func pageOf(ctx context.Context, v Viewer, topic string, read *nativewire.PartitionRecords) (*page, error) {
 	if read.Error.Valid {
 		return nil, nativeFailure(read.Error.Value)
 	}
@@ -107,7 +109,10 @@ func pageOf(read *nativewire.PartitionRecords, show func([]byte) field) (*page, 
 			p.Next = r.Offset
 			break
 		}
-		shown := record{r.Offset, r.Timestamp, show(r.Key), show(r.Value), []header{}}
+		decode := func(part registry.Field, data []byte) field {
+			return showDecoded(ctx, v, part.Subject(topic), lastHeader(r.Headers, part.Header()), data)
+		}
+		shown := record{r.Offset, r.Timestamp, decode(registry.Key, r.Key), decode(registry.Value, r.Value), []header{}}
 		for _, h := range r.Headers[:min(len(r.Headers), shownHeaders)] {
 			shown.Headers = append(shown.Headers, header{show([]byte(h.Key)).Text, show(h.Value)})
 		}
@@ -119,19 +124,43 @@ func pageOf(read *nativewire.PartitionRecords, show func([]byte) field) (*page, 
 	return p, nil
 }
 
-func show(ctx context.Context, data []byte, v Viewer) field {
+func lastHeader(headers []nativewire.Header, key string) []byte {
+	for _, h := range slices.Backward(headers) {
+		if h.Key == key {
+			return h.Value
+		}
+	}
+	return nil
+}
+
+// showDecoded applies the schema that a key or value names, itself or in its header, if it can.
+func showDecoded(ctx context.Context, v Viewer, subject string, header, data []byte) field {
+	frame, ok := registry.Unframe(header, data)
+	if !ok {
+		return show(data)
+	}
+	decoded, err := v.Decode(ctx, frame, subject)
+	if err != nil {
+		return show(data)
+	}
+	return field{Kind: fmt.Sprint("schema ", decoded.ID), Bytes: len(data)}.with(indent(decoded.JSON))
+}
+
+func show(data []byte) field {
 	f := field{Kind: "text", Bytes: len(data)}
 	unprintable := func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
-	if decoded, id, ok := v.Decode(ctx, data); ok {
-		f.Kind, data = fmt.Sprint("schema ", id), indent(decoded)
-	} else if start := bytes.TrimSpace(data); data == nil {
+	if start := bytes.TrimSpace(data); data == nil {
 		f.Kind = "null"
 	} else if !utf8.Valid(data) || bytes.ContainsFunc(data, unprintable) {
 		f.Kind, data = "hex", hex.AppendEncode(nil, data[:min(len(data), shownBytes)])
 	} else if len(start) > 0 && (start[0] == '{' || start[0] == '[') && json.Valid(start) {
 		f.Kind, data = "JSON", indent(start)
 	}
-	f.Text, f.Cut = strings.ToValidUTF8(string(data[:min(len(data), shownBytes)]), ""), len(data) > shownBytes
+	return f.with(data)
+}
+
+func (f field) with(text []byte) field {
+	f.Text, f.Cut = strings.ToValidUTF8(string(text[:min(len(text), shownBytes)]), ""), len(text) > shownBytes
 	return f
 }
 

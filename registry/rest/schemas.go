@@ -8,81 +8,12 @@ import (
 	"github.com/sluice/sluice/registry"
 )
 
-// document is a schema as it is sent and returned. A type is left out if it is Avro.
-type document struct {
-	Subject    string               `json:"subject,omitempty"`
-	Version    int32                `json:"version,omitempty"`
-	ID         int32                `json:"id,omitempty"`
-	Type       registry.Type        `json:"schemaType,omitempty"`
-	References []registry.Reference `json:"references,omitempty"`
-	Schema     string               `json:"schema"`
-	Deleted    bool                 `json:"deleted,omitempty"`
-	Metadata   any                  `json:"metadata,omitempty"`
-	RuleSet    any                  `json:"ruleSet,omitempty"`
-}
-
-// sent reads the request's schema. It also checks the format asked for, so that a
-// registration does not fail after it has landed.
-func (c *call) sent() (registry.Registration, error) {
-	var d document
-	err := c.body(&d)
-	switch {
-	case err != nil:
-	case isSet(d.RuleSet):
-		err = registry.Errorf(registry.CodeInvalidRuleSet, "This registry does not keep rule sets")
-	case isSet(d.Metadata):
-		err = registry.Errorf(registry.CodeInvalidSchema, "This registry does not keep metadata")
-	default:
-		_, err = c.serialized()
-	}
-	schema := registry.Schema{Type: d.Type, Text: d.Schema, References: d.References}
-	return registry.Registration{Subject: c.subject, Schema: schema, ID: d.ID, Number: d.Version, Deleted: d.Deleted}, err
-}
-
-func (c *call) serialized() (bool, error) {
-	format := c.query.Get("format")
-	if format != "" && format != "serialized" {
-		return false, registry.Errorf(registry.CodeBadRequest, `The format %.40q is not offered; "serialized" is`, format)
-	}
-	return format != "", nil
-}
-
-func (c *call) describe(v registry.Version, err error) (d document, _ error) {
-	if err != nil {
-		return d, err
-	}
-	serialized, err := c.serialized()
-	if err != nil {
-		return d, err
-	}
-	d = document{Subject: v.Subject, Version: v.Number, ID: v.ID, References: v.References, Deleted: v.Deleted}
-	if v.Type != registry.Avro {
-		d.Type = v.Type
-	}
-	d.Schema, err = c.registry.Text(c.ctx, v.Schema, serialized)
-	return d, err
-}
-
-func (c *call) types() (any, error) {
-	return []registry.Type{registry.Avro, registry.JSON, registry.Protobuf}, nil
-}
-
-func (c *call) contexts() (any, error) { return page(c, []string{"."}, nil) }
-
-// prefix drops the wildcard with which clients ask for the subjects of all contexts.
-func (c *call) prefix() string {
-	if prefix := c.query.Get("subjectPrefix"); prefix != ":*:" {
-		return prefix
-	}
-	return ""
-}
-
 // allSchemas streams, because many versions can share one large text.
 func (c *call) allSchemas() (any, error) {
-	all, err := c.registry.All(c.ctx, c.prefix(), c.show(), c.flag("latestOnly"))
-	if err == nil {
-		_, err = c.serialized()
-	}
+	all, err := c.registry.All(c.ctx, registry.Listing{
+		Prefix: c.qualify(c.query.Get("subjectPrefix")), Show: c.show(), LatestOnly: c.flag("latestOnly"),
+		RuleType: c.query.Get("ruleType"), Aliases: c.flag("aliases"),
+	})
 	all, err = page(c, all, err)
 	return streamed(func(w io.Writer) error {
 		_, _ = io.WriteString(w, "[")
@@ -90,11 +21,12 @@ func (c *call) allSchemas() (any, error) {
 			if i > 0 {
 				_, _ = io.WriteString(w, ",")
 			}
-			d, err := c.describe(v, nil)
-			if err == nil {
-				err = json.NewEncoder(w).Encode(d)
-			}
+			d, err := c.describe(v.Version, nil)
 			if err != nil {
+				return err
+			}
+			d.Aliases = v.Aliases
+			if err := json.NewEncoder(w).Encode(d); err != nil {
 				return err
 			}
 		}
@@ -103,13 +35,21 @@ func (c *call) allSchemas() (any, error) {
 	}), err
 }
 
-func (c *call) byID() (document, error) {
+// hint says in which context an id is meant.
+func (c *call) hint() string { return c.qualify(c.query.Get("subject")) }
+
+func (c *call) byID() (Document, error) {
 	id, err := c.id()
 	if err != nil {
-		return document{}, err
+		return Document{}, err
 	}
-	schema, err := c.registry.Schema(c.ctx, id)
-	return c.describe(registry.Version{Schema: schema}, err)
+	v, err := c.registry.ByID(c.ctx, id, c.hint())
+	d, err := c.describeFully(v, err)
+	d.ID = 0
+	if c.flag("fetchMaxId") {
+		d.MaxID = c.registry.HighestID(v.Context)
+	}
+	return d, err
 }
 
 func (c *call) schemaByID() (any, error) { return c.byID() }
@@ -124,7 +64,7 @@ func (c *call) uses() ([]registry.Version, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.registry.Uses(c.ctx, id, c.show())
+	return c.registry.Uses(c.ctx, id, c.hint(), c.show())
 }
 
 func (c *call) subjectsOfID() (any, error) {
@@ -135,4 +75,17 @@ func (c *call) subjectsOfID() (any, error) {
 func (c *call) versionsOfID() (any, error) {
 	uses, err := c.uses()
 	return page(c, each(uses, func(v registry.Version) any { return map[string]any{"subject": v.Subject, "version": v.Number} }), err)
+}
+
+func (c *call) schemaByGUID() (any, error) {
+	d, err := c.describeFully(c.registry.ByGUID(c.ctx, c.request.PathValue("guid")))
+	d.Subject, d.Version, d.ID = "", 0, 0
+	return d, err
+}
+
+func (c *call) idsOfGUID() (any, error) {
+	all, err := c.registry.AllByGUID(c.ctx, c.request.PathValue("guid"))
+	return page(c, each(all, func(v registry.Version) any {
+		return map[string]any{"context": registry.ContextName(v.Context), "id": v.ID}
+	}), err)
 }

@@ -7,7 +7,11 @@ func numbers(versions []registry.Version) []int32 {
 }
 
 func (c *call) subjects() (any, error) {
-	names, err := c.registry.Subjects(c.ctx, c.prefix(), c.show())
+	prefix := c.qualify(c.query.Get("subjectPrefix"))
+	if !c.query.Has("subjectPrefix") && c.request.PathValue("context") == "" {
+		prefix = registry.AnyContext
+	}
+	names, err := c.registry.Subjects(c.ctx, prefix, c.show())
 	return page(c, names, err)
 }
 
@@ -21,8 +25,9 @@ func (c *call) register() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	v, err := c.registry.Register(c.ctx, reg)
-	return map[string]int32{"id": v.ID}, err
+	d, err := c.describe(c.registry.Register(c.ctx, reg))
+	d.Subject = ""
+	return d, err
 }
 
 func (c *call) lookup() (any, error) {
@@ -30,15 +35,24 @@ func (c *call) lookup() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.describe(c.registry.Lookup(c.ctx, c.subject, reg.Schema, c.show()))
+	return c.describe(c.registry.Lookup(c.ctx, c.subject, reg.Schema, reg.Normalize, c.show()))
 }
 
-func (c *call) byVersion() (document, error) {
+func (c *call) latestWithMetadata() (any, error) {
+	keys, values := c.query["key"], c.query["value"]
+	wanted := registry.Properties{}
+	for i := range min(len(keys), len(values)) {
+		wanted[keys[i]] = values[i]
+	}
+	return c.describeFully(c.registry.LatestWith(c.ctx, c.subject, wanted, c.show()))
+}
+
+func (c *call) byVersion() (Document, error) {
 	number, err := c.number()
 	if err != nil {
-		return document{}, err
+		return Document{}, err
 	}
-	return c.describe(c.registry.Version(c.ctx, c.subject, number, c.show()))
+	return c.describeFully(c.registry.Version(c.ctx, c.subject, number, c.show()))
 }
 
 func (c *call) version() (any, error) { return c.byVersion() }
@@ -80,6 +94,9 @@ func (c *call) check() (any, error) {
 		return nil, err
 	}
 	reasons, err := c.registry.Check(c.ctx, c.subject, number, reg.Schema)
+	if err != nil && registry.CodeOf(err) == registry.CodeInvalidSchema && c.flag("verbose") {
+		reasons, err = []string{err.Error()}, nil
+	}
 	answer := map[string]any{"is_compatible": len(reasons) == 0}
 	if c.flag("verbose") {
 		answer["messages"] = append([]string{}, reasons...)

@@ -1,0 +1,58 @@
+package registry
+
+import (
+	"encoding/binary"
+	"slices"
+)
+
+// Field is the part of a record that a schema describes.
+type Field string
+
+// The fields.
+const (
+	Key   Field = "key"
+	Value Field = "value"
+)
+
+// Header returns the name of the record header in which serializers may name the field's schema.
+func (f Field) Header() string { return "__" + string(f) + "_schema_id" }
+
+// Subject returns the subject under which serializers register a topic's schemas by default.
+func (f Field) Subject(topic string) string { return topic + "-" + string(f) }
+
+// Frame is a key or value as one of Confluent's serializers wrote it. It has an ID or a GUID.
+type Frame struct {
+	ID   int32
+	GUID string
+	// Payload starts, for Protobuf, with the indexes of its message type.
+	Payload []byte
+}
+
+// Unframe finds the schema's name in the header's value, if there is one, and
+// otherwise at the start of data. The result may share memory with data.
+//
+//	0, a big-endian int32 id    [indexes]  payload
+//	1, the 16 bytes of a GUID   [indexes]  payload
+//
+// A header holds all but the payload.
+func Unframe(header, data []byte) (f Frame, ok bool) {
+	if data == nil {
+		return f, false
+	}
+	framed := data
+	if header != nil {
+		framed = header
+	}
+	switch {
+	case len(framed) >= 1+4 && framed[0] == 0:
+		f = Frame{ID: int32(binary.BigEndian.Uint32(framed[1:])), Payload: framed[1+4:]}
+	case len(framed) >= 1+guidBytes && framed[0] == 1:
+		f = Frame{GUID: formatGUID(framed[1:]), Payload: framed[1+guidBytes:]}
+	default:
+		return f, false
+	}
+	if header != nil {
+		f.Payload = slices.Concat(f.Payload, data)
+	}
+	return f, true
+}

@@ -1,0 +1,44 @@
+package registry
+
+import "github.com/sluice/sluice/gateway/state"
+
+// A scope is what has a Config and a Mode: a subject, which need not exist, or a
+// context. Global is the default context's.
+
+// inForce returns the setting that applies to a scope: its own, or else its
+// context's, or else that of FallbackContext. Settings are never mixed.
+func inForce[T any](settings map[string]T, scope string) (none T) {
+	for _, key := range []string{scope, contextOf(scope), FallbackContext} {
+		if setting, ok := settings[key]; ok {
+			return setting
+		}
+	}
+	return none
+}
+
+// isTop reports whether a scope has settings even when none were made.
+func isTop(scope string) bool { return scope == Global || scope == FallbackContext }
+
+// checkScope is check for a scope. Anyone may read the settings of a context.
+func (a Access) checkScope(c *catalog, action Action, given string) (string, error) {
+	context, name := SplitSubject(given)
+	if name != "" {
+		return a.check(c, action, given)
+	}
+	if action != Read && !a.may(action, Global) {
+		return "", Errorf(CodeForbidden, "Not authorized to %s the whole registry", action)
+	}
+	return context, checkSpelling(context)
+}
+
+// putSetting needs no room for a small change, so a full
+// registry can still be managed.
+func (r *Registry) putSetting(c *catalog, tx *state.Txn, key string, value any) error {
+	// This is room for any level or mode in place of another, and for a first Global one.
+	const slack = 1 << 10
+	growth := put(tx, key, value) - c.sizes[key]
+	if growth < slack && (c.sizes[key] > 0 || key == configKey(Global) || key == modeKey(Global)) {
+		return nil
+	}
+	return r.checkRoom(c, growth)
+}
