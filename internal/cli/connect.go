@@ -27,10 +27,12 @@ const clientID = "sluice-cli"
 // app holds the flags that every client command has.
 type app struct {
 	server, user, passwordFile string
-	useTLS                     bool
-	caFile, certFile, keyFile  string
-	timeout                    time.Duration
-	json, yes                  bool
+	// url is the HTTP listener's, for the commands that use the schema registry.
+	url                       string
+	useTLS                    bool
+	caFile, certFile, keyFile string
+	timeout                   time.Duration
+	json, yes                 bool
 	// completing is set while a shell waits for completions, so nothing may prompt.
 	completing bool
 	fileChecks []func() error
@@ -66,8 +68,15 @@ func (a *app) prepare() (err error) {
 	if a.user != "" {
 		a.password, err = a.secret(a.passwordFile, "SLUICE_PASSWORD", "--password-file", "Password for "+a.user, false)
 	}
-	if err != nil || !a.useTLS && a.caFile == "" && a.certFile == "" {
+	if err != nil {
 		return err
+	}
+	return a.loadTLS()
+}
+
+func (a *app) loadTLS() error {
+	if !a.useTLS && a.caFile == "" && a.certFile == "" {
+		return nil
 	}
 	a.tls = new(tls.Config)
 	if a.caFile != "" {

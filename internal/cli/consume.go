@@ -14,14 +14,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/registry/remote"
 )
 
 type consuming struct {
 	*app
-	from, group, separator string
-	partitions             []uint
-	follow, uncommitted    bool
-	limit                  uint64
+	from, group, separator      string
+	partitions                  []uint
+	follow, uncommitted, decode bool
+	limit                       uint64
+
+	// decoder is nil unless decode is set.
+	decoder *recordDecoder
 }
 
 func consumeCommand(a *app) *cobra.Command {
@@ -42,6 +46,8 @@ func consumeCommand(a *app) *cobra.Command {
 	f.Uint64VarP(&c.limit, "max", "n", 0, "stop after this many records")
 	f.StringVarP(&c.separator, "key-separator", "K", "", "print the key and this `text` before the value")
 	f.BoolVar(&c.uncommitted, "uncommitted", false, "include open and aborted transactions")
+	f.BoolVar(&c.decode, "decode", false, "print keys and values that name a registered schema as JSON")
+	a.addURLFlag(cmd)
 	a.completeWith(topicNames, cmd)
 	return cmd
 }
@@ -85,6 +91,13 @@ func (c *consuming) run(ctx context.Context, topics []string) error {
 		return err
 	}
 	defer sdk.Close()
+	if c.decode {
+		registry, err := c.dialRegistry()
+		if err != nil {
+			return err
+		}
+		c.decoder = &recordDecoder{schemas: remote.NewDecoder(registry)}
+	}
 	consumer, err := sdk.NewConsumer(ctx, config)
 	if err != nil {
 		return err
@@ -127,15 +140,22 @@ func (c *consuming) print(ctx context.Context, consumer *client.Consumer) error 
 		}
 		for i := range records {
 			r := &records[i]
-			if printed, bytes = printed+1, bytes+len(r.Value); c.json {
-				_ = encoder.Encode(encodeRecord(r))
+			printed, bytes = printed+1, bytes+len(r.Value)
+			// An interrupt marks the whole delivery as handled, so it must not cut this short.
+			shown, err := c.decoder.decode(context.WithoutCancel(ctx), r)
+			if err != nil {
+				return errors.Join(err, out.Flush())
+			}
+			if c.json {
+				_ = encoder.Encode(shown.applyTo(encodeRecord(r)))
 				continue
 			}
+			shown = shown.orRaw(r)
 			if c.separator != "" {
-				write(r.Key)
+				write(shown.key)
 				_, _ = out.WriteString(c.separator)
 			}
-			write(r.Value)
+			write(shown.value)
 			_ = out.WriteByte('\n')
 		}
 		if err := out.Flush(); err != nil {

@@ -20,7 +20,7 @@ import (
 
 type schemas struct {
 	*app
-	url, kind string
+	kind string
 }
 
 func schemaCommand(a *app) *cobra.Command {
@@ -34,9 +34,32 @@ func schemaCommand(a *app) *cobra.Command {
 	a.destructive(remove)
 	cmd := group("schema", "Manage the schema registry",
 		s.command("list", "List subjects with their latest versions", cobra.NoArgs, s.list),
-		s.command("get SUBJECT [VERSION]", "Print a schema", cobra.RangeArgs(1, 2), s.get), register, check, remove)
-	cmd.PersistentFlags().StringVar(&s.url, "url", os.Getenv("SLUICE_URL"), "`URL` of the HTTP listener (or SLUICE_URL; default: port 8081 of the server)")
+		s.command("get SUBJECT [VERSION]", "Print a schema", cobra.RangeArgs(1, 2), s.get), register, check, remove, s.importCommand())
+	a.addURLFlag(cmd)
 	return cmd
+}
+
+func (a *app) addURLFlag(cmd *cobra.Command) {
+	cmd.PersistentFlags().StringVar(&a.url, "url", os.Getenv("SLUICE_URL"), "`URL` of the HTTP listener (or SLUICE_URL; default: port 8081 of the server)")
+}
+
+// dialRegistry comes after prepare.
+func (a *app) dialRegistry() (*sr.Client, error) {
+	host, _, _ := net.SplitHostPort(a.addresses()[0])
+	_, port, _ := net.SplitHostPort(config.Default().HTTP)
+	scheme := "http://"
+	if a.tls != nil {
+		scheme = "https://"
+	}
+	opts := []sr.ClientOpt{
+		sr.URLs(cmp.Or(a.url, scheme+net.JoinHostPort(host, port))),
+		sr.HTTPClient(&http.Client{Timeout: a.timeout, Transport: &http.Transport{TLSClientConfig: a.tls}}),
+	}
+	if a.user != "" {
+		opts = append(opts, sr.BasicAuth(a.user, a.password))
+	}
+	registry, err := sr.NewClient(opts...)
+	return registry, Usage(err)
 }
 
 func (s *schemas) command(use, short string, args cobra.PositionalArgs, run func(context.Context, *sr.Client, []string) error) *cobra.Command {
@@ -44,22 +67,9 @@ func (s *schemas) command(use, short string, args cobra.PositionalArgs, run func
 		if err := s.prepare(); err != nil {
 			return err
 		}
-		host, _, _ := net.SplitHostPort(s.addresses()[0])
-		_, port, _ := net.SplitHostPort(config.Default().HTTP)
-		scheme := "http://"
-		if s.tls != nil {
-			scheme = "https://"
-		}
-		opts := []sr.ClientOpt{
-			sr.URLs(cmp.Or(s.url, scheme+net.JoinHostPort(host, port))),
-			sr.HTTPClient(&http.Client{Timeout: s.timeout, Transport: &http.Transport{TLSClientConfig: s.tls}}),
-		}
-		if s.user != "" {
-			opts = append(opts, sr.BasicAuth(s.user, s.password))
-		}
-		registry, err := sr.NewClient(opts...)
+		registry, err := s.dialRegistry()
 		if err != nil {
-			return Usage(err)
+			return err
 		}
 		return run(cmd.Context(), registry, args)
 	}}
