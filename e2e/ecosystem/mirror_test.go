@@ -4,9 +4,6 @@ package ecosystem
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -18,15 +15,6 @@ import (
 	"github.com/sluice/sluice/e2e/harness"
 	"github.com/sluice/sluice/e2e/oracle"
 )
-
-// importSchemas runs the script that the manual gives.
-func importSchemas(t *testing.T, from, to *harness.Server) {
-	manual := must(os.ReadFile("../../docs/schema-registry.md"))
-	script := regexp.MustCompile("(?s)## Moving from another registry.*?```sh\n(.*?)```").FindSubmatch(manual)[1]
-	cmd := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", strings.ReplaceAll(string(script), "localhost:8081", to.HTTPAddr))
-	cmd.Env = append(os.Environ(), "OLD="+from.HTTPAddr, "no_proxy=*")
-	output(t, cmd)
-}
 
 func TestMirrorMakerBringsTopicsGroupsAndSchemasIn(t *testing.T) {
 	const (
@@ -67,7 +55,7 @@ func TestMirrorMakerBringsTopicsGroupsAndSchemasIn(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	importSchemas(t, oldRegistry, s)
+	output(t, s.Command(t, nil, "schema", "import", "--from", "http://"+oldRegistry.HTTPAddr))
 	settings := tempFile(t, strings.NewReplacer("KAFKA", kafka.Bootstrap(), "SLUICE", s.Addr).Replace(testdata("mirror.properties")))
 	mirror := start(t, java(classpath, "org.apache.kafka.connect.mirror.MirrorMaker", settings))
 	target := kadm.NewClient(s.Kafka(t))

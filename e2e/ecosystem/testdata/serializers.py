@@ -1,6 +1,6 @@
 """Registers, evolves and round-trips with one of confluent-kafka's serializers.
 
-Usage: serializers.py BOOTSTRAP REGISTRY_URL avro|json|protobuf
+Usage: serializers.py BOOTSTRAP REGISTRY_URL TOPIC avro|json|protobuf payload|header
 
 Each language gives three versions of a user, whose address is in a schema of
 its own: the first, one that adds an age, and one that changes the age's type.
@@ -16,6 +16,8 @@ from confluent_kafka.schema_registry import (
     SchemaReference,
     SchemaRegistryClient,
     SchemaRegistryError,
+    header_schema_id_serializer,
+    prefix_schema_id_serializer,
 )
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
@@ -34,8 +36,11 @@ from google.protobuf import (
 )
 from google.type import date_pb2
 
-bootstrap, url, topic = sys.argv[1:]
-context = SerializationContext(topic, MessageField.VALUE)
+bootstrap, url, topic, language_name, id_place = sys.argv[1:]
+
+
+def context(headers: list | None) -> SerializationContext:
+    return SerializationContext(topic, MessageField.VALUE, headers)
 
 
 def registry() -> SchemaRegistryClient:
@@ -135,7 +140,11 @@ def protobuf(age: type | None, conf: dict) -> tuple[Callable, Callable]:
     )
 
 
-language = {"avro": avro, "json": json_schema, "protobuf": protobuf}[topic]
+language = {"avro": avro, "json": json_schema, "protobuf": protobuf}[language_name]
+write_id = {
+    "payload": prefix_schema_id_serializer,
+    "header": header_schema_id_serializer,
+}[id_place]
 first = {"name": "Zoë", "address": {"city": "Oslo"}}
 sent = [
     (None, {}, first),
@@ -149,11 +158,14 @@ sent = [
 ]
 producer = Producer({"bootstrap.servers": bootstrap})
 for age, conf, value in sent:
-    producer.produce(topic, language(age, conf)[0](value, context))
+    write, _ = language(age, {**conf, "schema.id.serializer": write_id})
+    headers = []
+    data = write(value, context(headers))
+    producer.produce(topic, data, headers=headers)
 assert producer.flush(90) == 0
 
 try:
-    language(str, {})[0]({**first, "age": "thirty"}, context)
+    language(str, {})[0]({**first, "age": "thirty"}, context(None))
     sys.exit("an incompatible schema was accepted")
 except SchemaRegistryError as refusal:
     assert refusal.error_code == 409 and "age" in refusal.error_message, refusal
@@ -164,7 +176,17 @@ consumer = Consumer(
 )
 consumer.subscribe([topic])
 read = language(int, {})[1]
-received = [read(record.value(), context) for record in consumer.consume(len(sent), 90)]
+received = [
+    read(record.value(), context(record.headers()))
+    for record in consumer.consume(len(sent), 90)
+]
 consumer.close()
 assert received == [value for _, _, value in sent], received
-print(registry().get_latest_version(f"{topic}-value").schema.schema_str)
+# The Protobuf serializer sends a descriptor, which other clients get as a .proto file.
+latest = registry().get_latest_version(f"{topic}-value").schema.schema_str
+age_field = {
+    "avro": '"name":"age"',
+    "json": '"age":{"type":"integer"}',
+    "protobuf": "int32 age = 5;",
+}
+assert age_field[language_name] in latest, latest
