@@ -31,6 +31,10 @@ func TestTheDocumentedProgramRunsFromAnotherModule(t *testing.T) {
 	_, program, _ := strings.Cut(string(page), "```go\n")
 	program, _, _ = strings.Cut(program, "```")
 	check(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(program), 0o644))
+	// With these checksums at hand, Go asks no checksum database.
+	sums, err := os.ReadFile(filepath.Join(root, "go.sum"))
+	check(t, err)
+	check(t, os.WriteFile(filepath.Join(dir, "go.sum"), sums, 0o644))
 
 	offline := []string{"GOFLAGS=-mod=mod", "GOPROXY=off", "GOWORK=off"}
 	run(t, dir, offline, "go", "mod", "init", "example.com/user")
