@@ -25,6 +25,9 @@ const ReservedPrefix = "__sluice_"
 // writers. No limit that clients can use up keeps it from being written.
 const StateName = ReservedPrefix + "state"
 
+// ProducersName is the topic of the native base protocol's producers.
+const ProducersName = ReservedPrefix + "producers"
+
 // Engine keeps partition logs and coordinates groups and transactions.
 type Engine interface {
 	// Versions says which requests sessions take. The gateway answers

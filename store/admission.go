@@ -3,8 +3,12 @@ package store
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"runtime"
+	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/gap"
 	"github.com/sluice/sluice/kafkawire"
 )
 
@@ -16,12 +20,13 @@ const (
 	overtakingTime = time.Minute
 )
 
-// census counts what logs keep in memory for their producers.
-type census struct{ producers, aborted int }
+// census counts what logs keep in memory.
+type census struct{ segments, producers, aborted int }
 
 // recount brings the store's census up to date with the log. It is for the writer.
 func (l *Log) recount() {
-	total, now := &l.store.census, census{len(l.producers.byID), len(l.producers.aborted)}
+	total, now := &l.store.census, census{len(l.segments), len(l.producers.byID), len(l.producers.aborted)}
+	total.segments += now.segments - l.counted.segments
 	total.producers += now.producers - l.counted.producers
 	total.aborted += now.aborted - l.counted.aborted
 	l.counted = now
@@ -35,7 +40,7 @@ func (l *Log) admit(b kafkawire.Batch, essential bool, nowMs int64) (err error) 
 	}
 	unknown := l.producers.byID[id] == nil
 	switch {
-	case unknown && b.BaseSequence() != 0 && nowMs-l.firstRefusedMs < overtakingTime.Milliseconds():
+	case l.overtakes(b, nowMs):
 		return fmt.Errorf("%w: producer %d sent %d, and its first batch may have been refused", ErrOutOfOrderSequence, id, b.BaseSequence())
 	case essential:
 	case unknown && s.census.producers >= s.opts.MaxProducers:
@@ -50,27 +55,100 @@ func (l *Log) admit(b kafkawire.Batch, essential bool, nowMs int64) (err error) 
 	return err
 }
 
-// noteRefusals keeps a producer's first batch from being overtaken once it has
-// been refused. An unknown producer may start at any sequence, so the batches
-// sent behind it would otherwise be taken, and its retry never.
-func noteRefusals(c *Change, nowMs int64) {
+// A producer that a log does not know, or that has not written since a gap, may start
+// at any sequence. If that first batch is refused, those sent behind it would be taken,
+// and its retry never. So the refusal is remembered for a while.
+
+type refusalKey struct {
+	log      *Log
+	producer int64
+	epoch    int16
+}
+
+type refusal struct {
+	sequence int32
+	atMs     int64
+}
+
+// maxRefusals bounds those remembered by producer. Of others, only the log keeps the time.
+const maxRefusals = 10_000
+
+func (s *Store) noteRefusals(c *Change, nowMs int64) {
 	for i := range c.Appends {
 		a := &c.Appends[i]
-		if cmp.Or(c.err, a.Err) == nil {
+		if cmp.Or(c.err, a.Err) == nil || a.Batch.ProducerID() < 0 || a.Batch.Control() || !a.Log.startsAnywhere(a.Batch) {
 			continue
 		}
-		if id := a.Batch.ProducerID(); id >= 0 && a.Batch.BaseSequence() == 0 && a.Log.producers.byID[id] == nil {
+		key, sequence := refusalKey{a.Log, a.Batch.ProducerID(), a.Batch.ProducerEpoch()}, a.Batch.BaseSequence()
+		earlier, known := s.refusals[key]
+		switch {
+		case known && earlier.sequence < sequence && isRecent(earlier.atMs, nowMs):
+		case known || len(s.refusals) < maxRefusals:
+			s.refusals[key] = refusal{sequence, nowMs}
+		case sequence == 0:
 			a.Log.firstRefusedMs = nowMs
 		}
 	}
+}
+
+func isRecent(refusedMs, nowMs int64) bool { return nowMs-refusedMs < overtakingTime.Milliseconds() }
+
+func (l *Log) startsAnywhere(b kafkawire.Batch) bool {
+	return l.producers.byID[b.ProducerID()].startsAnywhere(gap.End(l.store.Epochs().Gap))
+}
+
+// overtakes reports whether a batch follows a first one that was refused.
+func (l *Log) overtakes(b kafkawire.Batch, nowMs int64) bool {
+	if b.BaseSequence() == 0 || !l.startsAnywhere(b) {
+		return false
+	}
+	if r, known := l.store.refusals[refusalKey{l, b.ProducerID(), b.ProducerEpoch()}]; known {
+		return r.sequence < b.BaseSequence() && isRecent(r.atMs, nowMs)
+	}
+	return isRecent(l.firstRefusedMs, nowMs)
 }
 
 // producerExpiry is for each pass of retention, after which a limit is logged again.
 func (s *Store) producerExpiry() time.Duration {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
-	if s.crowded = false; s.census.producers >= s.opts.MaxProducers {
+	now := s.nowMs()
+	maps.DeleteFunc(s.refusals, func(_ refusalKey, r refusal) bool { return !isRecent(r.atMs, now) })
+	s.crowded = false
+	if s.census.producers >= s.opts.MaxProducers {
 		return min(s.opts.ProducerExpiry, crowdedExpiry)
 	}
 	return s.opts.ProducerExpiry
+}
+
+// expireProducers forgets the producers last seen before a time, unless in a transaction.
+func (l *Log) expireProducers(beforeMs, nowMs int64) {
+	if l.earliestSeenMs >= beforeMs {
+		return
+	}
+	ps := &l.producers
+	hasExpired := func(id int64, p *producer) bool { return p != nil && p.lastSeenMs < beforeMs && ps.openedAt(id) < 0 }
+	var expired []int64
+	l.earliestSeenMs = nowMs
+	l.eachProducer(func(id int64, p *producer) {
+		if hasExpired(id, p) {
+			expired = append(expired, id)
+		} else {
+			l.earliestSeenMs = min(l.earliestSeenMs, p.lastSeenMs)
+		}
+	})
+	for step := range slices.Chunk(expired, stepItems) {
+		l.store.writeMu.Lock()
+		l.mu.Lock()
+		for _, id := range step {
+			if p := ps.byID[id]; hasExpired(id, p) {
+				l.noteProducerChange(id, p)
+				delete(ps.byID, id)
+			}
+		}
+		l.recount()
+		l.mu.Unlock()
+		l.store.writeMu.Unlock()
+		runtime.Gosched()
+	}
 }

@@ -12,7 +12,8 @@ import (
 // Backup copies a data directory, which may be in use, to a new or empty one.
 // The copy is the state at one moment, with every change acknowledged before
 // the call. Every record is checked on the way, and damage fails the backup.
-// A copy that was not finished has no checkpoint, so no server opens it.
+// A copy that was not finished has no checkpoint, so no server opens it. A
+// finished one has a Rollback.
 func Backup(from, to string) (Totals, error) {
 	source, err := pin(from)
 	if err != nil {
@@ -54,16 +55,24 @@ func (v *snapshot) copyTo(d *Store) error {
 	if err := d.files.use(marker, true, func(*openFile) error { return d.syncDir(segmentDir) }); err != nil {
 		return err
 	}
-	for _, t := range v.Topics() {
-		for _, l := range t.Logs {
-			for _, seg := range l.segments {
-				if err := seg.copyTo(&Log{store: d, id: l.id}); err != nil {
-					return fmt.Errorf("partition %d of %s: %w", l.partition, l.topic, err)
-				}
+	for l := range v.allLogs {
+		for _, seg := range l.segments {
+			if err := seg.copyTo(&Log{store: d, id: l.id}); err != nil {
+				return fmt.Errorf("partition %d of %s: %w", l.partition, l.topic, err)
 			}
 		}
 	}
-	if err := d.saveCheckpoint(v.encodeCheckpoint(d.journal), d.journal.next); err != nil {
+	v.noteRollback(func(r *Rollback) { r.Restored, r.KeepOffsets = true, false })
+	w := d.newBody()
+	v.writeMu.Lock()
+	w.saveInSteps(v.Store, v.allParts)
+	v.writeMu.Unlock()
+	if err := w.finish(); err != nil {
+		return err
+	}
+	d.head = v.newHead(d.journal)
+	d.head.body = w.body
+	if err := d.saveHead(); err != nil {
 		return err
 	}
 	return d.files.remove(marker)

@@ -13,6 +13,9 @@ type Change struct {
 	DeleteTopics []TopicID
 	Trims        []Trim
 	Records      []Record
+	// Epochs, if set, replaces the store's, which may only rise. The end of a new gap
+	// lies beyond HighestOffset.
+	Epochs *Epochs
 	// Appends succeed or are refused one by one. If Done reports an error, it
 	// overrides their outcomes.
 	Appends []Append
@@ -108,6 +111,9 @@ const entryOverhead = 64
 // journalBytes returns at least the size of c's entries.
 func (s *Store) journalBytes(c *Change) int {
 	n := entryOverhead * (len(c.DeleteTopics) + len(c.Trims))
+	if c.Epochs != nil {
+		n += entryOverhead
+	}
 	for _, t := range c.PutTopics {
 		n += entryOverhead + len(t.Name)
 		for key, value := range t.Config {
@@ -119,9 +125,9 @@ func (s *Store) journalBytes(c *Change) int {
 	}
 	for i := range c.Appends {
 		if b := c.Appends[i].Batch; s.isDirect(b) {
-			n += 2*entryOverhead + kafkawire.BatchHeaderBytes
+			n += 3*entryOverhead + kafkawire.BatchHeaderBytes
 		} else {
-			n += entryOverhead + len(b)
+			n += 2*entryOverhead + len(b)
 		}
 	}
 	return n

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -11,18 +11,13 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	checkpointName = "checkpoint"
-	checkpointTemp = "checkpoint.tmp"
-)
-
 func (s *Store) checkpointIfDue() {
 	s.checkpointMu.Lock()
 	defer s.checkpointMu.Unlock()
 	s.writeMu.Lock()
-	due := s.journal.next.position() >= s.opts.JournalBytes
+	due := max(s.journal.next.position(), s.replacedBytes) >= s.opts.JournalBytes
 	s.writeMu.Unlock()
-	if due {
+	if due && s.Err() == nil {
 		_ = s.checkpointLocked() // A failure stalls or fails the store.
 	}
 }
@@ -38,95 +33,147 @@ func (s *Store) checkpointLocked() error {
 	if err := load(&s.failed); err != nil {
 		return err
 	}
+	// The journal may not turn while one of the heads still needs the other file.
+	if s.headUnsaved {
+		if err := s.saveHead(); err != nil {
+			return s.stall(err)
+		}
+	}
 	s.writeMu.Lock()
-	if s.journal.next == s.checkpointed {
-		s.writeMu.Unlock()
+	unchanged := s.journal.next == s.head.at
+	s.writeMu.Unlock()
+	if unchanged && !s.bodyStale {
 		return nil
 	}
-	if s.journal.next.generation() == s.checkpointed.generation() {
-		s.journal.turn()
-	}
-	at, state := s.journal.next, s.encodeCheckpoint(s.journal)
-	dirty := slices.SortedFunc(maps.Keys(s.dirty), byName)
-	clear(s.dirty)
-	indexes := make([]unsavedIndex, len(dirty))
-	for i, seg := range dirty {
-		indexes[i] = seg.unsavedIndex()
-	}
-	s.writeMu.Unlock()
-
-	err := s.syncSegments(dirty)
+	c, err := s.writeBody()
 	if err == nil {
-		// The state must be durable in the journal before any file relies on it,
-		// and so must the dropping of the segments that were skipped.
-		s.sync()
-		err = load(&s.failed)
-	}
-	for _, index := range indexes {
-		if err == nil {
-			err = index.save()
-		}
-	}
-	if err == nil {
-		err = s.saveCheckpoint(state, at)
+		err = s.syncSegments(c.dirty)
 	}
 	if err != nil {
-		s.writeMu.Lock()
-		defer s.writeMu.Unlock()
-		for _, seg := range dirty {
-			if !seg.dropped {
-				s.dirty[seg] = struct{}{}
-			}
-		}
+		s.bodyStale = true
+		s.giveBack(c)
 		return s.stall(err)
 	}
-	return nil
+	s.head, s.bodyStale = c.head, false
+	if err := s.saveHead(); err != nil {
+		s.giveBack(cut{replaced: c.replaced})
+		return s.stall(err)
+	}
+	s.writeMu.Lock()
+	s.dropped = append(s.dropped, c.replaced...)
+	s.writeMu.Unlock()
+	s.wakeReclaimer.send()
+	return s.journal.shrinkIdleFile(s.head.at)
 }
 
-// syncSegments writes out the segments' tails and syncs their files.
-func (s *Store) syncSegments(segments []*segment) error {
-	var written []*segment
-	for _, seg := range segments {
-		var err error
-		s.writeMu.Lock()
-		if !seg.dropped {
-			err, written = seg.flush(), append(written, seg)
-		}
-		s.writeMu.Unlock()
-		if err != nil {
-			return err
-		}
+// cut is the state at one place in the journal, and what a checkpoint there has to sync.
+type cut struct {
+	head  head
+	dirty map[*segment]struct{}
+	// replaced has the segments that compaction dropped before it.
+	replaced []*segment
+}
+
+// catchUpRounds bounds how often a checkpoint goes back for the parts that changed
+// while it saved the others.
+const catchUpRounds = 6
+
+// writeBody saves the parts in short steps, between which the writer changes and
+// queues some again. Saving is much faster than changing, so each round leaves
+// fewer. The last few are saved in one step with the cut, so the last copy of
+// every part is as of the cut.
+func (s *Store) writeBody() (cut, error) {
+	w := s.openNextBody()
+	s.writeMu.Lock()
+	if w.isNew {
+		w.saveInSteps(s, s.allParts)
 	}
+	for round := 0; round < catchUpRounds && len(s.changed) > stepItems; round++ {
+		parts := s.changed
+		s.changed = nil
+		w.saveInSteps(s, slices.Values(parts))
+	}
+	for _, p := range s.changed {
+		p.save(s, &w.pending)
+	}
+	s.changed, s.changedKeys = nil, map[part]struct{}{}
+	if s.journal.next.generation() == s.head.at.generation() {
+		s.journal.turn()
+	}
+	c := cut{head: s.newHead(s.journal), dirty: s.dirty, replaced: s.replaced}
+	s.dirty, s.replaced, s.replacedBytes = map[*segment]struct{}{}, nil, 0
+	s.writeMu.Unlock()
+
+	err := w.finish()
+	c.head.body = w.body
+	return c, err
+}
+
+func (s *Store) openNextBody() *bodyWriter {
+	if !s.needsNewBody() {
+		w := s.openBody(s.head.body)
+		if w.err == nil {
+			return w
+		}
+		s.opts.Logger.Warn("writing the whole checkpoint anew", "because", w.finish())
+	}
+	return s.newBody()
+}
+
+// giveBack leaves the work of a checkpoint that failed to the next one.
+func (s *Store) giveBack(c cut) {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	s.replaced = append(s.replaced, c.replaced...)
+	step := inSteps(&s.writeMu)
+	for seg := range c.dirty {
+		if !seg.dropped {
+			s.dirty[seg] = struct{}{}
+		}
+		step()
+	}
+}
+
+// syncSegments makes the segments' files hold what the journal does, and saves their indexes.
+func (s *Store) syncSegments(dirty map[*segment]struct{}) error {
+	if err := s.flushTails(); err != nil {
+		return err
+	}
+	segments := slices.SortedFunc(maps.Keys(dirty), byName)
+	indexes := make([]unsavedIndex, len(segments))
 	var syncs errgroup.Group
 	syncs.SetLimit(s.opts.parallelFiles)
-	for _, seg := range written {
-		syncs.Go(func() error {
-			err := s.files.use(seg.name, false, func(f *openFile) error { return seg.sync(s, f.File) })
-			if errors.Is(err, fs.ErrNotExist) {
-				seg.log.takeOffline(s.damage(seg.name, 0, "the file is missing"))
-				return nil
-			}
-			return err
-		})
+	for i, seg := range segments {
+		indexes[i] = seg.unsavedIndex()
+		syncs.Go(func() error { return seg.unlessDropped(seg.syncFile) })
 	}
-	if err := syncs.Wait(); err != nil || len(written) == 0 {
+	err := syncs.Wait()
+	if err == nil && len(segments) > 0 {
+		err = s.syncDir(segmentDir)
+	}
+	if err != nil {
 		return err
 	}
-	return s.syncDir(segmentDir)
+	// The state must be durable in the journal before any file relies on it, and so
+	// must the dropping of the segments that were skipped.
+	s.sync()
+	err = load(&s.failed)
+	for _, index := range indexes {
+		if err == nil {
+			err = index.seg.unlessDropped(index.save)
+		}
+	}
+	return cmp.Or(err, load(&s.failed))
 }
 
-func (s *Store) saveCheckpoint(state []byte, at lsn) error {
-	if err := s.writeFile(checkpointTemp, bytes.NewReader(state)); err != nil {
-		return err
+func (seg *segment) syncFile() error {
+	s := seg.log.store
+	err := s.files.use(seg.name, false, func(f *openFile) error { return seg.sync(s, f.File) })
+	if errors.Is(err, fs.ErrNotExist) {
+		seg.log.takeOffline(s.damage(seg.name, 0, "the file is missing"))
+		return nil
 	}
-	if err := s.fs.Rename(checkpointTemp, checkpointName); err != nil {
-		return err
-	}
-	if err := s.syncDir("."); err != nil {
-		return err
-	}
-	s.checkpointed = at
-	return nil
+	return err
 }
 
 // writeFile writes and syncs a whole file, or leaves none.

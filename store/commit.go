@@ -77,7 +77,7 @@ func (s *Store) write() (more bool) {
 	early := s.placeInParallel(changes, now)
 	for _, c := range changes {
 		c.err = s.stage(c, now)
-		noteRefusals(c, now)
+		s.noteRefusals(c, now)
 		if c.Buffered {
 			buffered = append(buffered, c)
 		} else {
@@ -98,11 +98,11 @@ func (s *Store) write() (more bool) {
 
 	finish(buffered, load(&s.failed))
 	clear(changes) // The rest of the queue may keep this array.
-	if journalBytes >= 2*s.opts.JournalBytes && s.Err() == nil {
-		// The housekeeper has fallen behind, so writes wait for it.
+	if journalBytes >= 2*s.opts.JournalBytes+s.opts.journalSlack && s.Err() == nil {
+		// The disk takes checkpoints more slowly than commits, so writes wait for it.
 		s.checkpointIfDue()
 	} else if journalBytes >= s.opts.JournalBytes && s.Err() == nil {
-		s.wakeKeeper.send()
+		s.wakeCheckpointer.send()
 	}
 	return more
 }

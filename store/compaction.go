@@ -29,31 +29,22 @@ const noHorizon = math.MaxInt64
 // under it, or whose store is closing.
 var errPassObsolete = errors.New("the log changed during compaction")
 
-func (s *Store) compactPeriodically() {
-	tick := time.NewTicker(s.opts.RetentionInterval)
-	defer tick.Stop()
-	for {
-		select {
-		case <-s.stopping:
-			return
-		case <-tick.C:
-			s.compact()
-		}
-	}
-}
-
 // compact gives each log that is due one pass. Calls must not overlap.
 func (s *Store) compact() {
-	for _, t := range s.Topics() {
-		for _, l := range t.Logs {
-			if !l.mayCompact() || s.nowMs() < l.compactAfterMs {
-				continue
-			}
-			if err := l.compact(); err != nil && !errors.Is(err, errPassObsolete) {
-				l.compactAfterMs = s.nowMs() + compactionBackoff.Milliseconds()
-				s.opts.Logger.Warn("compaction failed, and will be tried again", "topic", l.topic, "partition", l.partition, "error", err)
-			}
+	for l := range s.allLogs {
+		if !l.mayCompact() || s.nowMs() < l.compactAfterMs {
+			continue
 		}
+		if err := l.compact(); err != nil && !errors.Is(err, errPassObsolete) {
+			l.compactAfterMs = s.nowMs() + compactionBackoff.Milliseconds()
+			s.opts.Logger.Warn("compaction failed, and will be tried again", "topic", l.topic, "partition", l.partition, "error", err)
+		}
+	}
+	s.writeMu.Lock()
+	waiting := len(s.replaced) > 0
+	s.writeMu.Unlock()
+	if waiting && s.Err() == nil {
+		_ = s.checkpoint() // A failure stalls or fails the store.
 	}
 }
 
@@ -89,6 +80,12 @@ func (l *Log) compact() error {
 		return nil
 	}
 	defer func() { p.release(len(p.segments)) }()
+	p.lastBatches = map[int64]bool{}
+	l.eachProducer(func(_ int64, producer *producer) {
+		if n := len(producer.recent); n > 0 {
+			p.lastBatches[producer.recent[n-1].baseOffset] = true
+		}
+	})
 	return p.run()
 }
 
@@ -137,12 +134,6 @@ func (l *Log) planPass(policy *Policy, nowMs int64) *pass {
 		}
 	}
 	p.aborted = l.producers.aborted
-	p.lastBatches = map[int64]bool{}
-	for _, producer := range l.producers.byID {
-		if n := len(producer.recent); n > 0 {
-			p.lastBatches[producer.recent[n-1].baseOffset] = true
-		}
-	}
 	return p
 }
 
@@ -159,7 +150,10 @@ func (s *Store) writeEntry(e entry, wanted func() bool) error {
 	}
 	s.stageEntry(e)
 	s.journal.writeFrame()
-	s.wakeKeeper.send()
+	if s.replacedBytes > s.opts.JournalBytes {
+		s.wakeCheckpointer.send()
+	}
+	s.wakeCommitter.send()
 	return nil
 }
 
@@ -190,16 +184,19 @@ func (l *Log) compacted(w *swap, cleaned int64) {
 	from := w.find(l)
 	to := from + int(w.replaced)
 	for _, seg := range l.segments[from:to] {
-		seg.drop()
+		seg.drop(&l.store.replaced)
+		l.store.replacedBytes += seg.size
 	}
 	var merged []*segment
 	if w.merged.size > 0 {
 		merged = append(merged, l.segmentOnDisk(w.merged))
+		merged[0].noteChange()
 	}
 	l.segments = slices.Replace(l.segments, from, to, merged...)
 	l.cleaned = max(l.cleaned, cleaned)
 	// A transaction must leave the list before its marker leaves the log, or
 	// readers would take its producer's later records for aborted too.
 	l.producers.forgetAborted(l.cleaned)
+	l.noteChange()
 	l.recount()
 }

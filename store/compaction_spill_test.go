@@ -36,8 +36,12 @@ func (c *compactedLog) expectNoScratchFile() {
 
 // callsOfAPass compacts, and lists the calls that would change the disk.
 func (c *compactedLog) callsOfAPass() (calls []string) {
-	before := c.mem.Used()
+	before, passing := c.mem.Used(), true
 	c.mem.SetHook(func(op disk.Op, name string) error {
+		passing = passing && !strings.HasPrefix(name, checkpointName)
+		if !passing {
+			return nil
+		}
 		calls = append(calls, fmt.Sprintf("%s %s after %d new bytes", op, name, c.mem.Used()-before))
 		return nil
 	})

@@ -137,7 +137,7 @@ func (r *crashRun) submit() {
 		}
 	}
 	r.s.Submit(c)
-	if len(c.PutTopics) > 0 {
-		r.s.write()
+	for more := len(c.PutTopics) > 0; more; {
+		more = r.s.write()
 	}
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/sluice/sluice/store/disk"
 )
 
+// checkpointedOffsets is how many of each topic's records filledDisk has in its checkpoint.
+const checkpointedOffsets = 8
+
 // filledDisk has two topics, with records both before and after a checkpoint.
 func filledDisk(t testing.TB) (*disk.Mem, stepped) {
 	mem := disk.NewMem()
@@ -21,7 +24,7 @@ func filledDisk(t testing.TB) (*disk.Mem, stepped) {
 	for i := range 12 {
 		s.add(a, plainBatch(100*i))
 		s.add(b, plainBatch(i))
-		if i == 7 {
+		if i+1 == checkpointedOffsets {
 			if err := s.checkpoint(); err != nil {
 				t.Fatal(err)
 			}
@@ -47,7 +50,7 @@ func TestDamageIsNeverPassedOff(t *testing.T) {
 			damageFile(mem, name, try, rng)
 			s, err := open(mem, tinyOptions())
 			if err != nil {
-				if damage, ok := errors.AsType[*DamageError](err); !ok || damage.Path != name || strings.HasPrefix(name, segmentDir) {
+				if damage, ok := errors.AsType[*DamageError](err); !ok || damage.Path != name || !strings.HasPrefix(name, "journal") {
 					t.Fatalf("damage %d to %s refused the start with: %v", try, name, err)
 				}
 				continue
@@ -88,11 +91,9 @@ func TestTornLastCommitIsCutAndKept(t *testing.T) {
 
 func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	mem, s := filledDisk(t)
-	state := s.encodeCheckpoint(s.journal)
-	be.PutUint16(state[len(checkpointMagic):], FormatVersion+1)
-	if err := s.saveCheckpoint(appendChecksum(state[:len(state)-4], 0), 0); err != nil {
-		t.Fatal(err)
-	}
+	head := s.head.encode()
+	be.PutUint16(head[len(checkpointMagic):], FormatVersion+1)
+	replaceFile(mem, checkpointName, appendChecksum(head[:len(head)-4], 0))
 	mem.SetHook(func(op disk.Op, name string) error {
 		t.Errorf("%s %s", op, name)
 		return nil
@@ -106,8 +107,8 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 func TestSoundBatchesInTheWrongPlaceAreDamage(t *testing.T) {
 	changes := map[string]func(first, second kafkawire.Batch){
 		"offsets that cancel out": func(first, second kafkawire.Batch) {
-			first.Place(1, LeaderEpoch)
-			second.Place(0, LeaderEpoch)
+			first.Place(1, 0)
+			second.Place(0, 0)
 		},
 		"one batch over another": func(first, second kafkawire.Batch) { copy(first[8:], second[8:]) },
 		"batches swapped": func(first, second kafkawire.Batch) {

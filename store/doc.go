@@ -15,11 +15,12 @@
 // A small batch travels in the frame and waits in its segment's tail, in
 // memory, to be written with its neighbours. A large one goes straight to its
 // segment, which is then synced beside the journal. A checkpoint syncs the
-// segments and saves the state, so the journal before it can be overwritten.
+// segments and saves what has changed, so the journal before it can be overwritten.
 // Recovery loads the checkpoint and applies the later entries with the same
 // functions that the writer uses.
 //
-// Locks are taken in this order: checkpointMu, syncMu, writeMu, a Log's mu. Only
-// the holder of writeMu changes a log's content. Readers take a Log's mu alone,
-// and nobody holds it across I/O.
+// Locks are taken in this order: checkpointMu, flushMu, syncMu, writeMu, a Log's
+// mu. Only the holder of writeMu changes a log's content. Readers take a Log's mu
+// alone, and nobody holds it across I/O. Work that grows with the state holds the
+// last three only in short steps, since every commit needs them.
 package store

@@ -32,6 +32,14 @@ func (e *encoder) ints(values ...int64) {
 	}
 }
 
+func (e *encoder) flag(set bool) {
+	if set {
+		e.ints(1)
+	} else {
+		e.ints(0)
+	}
+}
+
 func (e *encoder) bytes(b []byte) {
 	e.ints(int64(len(b)))
 	*e = append(*e, b...)
@@ -71,6 +79,8 @@ func (d *decoder) ints(into ...*int64) {
 		*v = d.int()
 	}
 }
+
+func (d *decoder) flag() bool { return d.int() == 1 }
 
 // count reads how many items follow, each of at least one byte.
 func (d *decoder) count() int {

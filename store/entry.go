@@ -18,19 +18,22 @@ type entry struct {
 	position int64
 	batch    kafkawire.Batch
 	swap     *swap
+	epochs   Epochs
 }
 
 type entryKind int64
 
 const (
-	entryPutTopic    entryKind = 1 // Id, name, partition count, config.
-	entryDeleteTopic entryKind = 2 // Id.
-	entryRecord      entryKind = 3 // Key, then 0 to remove it, or 1 and the value.
-	entryTrim        entryKind = 4 // Log, new start offset.
-	entryRoll        entryKind = 5 // Log, time. A segment starts at the log's end.
-	entryBatch       entryKind = 6 // Log, time, batch.
-	entryPlaced      entryKind = 7 // Log, time, segment's base offset, position, header of a batch written there.
-	entryCompact     entryKind = 8 // Log, offset that it is clean up to, count of segments replaced, summary of their replacement.
+	entryPutTopic    entryKind = 1  // Id, name, partition count, config.
+	entryDeleteTopic entryKind = 2  // Id.
+	entryRecord      entryKind = 3  // Key, then 0 to remove it, or 1 and the value.
+	entryTrim        entryKind = 4  // Log, new start offset.
+	entryRoll        entryKind = 5  // Log, time. A segment starts at the log's end.
+	entryBatch       entryKind = 6  // Log, time, batch.
+	entryPlaced      entryKind = 7  // Log, time, segment's base offset, position, header of a batch written there.
+	entryCompact     entryKind = 8  // Log, offset that it is clean up to, count of segments replaced, summary of their replacement.
+	entryEpochs      entryKind = 9  // The current epoch, that of the latest gap.
+	entryLate        entryKind = 10 // Log, time. A batch has arrived that had already expired.
 )
 
 // maxPartitions only keeps a damaged count from exhausting memory.
@@ -48,15 +51,15 @@ func (e *entry) encode(w *encoder) {
 		w.bytes(e.topic.ID[:])
 	case entryRecord:
 		w.string(e.record.Key)
-		if e.record.Value == nil {
-			w.ints(0)
-		} else {
-			w.ints(1)
+		w.flag(e.record.Value != nil)
+		if e.record.Value != nil {
 			w.bytes(e.record.Value)
 		}
 	case entryTrim:
 		w.ints(e.logID, e.offset)
-	case entryRoll:
+	case entryEpochs:
+		w.ints(int64(e.epochs.Current), int64(e.epochs.Gap))
+	case entryRoll, entryLate:
 		w.ints(e.logID, e.timeMs)
 	case entryBatch:
 		w.ints(e.logID, e.timeMs)
@@ -81,12 +84,15 @@ func decodeEntries(payload []byte) (entries []entry, ok bool) {
 		case entryDeleteTopic:
 			e.topic.ID = d.topicID()
 		case entryRecord:
-			if e.record.Key = d.string(); d.int() == 1 {
+			e.record.Key = d.string()
+			if d.flag() {
 				e.record.Value = slices.Clone(d.bytes())
 			}
 		case entryTrim:
 			d.ints(&e.logID, &e.offset)
-		case entryRoll:
+		case entryEpochs:
+			e.epochs = Epochs{Current: int32(d.int()), Gap: int32(d.int())}
+		case entryRoll, entryLate:
 			d.ints(&e.logID, &e.timeMs)
 		case entryBatch:
 			d.ints(&e.logID, &e.timeMs)
@@ -113,7 +119,9 @@ func (s *Store) fits(e *entry) bool {
 		return 0 <= e.topic.Partitions && e.topic.Partitions <= maxPartitions
 	case entryTrim:
 		return l != nil && e.offset <= l.next
-	case entryRoll:
+	case entryEpochs:
+		return e.epochs.Current >= s.Epochs().Current && e.epochs.Gap >= s.Epochs().Gap
+	case entryRoll, entryLate:
 		return l != nil
 	case entryCompact:
 		return l != nil && e.offset <= l.next && e.swap.find(l) >= 0
@@ -138,6 +146,11 @@ func (s *Store) apply(e *entry) {
 		s.deleteTopic(e.topic.ID)
 	case entryRecord:
 		s.table.set(e.record)
+		s.noteKeyChange(recordPart(e.record.Key))
+	case entryEpochs:
+		s.setEpochs(e.epochs)
+	case entryLate:
+		s.logs[e.logID].arrivedLate(e.timeMs)
 	case entryTrim:
 		s.logs[e.logID].trim(e.offset)
 	case entryRoll:

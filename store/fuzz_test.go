@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/internal/gap"
+	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store/disk"
 )
 
@@ -56,12 +58,14 @@ func openOrDamaged(t *testing.T, mem *disk.Mem) {
 func FuzzJournal(f *testing.F) {
 	whole, s := filledDisk(f)
 	l, b := s.log("a"), plainBatch(3)
-	b.Place(l.next, LeaderEpoch)
+	b.Place(l.next, 0)
 	for _, e := range []entry{
 		{kind: entryPutTopic, topic: TopicSpec{ID: idOf("c"), Name: "c", Partitions: 2, Config: map[string]string{"k": "v"}}},
 		{kind: entryDeleteTopic, topic: TopicSpec{ID: idOf("a")}},
 		{kind: entryRecord, record: Record{"k", []byte("v")}},
 		{kind: entryTrim, offset: 3},
+		{kind: entryLate, timeMs: testNowMs},
+		{kind: entryEpochs, epochs: Epochs{Current: gap.MinEpoch + 1, Gap: gap.MinEpoch}},
 		{kind: entryBatch, batch: b},
 		{kind: entryPlaced, position: l.active().size, batch: b[:61]},
 		{kind: entryCompact, offset: 2, swap: &swap{replaced: 1, merged: l.active().summary}},
@@ -90,20 +94,21 @@ func FuzzJournal(f *testing.F) {
 	})
 }
 
-// FuzzCheckpoint recovers from a checkpoint with a good checksum and any fields.
+// FuzzCheckpoint recovers from a checkpoint whose body has a good checksum and any parts.
 func FuzzCheckpoint(f *testing.F) {
 	whole, s := filledDisk(f)
+	s.add(s.log("a"), producerBatch(kafkawire.Producer{ID: 1, Transactional: true}, 1, 1))
+	s.add(s.log("a"), kafkawire.BuildMarker(1, 0, false, 0, testNowMs))
+	s.must(&Change{Epochs: &Epochs{Current: gap.MinEpoch + 1, Gap: gap.MinEpoch}, Records: []Record{{"k", []byte("v")}}})
 	if err := s.checkpoint(); err != nil {
 		f.Fatal(err)
 	}
-	// The secret differs from run to run, so it is not part of the input.
-	state := contentOf(f, whole, checkpointName)
-	head := encoder(slices.Clone(state[:len(checkpointMagic)+2]))
-	head.ints(int64(s.journal.secret))
-	f.Add(state[len(head) : len(state)-4])
-	f.Fuzz(func(t *testing.T, fields []byte) {
-		mem := whole.Kill()
-		replaceFile(mem, checkpointName, appendChecksum(slices.Concat([]byte(head), fields), 0))
+	f.Add(contentOf(f, whole, s.head.body.name()))
+	f.Fuzz(func(t *testing.T, parts []byte) {
+		mem, head := whole.Kill(), s.head
+		head.body.size, head.body.crc = int64(len(parts)), checksum(parts)
+		replaceFile(mem, head.body.name(), parts)
+		replaceFile(mem, checkpointName, head.encode())
 		openOrDamaged(t, mem)
 	})
 }

@@ -15,7 +15,7 @@ const testNowMs = 1_800_000_000_000
 func tinyOptions() Options {
 	return Options{
 		JournalBytes: 16 << 10, DirectBytes: 900, TailBytes: 4 << 10, OpenFiles: 2,
-		indexBytes: 300, blockBytes: disk.SectorBytes, stepBytes: 6 << 10,
+		indexBytes: 300, blockBytes: disk.SectorBytes, stepBytes: 6 << 10, journalSlack: 1,
 		now: func() time.Time { return time.UnixMilli(testNowMs) },
 	}
 }

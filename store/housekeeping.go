@@ -9,38 +9,39 @@ const (
 	tickInterval = time.Second
 	// probeBytes is the room that must be free before a stalled store resumes.
 	probeBytes = 1 << 20
-	probeName  = "probe.tmp"
+	probeName  = "probe" + tempSuffix
 )
 
-// keepHouse does everything that no client waits for.
-func (s *Store) keepHouse() {
-	tick := time.NewTicker(tickInterval)
-	defer tick.Stop()
-	retention := time.NewTicker(s.opts.RetentionInterval)
-	defer retention.Stop()
-	checkpoints := time.NewTicker(s.opts.CheckpointInterval)
-	defer checkpoints.Stop()
+// startHousekeeping gives each job that no client waits for a goroutine of its own,
+// since any of them can take seconds.
+func (s *Store) startHousekeeping() {
+	s.workers.Go(func() { s.onSignal(s.wakeCheckpointer, s.checkpointIfDue) })
+	s.workers.Go(func() { s.onSignal(s.wakeFlusher, s.MakeRoom) })
+	s.workers.Go(func() { s.onSignal(s.wakeReclaimer, s.reclaim) })
+	s.workers.Go(func() { s.every(tickInterval, s.tick) })
+	s.workers.Go(func() { s.every(s.opts.RetentionInterval, s.applyRetention) })
+	s.workers.Go(func() { s.every(s.opts.RetentionInterval, s.compact) })
+	s.workers.Go(func() {
+		s.every(s.opts.CheckpointInterval, func() { _ = s.checkpoint() }) // A failure stalls or fails the store.
+	})
+}
+
+func (s *Store) every(interval time.Duration, job func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
 	for {
 		select {
+		case <-ticker.C:
+			job()
 		case <-s.stopping:
 			return
-		case <-s.wakeKeeper:
-			s.reclaim()
-			if s.Err() == nil {
-				s.checkpointIfDue()
-			}
-		case <-retention.C:
-			s.applyRetention()
-		case <-checkpoints.C:
-			_ = s.checkpoint() // A failure stalls or fails the store.
-		case <-tick.C:
-			s.tick()
 		}
 	}
 }
 
 func (s *Store) tick() {
-	s.reclaim()
+	s.wakeReclaimer.send()
+	s.expired.writeIfDue(s.opts.Logger, s.opts.now())
 	s.resume()
 	// On a quiet store, the last commit should not stay open to doubt.
 	if s.Err() == nil {
@@ -50,9 +51,8 @@ func (s *Store) tick() {
 
 // reclaim removes the files of dropped segments. It seals the journal first:
 // recovery checks the batches of a doubtful commit, and must not find them gone.
+// Calls must not overlap.
 func (s *Store) reclaim() {
-	s.checkpointMu.Lock()
-	defer s.checkpointMu.Unlock()
 	s.writeMu.Lock()
 	dropped := s.dropped
 	s.writeMu.Unlock()

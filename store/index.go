@@ -41,10 +41,7 @@ func (seg *segment) unsavedIndex() unsavedIndex {
 
 func (u unsavedIndex) save() error {
 	seg := u.seg
-	seg.log.mu.Lock()
-	dropped := seg.dropped
-	seg.log.mu.Unlock()
-	if len(u.entries) == 0 || dropped {
+	if len(u.entries) == 0 {
 		return nil
 	}
 	var data []byte

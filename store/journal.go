@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -54,6 +55,7 @@ type journalFile struct {
 	name     string
 	size     int64
 	unsynced bool
+	overlong bool // The file reaches past size.
 }
 
 func journalName(i int) string { return fmt.Sprintf("journal-%d", i) }
@@ -127,11 +129,38 @@ func (j *journal) grow(f *journalFile, size int64) error {
 	if err := f.sync(j.store, f.File); err != nil {
 		return err
 	}
+	if err := j.claim(f, size); err != nil {
+		return err
+	}
+	f.unsynced = true
+	return nil
+}
+
+// claim has a file's header say that it has a size.
+func (j *journal) claim(f *journalFile, size int64) error {
 	header := be.AppendUint64(be.AppendUint64(nil, j.secret), uint64(size))
 	if _, err := f.WriteAt(appendChecksum(header, 0), 0); err != nil {
 		return j.store.fail(err)
 	}
-	f.size, f.unsynced = size, true
+	f.size = size
+	return nil
+}
+
+// shrinkIdleFile gives back the room that the journal took during a slow checkpoint.
+// It is for the holder of checkpointMu, once the checkpoint on disk starts at a place.
+func (j *journal) shrinkIdleFile(at lsn) error {
+	s := j.store
+	f, usual := j.files[(at.generation()+1)%2], j.padded(2*s.opts.JournalBytes)+maxGrowthBytes
+	if f.size > usual {
+		if err := cmp.Or(j.claim(f, usual), f.sync(s, f.File)); err != nil {
+			return err
+		}
+		f.overlong = true
+	}
+	// A backup may be reading the file by the size that it had.
+	if f.overlong && !s.fs.Pinned(segmentDir) {
+		f.overlong = f.Truncate(f.size) != nil
+	}
 	return nil
 }
 

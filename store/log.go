@@ -8,10 +8,6 @@ import (
 	"github.com/sluice/sluice/kafkawire"
 )
 
-// LeaderEpoch is the leader epoch of every batch. It never has to change,
-// since a log never loses a record that anyone has read.
-const LeaderEpoch = 0
-
 // Log is one partition.
 type Log struct {
 	store     *Store
@@ -23,6 +19,7 @@ type Log struct {
 
 	// These belong to the writer. counted is the log's part of the store's census.
 	inCommit       bool
+	changed        bool
 	counted        census
 	firstRefusedMs int64
 	preplaced      *preplacement
@@ -30,6 +27,8 @@ type Log struct {
 	syncing struct{ end, stable int64 }
 	// compactAfterMs belongs to the compactor.
 	compactAfterMs int64
+	// No producer was last seen before earliestSeenMs, which belongs to retention.
+	earliestSeenMs int64
 
 	// The writer changes these with mu held, and reads them without it.
 	mu        sync.Mutex
@@ -39,6 +38,8 @@ type Log struct {
 	start     int64
 	next      int64
 	cleaned   int64 // Below it, compaction has left each key once.
+	lateMs    int64 // When a batch last arrived that had already expired.
+	epochs    []epochStart
 
 	// These take mu always. Readers stop at durable, so that none sees a record
 	// that a crash could erase; promised is how far Buffered appends reach.
@@ -140,27 +141,44 @@ func (l *Log) roll(nowMs int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.segments = append(l.segments, seg)
+	seg.noteChange()
 }
 
 // append takes a batch at the log's end. Of one that is already placed in the
 // segment's file, it needs only the header.
 func (l *Log) append(b kafkawire.Batch, placed bool, nowMs int64) {
-	s, seg := l.store, l.active()
+	seg := l.active()
 	l.mu.Lock()
 	seg.append(b, placed, nowMs)
-	l.producers.record(b, nowMs)
-	l.recount()
-	l.next = b.NextOffset()
+	l.advanceLocked(b, nowMs)
 	l.mu.Unlock()
 
-	s.dirty[seg] = struct{}{}
-	if !l.inCommit {
-		l.inCommit, s.unsynced.logs = true, append(s.unsynced.logs, l)
-	}
-	if (len(seg.tail) >= flushBytes || s.tailBytes > s.opts.TailBytes) && load(&s.stalled) == nil && !s.readOnly {
-		if err := seg.flush(); err != nil {
-			_ = s.stall(err) // This batch is safe in the journal; later ones are refused.
+	l.store.dirty[seg] = struct{}{}
+	seg.noteChange()
+	l.joinCommit()
+	seg.limitTail()
+}
+
+// advanceLocked moves the log's end past a batch that its last segment has taken.
+func (l *Log) advanceLocked(b kafkawire.Batch, nowMs int64) {
+	if id := b.ProducerID(); id >= 0 {
+		p, aborted := l.producers.record(b, nowMs)
+		l.noteProducerChange(id, p)
+		if aborted != nil {
+			l.store.changed = append(l.store.changed, abortedPart{l, *aborted})
 		}
+	}
+	l.noteEpochLocked(b)
+	l.recount()
+	l.next = b.NextOffset()
+	l.noteChange()
+}
+
+// joinCommit has the next sync show readers the log's present end.
+func (l *Log) joinCommit() {
+	if !l.inCommit {
+		l.inCommit = true
+		l.store.unsynced.logs = append(l.store.unsynced.logs, l)
 	}
 }
 
@@ -189,25 +207,28 @@ func (l *Log) publish() {
 func (l *Log) trim(offset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.start = max(l.start, offset)
+	l.start = l.pastGapLocked(max(l.start, offset))
 	n := 0
 	for n < len(l.segments) && l.segments[n].end <= offset && l.segments[n].base < l.next {
-		l.segments[n].drop()
+		l.segments[n].drop(&l.store.dropped)
 		n++
 	}
 	l.segments = slices.Delete(l.segments, 0, n)
 	l.producers.forgetAborted(l.start)
+	l.forgetEpochsLocked()
 	l.recount()
+	l.noteChange()
 	l.notifyLocked()
 }
 
 func (l *Log) delete() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.deleted = true
 	for _, seg := range l.segments {
-		seg.drop()
+		seg.drop(&l.store.dropped)
 	}
-	l.segments, l.producers, l.deleted = nil, producers{}, true
+	l.segments, l.producers = nil, producers{}
 	l.recount()
 	l.notifyLocked()
 }

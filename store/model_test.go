@@ -156,7 +156,7 @@ func (m *model) randomChange(rng *rand.Rand, s *Store) *Change {
 			l := &m.topics[name][i]
 			b := l.randomBatch(rng)
 			c.Appends = append(c.Appends, Append{Log: logs[i], Batch: slices.Clone(b)})
-			b.Place(l.end(), LeaderEpoch)
+			b.Place(l.end(), 0)
 			l.batches = append(slices.Clip(l.batches), b)
 		}
 	}

@@ -101,7 +101,7 @@ func (s *Store) claimEnd(a *Append, nowMs int64) *preplacement {
 	if s.Err() != nil || load(&l.offline) != nil || l.needsRoll(a.Batch, nowMs) || l.active().flush() != nil {
 		return nil
 	}
-	a.Batch.Place(l.next, LeaderEpoch)
+	a.Batch.Place(l.next, s.Epochs().Current)
 	l.preplaced = &preplacement{seg: l.active(), position: l.active().size}
 	return l.preplaced
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"sort"
 
@@ -19,12 +18,19 @@ type producers struct {
 	byID map[int64]*producer
 	// open holds the first offset of each open transaction, by producer id.
 	open map[int64]int64
+	// begun has the open transactions in order, among some that have ended. The first is open.
+	begun []beginning
 	// aborted is in the order of the markers. Readers keep the slice, so its
 	// elements never change.
 	aborted []Aborted
+	// forgotten counts the elements that lie before aborted in its array.
+	forgotten int
 }
 
+type beginning struct{ producerID, firstOffset int64 }
+
 type producer struct {
+	changed          bool // It is in Store.changed. This belongs to the writer.
 	epoch            int16
 	coordinatorEpoch int32
 	lastTimestamp    int64
@@ -63,9 +69,15 @@ func (p *producer) lastSequence() int32 {
 	return p.recent[len(p.recent)-1].lastSequence
 }
 
+// startsAnywhere reports whether any sequence may come next. That is so of a producer
+// that the log does not know, which is nil. It is also so of one that has not written
+// since gapEnd, since the log may have lost any number of its batches.
+func (p *producer) startsAnywhere(gapEnd int64) bool {
+	return p == nil || len(p.recent) > 0 && p.recent[len(p.recent)-1].baseOffset < gapEnd
+}
+
 // check decides whether a client's batch comes next, or repeats an original.
-// A producer that the log does not know may start at any sequence.
-func (ps *producers) check(b kafkawire.Batch) (original *recentBatch, err error) {
+func (ps *producers) check(b kafkawire.Batch, gapEnd int64) (original *recentBatch, err error) {
 	id, epoch, first := b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()
 	p := ps.byID[id]
 	if p == nil {
@@ -83,7 +95,7 @@ func (ps *producers) check(b kafkawire.Batch) (original *recentBatch, err error)
 		}
 		expected = kafkawire.AddSequence(p.lastSequence(), 1)
 	}
-	if first != expected {
+	if first != expected && !p.startsAnywhere(gapEnd) {
 		return nil, fmt.Errorf("%w: producer %d sent %d, and %d comes next", ErrOutOfOrderSequence, id, first, expected)
 	}
 	if !b.Transactional() && ps.openedAt(id) >= 0 {
@@ -92,13 +104,11 @@ func (ps *producers) check(b kafkawire.Batch) (original *recentBatch, err error)
 	return nil, nil
 }
 
-// record accounts for an appended batch. It reads past the header only in a marker.
-func (ps *producers) record(b kafkawire.Batch, nowMs int64) {
+// record accounts for a batch that has a producer, and returns that and the
+// transaction that it aborts, if any. It reads past the header only in a marker.
+func (ps *producers) record(b kafkawire.Batch, nowMs int64) (p *producer, aborted *Aborted) {
 	id := b.ProducerID()
-	if id < 0 {
-		return
-	}
-	p := ps.get(id)
+	p = ps.get(id)
 	if b.ProducerEpoch() > p.epoch {
 		p.epoch, p.recent = b.ProducerEpoch(), p.recent[:0]
 	}
@@ -114,11 +124,13 @@ func (ps *producers) record(b kafkawire.Batch, nowMs int64) {
 	} else if marker, ok := b.Marker(); ok {
 		p.coordinatorEpoch = marker.CoordinatorEpoch
 		first := ps.openedAt(id)
-		delete(ps.open, id)
+		ps.end(id)
 		if first >= 0 && !marker.Commit {
-			ps.aborted = append(ps.aborted, Aborted{id, first, b.BaseOffset(), ps.stable(b.NextOffset())})
+			aborted = &Aborted{id, first, b.BaseOffset(), ps.stable(b.NextOffset())}
+			ps.aborted = append(ps.aborted, *aborted)
 		}
 	}
+	return p, aborted
 }
 
 func (ps *producers) begin(id, firstOffset int64) {
@@ -126,6 +138,18 @@ func (ps *producers) begin(id, firstOffset int64) {
 		ps.open = map[int64]int64{}
 	}
 	ps.open[id] = firstOffset
+	ps.begun = append(ps.begun, beginning{id, firstOffset})
+}
+
+func (ps *producers) end(id int64) {
+	delete(ps.open, id)
+	hasEnded := func(b beginning) bool { return ps.openedAt(b.producerID) != b.firstOffset }
+	if len(ps.begun) > 2*len(ps.open) {
+		ps.begun = slices.DeleteFunc(ps.begun, hasEnded)
+	}
+	for len(ps.begun) > 0 && hasEnded(ps.begun[0]) {
+		ps.begun = ps.begun[1:]
+	}
 }
 
 // openedAt returns the first offset of a producer's open transaction, or -1.
@@ -138,21 +162,20 @@ func (ps *producers) openedAt(id int64) int64 {
 
 // stable returns the last stable offset of a log that ends at end.
 func (ps *producers) stable(end int64) int64 {
-	for _, first := range ps.open {
-		end = min(end, first)
+	if len(ps.begun) > 0 {
+		return min(end, ps.begun[0].firstOffset)
 	}
 	return end
 }
 
-// expire forgets the producers last seen before a time, unless in a transaction.
-func (ps *producers) expire(beforeMs int64) {
-	maps.DeleteFunc(ps.byID, func(id int64, p *producer) bool { return p.lastSeenMs < beforeMs && ps.openedAt(id) < 0 })
-}
-
-// forgetAborted drops the transactions that ended before offset.
+// forgetAborted drops the transactions that ended before offset. It copies the rest
+// only once they are few, so that each is copied about once.
 func (ps *producers) forgetAborted(offset int64) {
-	if rest := endingFrom(ps.aborted, offset); len(rest) < len(ps.aborted) {
-		ps.aborted = slices.Clone(rest)
+	rest := endingFrom(ps.aborted, offset)
+	ps.forgotten += len(ps.aborted) - len(rest)
+	ps.aborted = rest
+	if ps.forgotten > len(rest) {
+		ps.aborted, ps.forgotten = append([]Aborted(nil), rest...), 0
 	}
 }
 
@@ -210,11 +233,22 @@ func (l *Log) ProducerCount() int {
 
 // Producers lists the log's producers by id, as of the batches written so far.
 func (l *Log) Producers() []Producer {
+	list := make([]Producer, 0, l.ProducerCount())
+	l.eachProducer(func(id int64, _ *producer) { list = append(list, l.producers.describe(id)) })
+	slices.SortFunc(list, func(a, b Producer) int { return cmp.Compare(a.ID, b.ID) })
+	return list
+}
+
+// eachProducer calls visit with mu held. It may miss a producer that is new meanwhile.
+func (l *Log) eachProducer(visit func(id int64, p *producer)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var list []Producer
-	for _, id := range slices.Sorted(maps.Keys(l.producers.byID)) {
-		list = append(list, l.producers.describe(id))
+	step := inSteps(&l.mu)
+	for id, p := range l.producers.byID {
+		if l.deleted {
+			return
+		}
+		visit(id, p)
+		step()
 	}
-	return list
 }

@@ -194,8 +194,8 @@ func TestRetention(t *testing.T) {
 		"by time, all of it": {Policy{Delete: true, Retention: time.Minute, RetentionBytes: -1}, 10},
 	} {
 		t.Run(name, func(t *testing.T) {
-			mem, opts := disk.NewMem(), tinyOptions()
-			opts.now = func() time.Time { return time.UnixMilli(testNowMs).Add(time.Hour) }
+			mem, opts, clock := disk.NewMem(), tinyOptions(), new(testClock)
+			opts.now = clock.now
 			s := openStepped(t, mem, opts)
 			l := s.createLog("t")
 			tc.policy.SegmentBytes, tc.policy.SegmentAge = 2*size, time.Hour
@@ -203,6 +203,7 @@ func TestRetention(t *testing.T) {
 			for range 10 {
 				s.add(l, plainBatch(100))
 			}
+			clock.advance(time.Hour)
 			s.applyRetention()
 			s.close()
 			files, _ := mem.List(segmentDir)

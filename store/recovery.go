@@ -23,17 +23,20 @@ func (s *Store) recover() error {
 	if err != nil {
 		return err
 	}
-	if _, ok := files[checkpointName]; !ok {
+	if !hasCheckpoint(files) {
 		return s.create(files)
 	}
-	secret, err := s.loadCheckpoint()
+	head, same, err := s.readHead()
 	if err != nil {
 		return err
 	}
-	if err := s.openJournal(secret); err != nil {
+	if err := s.loadCheckpoint(head, same); err != nil {
 		return err
 	}
-	v, err := s.journal.survey(s.checkpointed)
+	if err := s.openJournal(s.head.secret); err != nil {
+		return err
+	}
+	v, err := s.journal.survey(s.head.at)
 	if err != nil {
 		return err
 	}
@@ -59,15 +62,46 @@ func (s *Store) recover() error {
 	if len(v.frames) > 0 {
 		s.opts.Logger.Info("replayed the journal after an unclean stop", "commits", len(v.frames))
 	}
-	return s.reconcile(found, v)
+	if err := s.reconcile(found, v); err != nil {
+		return err
+	}
+	return s.mendCheckpoint(files)
+}
+
+// mendCheckpoint removes the files of unfinished work, migrates the checkpoint if it
+// has an earlier format, and replaces a file of it that is damaged. Without room for
+// that, the store starts stalled.
+func (s *Store) mendCheckpoint(files map[string]int64) error {
+	for _, name := range []string{checkpointName + tempSuffix, probeName, scratchName} {
+		if _, exists := files[name]; exists {
+			if err := s.files.remove(name); err != nil {
+				return err
+			}
+		}
+	}
+	for _, damage := range s.damagedCopies {
+		s.opts.Logger.Warn("replacing a file of the checkpoint from its twin; nothing is lost", "because", damage)
+	}
+	if !s.headUnsaved && !s.bodyStale {
+		return s.removeOtherBodies()
+	}
+	if s.checkpoint() == nil && s.format1 {
+		s.opts.Logger.Info("migrated the data directory; earlier releases no longer open it", "from_format", 1, "to_format", FormatVersion)
+	}
+	return load(&s.failed)
+}
+
+func hasCheckpoint(files map[string]int64) bool {
+	_, head := files[checkpointName]
+	_, twin := files[checkpointName+copySuffix]
+	return head || twin
 }
 
 // Exists reports whether dir holds a store, whole or not.
 func Exists(dir disk.FS) (bool, error) {
 	files, err := dir.List(".")
-	_, checkpoint := files[checkpointName]
 	_, journal := files[journalName(0)]
-	return checkpoint || journal, err
+	return hasCheckpoint(files) || journal, err
 }
 
 // create starts a new store, unless the files show that there has been one.
@@ -76,7 +110,8 @@ func (s *Store) create(files map[string]int64) error {
 	if err := s.createJournal(files); err != nil {
 		return err
 	}
-	return s.saveCheckpoint(s.encodeCheckpoint(s.journal), s.journal.next)
+	s.created, s.head = true, s.newHead(s.journal)
+	return s.saveHead()
 }
 
 func (s *Store) createJournal(files map[string]int64) error {
@@ -123,6 +158,7 @@ func (s *Store) createJournal(files map[string]int64) error {
 // may have been caught by the crash: their large batches are checked, and the
 // first frame with a bad one ends the journal.
 func (s *Store) replay(v *survey) (err error) {
+	s.recognizeFormat1Backup(v)
 	var buf []byte
 	for i, f := range v.frames {
 		file := s.journal.file(f.at)
@@ -139,7 +175,7 @@ func (s *Store) replay(v *survey) (err error) {
 				return err
 			} else if !whole {
 				v.remnants = slices.Concat(v.frames[i:], v.remnants)
-				v.frames, v.end = v.frames[:i], max(f.after, s.checkpointed)
+				v.frames, v.end = v.frames[:i], max(f.after, s.head.at)
 				return nil
 			}
 		}
@@ -287,7 +323,7 @@ func (s *Store) reconcile(found map[string]int64, v *survey) error {
 		}
 	}
 	// Segments that replay dropped wait for reclaim, like any others.
-	for _, seg := range s.dropped {
+	for _, seg := range slices.Concat(s.dropped, s.replaced) {
 		delete(stray, path.Base(seg.name))
 		delete(stray, path.Base(seg.indexName()))
 	}

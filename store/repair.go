@@ -3,12 +3,10 @@ package store
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"math"
-	"os"
 	"path"
 	"slices"
 
@@ -18,14 +16,12 @@ import (
 
 // Repair drops what Verify reports as lost, from a directory that is not in use.
 // Every other record keeps its offset, and each file that loses anything is kept
-// as it was. A repair that is cut short can be run again.
+// as it was. A repair that is cut short can be run again. One that drops anything
+// leaves a Rollback.
 func Repair(path string) (*Report, error) {
-	if _, err := os.Stat(path); err != nil {
-		return nil, err
-	}
-	dir, err := disk.OpenDir(path)
+	dir, err := lockExisting(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
 	defer dir.Close()
 	return repair(dir, Options{})
@@ -37,7 +33,7 @@ func repair(dir disk.FS, opts Options) (*Report, error) {
 		return nil, err
 	}
 	report, wounded, err := v.examine()
-	if err == nil && report.Damaged() {
+	if err == nil && (report.Damaged() || len(report.Copies) > 0) {
 		err = (&repairer{v, report}).run(wounded)
 	}
 	return report, errors.Join(err, v.closeFiles())
@@ -62,11 +58,20 @@ func (r *repairer) run(wounded []woundedSegment) error {
 			return err
 		}
 	}
+	if r.journalDamage != nil {
+		if err := r.rescueLaterBatches(); err != nil {
+			return err
+		}
+	}
 	if err := r.syncDir("."); err != nil {
 		return err
 	}
+	if r.report.Damaged() {
+		r.noteRollback(r.addLosses)
+	}
 	// This checkpoint is the repair. No frame in the journal has its generation or the next.
-	r.journal.next = r.journal.startOf(r.checkpointed.generation() + 4)
+	r.journal.next = r.journal.startOf(r.head.at.generation() + 4)
+	r.bodyStale = true
 	if err := r.checkpoint(); err != nil || r.journalDamage == nil {
 		return err
 	}
@@ -84,6 +89,17 @@ func (r *repairer) run(wounded []woundedSegment) error {
 	}
 	r.sync()
 	return cmp.Or(load(&r.failed), r.syncDir("."))
+}
+
+func (r *repairer) addLosses(to *Rollback) {
+	if r.journalDamage != nil {
+		to.LostCommits, to.KeepOffsets = true, false
+	}
+	for _, loss := range r.report.Losses {
+		to.DamagedTopics = append(to.DamagedTopics, loss.Topic)
+	}
+	slices.Sort(to.DamagedTopics)
+	to.DamagedTopics = slices.Compact(to.DamagedTopics)
 }
 
 // keepWhole gives a file that is about to be removed a second name, which takes
@@ -122,7 +138,7 @@ func (r *repairer) keepLaterCommits() error {
 			sizes[seg.name] = seg.size
 		}
 	}
-	for _, name := range []string{checkpointName, journalName(0), journalName(1)} {
+	for _, name := range []string{checkpointName, r.head.body.name(), journalName(0), journalName(1)} {
 		err = errors.Join(err, r.keepCopy(name, 0))
 	}
 	for _, base := range slices.Sorted(maps.Keys(found)) {
@@ -146,13 +162,12 @@ func (r *repairer) salvage(old woundedSegment) error {
 		if err := out.copyFrom(old.segment, position, w.from.position); err != nil {
 			return err
 		}
-		fillers, err := l.fillers(w.from.offset, w.to.offset, old.newest())
-		for _, b := range fillers {
-			err = cmp.Or(err, out.add(b))
+		for _, b := range l.fillers(w.from.offset, w.to.offset, old.newest()) {
+			if err := out.add(b); err != nil {
+				return err
+			}
 		}
-		if position = w.to.position; err != nil {
-			return err
-		}
+		position = w.to.position
 	}
 	if err := cmp.Or(out.copyFrom(old.segment, position, old.size), out.finish()); err != nil {
 		return err
@@ -162,26 +177,23 @@ func (r *repairer) salvage(old woundedSegment) error {
 		l.roll(r.nowMs())
 	}
 	l.segments[slices.Index(l.segments, old.segment)] = l.segmentOnDisk(out.seg.summary)
-	old.drop()
+	old.drop(&r.dropped)
 	return nil
 }
 
 // fillers stand in for the offsets in [from, to). Readers need the abort markers,
 // or they would take their producers' later records for aborted too, and a batch
 // at the end to carry them over the gap.
-func (l *Log) fillers(from, to, timestamp int64) (batches []kafkawire.Batch, err error) {
+func (l *Log) fillers(from, to, timestamp int64) (batches []kafkawire.Batch) {
 	for _, a := range endingFrom(l.producers.aborted, from) {
 		if a.markerOffset < to {
 			marker := kafkawire.BuildMarker(a.ProducerID, max(l.producers.describe(a.ProducerID).Epoch, 0), false, 0, timestamp)
-			marker.Place(a.markerOffset, LeaderEpoch)
+			marker.Place(a.markerOffset, l.EpochAt(a.markerOffset))
 			batches, from = append(batches, marker), a.markerOffset+1
 		}
 	}
 	if from < to {
-		empty := kafkawire.BuildBatch(nil, kafkawire.NoProducer, kafkawire.Record{Timestamp: timestamp})
-		empty.Place(to-1, LeaderEpoch)
-		empty, err = empty.Filter(storedLimit, 0, func(kafkawire.Record) bool { return false })
-		batches = append(batches, empty)
+		batches = append(batches, emptyBatch(to-1, l.EpochAt(to-1), timestamp))
 	}
-	return batches, err
+	return batches
 }

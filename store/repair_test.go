@@ -57,6 +57,10 @@ func damageFile(mem *disk.Mem, name string, try int, rng *rand.Rand) {
 	default:
 		flipBit(mem, name, rng.Int64N(used), rng.IntN(8))
 	}
+	makeDurable(mem)
+}
+
+func makeDurable(mem *disk.Mem) {
 	for name := range allFiles(mem) {
 		f, _ := mem.Open(name, false)
 		_, _, _ = f.Sync(), mem.SyncDir("."), mem.SyncDir(segmentDir)
@@ -76,10 +80,11 @@ func TestRepairDropsOnlyWhatVerifyReports(t *testing.T) {
 				return nil
 			})
 			report, err := verify(mem, tinyOptions())
-			if name == checkpointName && isDamage(err) {
-				continue
-			} else if err != nil {
+			if err != nil {
 				t.Fatalf("damage %d to %s: %v", try, name, err)
+			}
+			if strings.HasPrefix(name, checkpointName) && (report.Damaged() || len(report.Copies) != 1) {
+				t.Fatalf("damage %d to %s gave %v", try, name, report)
 			}
 			if strings.HasSuffix(name, ".index") && (report.Damaged() || !slices.Equal(report.Indexes, []string{name})) {
 				t.Fatalf("damage %d to %s gave %v", try, name, report)
@@ -116,11 +121,13 @@ func checkRepaired(t *testing.T, mem *disk.Mem, report *Report, want map[string]
 		t.Fatalf("after repairing\n%v\nthere is\n%v\n%v", report, after, err)
 	}
 	s := openStepped(t, mem, tinyOptions())
+	if r := s.Rollback(); (r != nil) != report.Damaged() || r.WentBack() != (report.Journal != nil) {
+		t.Fatalf("repairing\n%v\nleaves the rollback %+v", report, r)
+	}
 	got := dataBatches(t, s.Store)
 	for topic, batches := range want {
-		bounds, _ := s.log(topic).Bounds()
 		for offset, b := range batches {
-			lost := report.Journal != nil && offset >= bounds.End || slices.ContainsFunc(report.Losses, func(l Loss) bool {
+			lost := report.Journal != nil && offset >= checkpointedOffsets || slices.ContainsFunc(report.Losses, func(l Loss) bool {
 				return l.Topic == topic && l.Start <= offset && offset < l.End
 			})
 			if found, ok := got[topic][offset]; ok && found != b || !ok && !lost {
@@ -158,7 +165,8 @@ func TestRepairKeepsAbortMarkers(t *testing.T) {
 
 func TestBackupIsWholeOrRefused(t *testing.T) {
 	from, s := filledDisk(t)
-	to, want, rng := disk.NewMem(), describe(s.Store), rand.New(rand.NewPCG(1, 2))
+	to, rng := disk.NewMem(), rand.New(rand.NewPCG(1, 2))
+	want := strings.Replace(describe(s.Store), "map[]", `map[rollback:{"restored":true}]`, 1)
 	to.SetHook(func(op disk.Op, name string) error {
 		if _, started := allFiles(to)[segmentDir+"/"+unfinishedName]; !started || op == disk.OpSyncDir {
 			return nil
@@ -207,5 +215,44 @@ func TestPinnedSegmentsOutliveTheirTopic(t *testing.T) {
 			t.Fatalf("found %v, want %d files", files, want)
 		}
 		pinned.Close()
+	}
+}
+
+func TestRepairRescuesLaterBatchesOutsideTransactions(t *testing.T) {
+	mem, s := filledDisk(t)
+	l, at := s.log("b"), s.journal.next
+	s.add(l, plainBatch(1)) // Offset 12, in the damaged commit.
+	s.add(l, plainBatch(2))
+	s.add(l, producerBatch(kafkawire.Producer{ID: 1, Transactional: true}, 1, 3))
+	s.add(l, kafkawire.BuildMarker(1, 0, true, 0, testNowMs))
+	s.add(l, plainBatch(2000))
+	s.seal()
+	want := dataBatches(t, s.Store)["b"]
+	flipBit(mem, s.journal.file(at).name, at.position()+frameHeaderBytes+5, 0)
+	if report, err := repair(mem, tinyOptions()); err != nil || report.Rescued != 2 {
+		t.Fatalf("got %v, %v", report, err)
+	}
+	for _, lost := range []int64{12, 14, 15} {
+		delete(want, lost)
+	}
+	if got := dataBatches(t, openStepped(t, mem, tinyOptions()).Store)["b"]; !maps.Equal(got, want) {
+		t.Fatalf("got the offsets %v", slices.Sorted(maps.Keys(got)))
+	}
+}
+
+func TestLostJournalCostsNoCompactedRecord(t *testing.T) {
+	c := newCompactedLog(t, nil)
+	c.put("a=1 b=1", "a=2", "z=1")
+	if err := c.checkpoint(); err != nil {
+		t.Fatal(err)
+	}
+	if err := c.l.compact(); err != nil {
+		t.Fatal(err)
+	}
+	c.commit()
+	c.reclaim()
+	_ = c.mem.Remove(c.journal.file(c.journal.next).name)
+	if report, err := repair(c.mem, c.opts); err != nil || len(report.Losses) > 0 {
+		t.Fatalf("got %v, %v", report, err)
 	}
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/kafkawire"
@@ -18,6 +19,8 @@ type Policy struct {
 	Delete         bool
 	Retention      time.Duration
 	RetentionBytes int64
+	// ByArrival counts Retention from when records arrived, whatever their timestamps.
+	ByArrival bool
 
 	// Compact drops records that a later one of the same key has replaced, those
 	// of aborted transactions and those without a key. A tombstone goes
@@ -51,6 +54,9 @@ func (l *Log) needsRoll(b kafkawire.Batch, nowMs int64) bool {
 	if seg == nil || seg.size == 0 {
 		return seg == nil
 	}
+	if seg.end < l.next {
+		return true // A gap lies between.
+	}
 	age := nowMs - seg.createdMs
 	if seg.firstTimestamp >= 0 {
 		age = max(age, b.MaxTimestamp()-seg.firstTimestamp)
@@ -58,48 +64,99 @@ func (l *Log) needsRoll(b kafkawire.Batch, nowMs int64) bool {
 	return seg.size+int64(len(b)) > p.SegmentBytes || age > p.SegmentAge.Milliseconds()
 }
 
-// retainFrom returns the offset that the policy would have the log start at.
-func (l *Log) retainFrom(nowMs int64) (offset int64, moves bool) {
+// lateGrace is how long a batch stays that had expired when it arrived. Kafka looks
+// for expired segments this often, and programs have come to rely on the delay.
+const lateGrace = 5 * time.Minute
+
+// hasExpired reports whether a client's batch is older than the policy keeps any.
+func (p *Policy) hasExpired(b kafkawire.Batch, nowMs int64) bool {
+	if !p.Delete || p.ByArrival || p.Retention < 0 || b.Control() {
+		return false
+	}
+	stamp := b.MaxTimestamp()
+	if !b.LogAppendTime() {
+		stamp = min(stamp, b.BaseTimestamp())
+	}
+	return stamp >= 0 && nowMs-stamp > p.Retention.Milliseconds()
+}
+
+func (l *Log) arrivedLate(nowMs int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lateMs = nowMs
+	l.noteChange()
+}
+
+func (l *Log) tooOldLocked(seg *segment, p *Policy, nowMs int64) bool {
+	if p.Retention < 0 {
+		return false
+	}
+	if p.ByArrival {
+		return nowMs-seg.modifiedMs > p.Retention.Milliseconds()
+	}
+	// If the segment holds a late batch, that came no later than either of these.
+	inGrace := l.lateMs >= seg.createdMs && nowMs-min(l.lateMs, seg.modifiedMs) < lateGrace.Milliseconds()
+	return !inGrace && nowMs-seg.newest() > p.Retention.Milliseconds()
+}
+
+// retainFrom returns the offset that the policy would have the log start at, and
+// what goes with that. No segment does if the start stays.
+func (l *Log) retainFrom(nowMs int64) (offset int64, going expiry) {
 	p, size := l.currentPolicy(), l.Size()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, seg := range l.segments {
 		size -= seg.size
-		tooOld := p.Retention >= 0 && nowMs-seg.newest() > p.Retention.Milliseconds()
+		tooOld := l.tooOldLocked(seg, p, nowMs)
 		tooMuch := p.RetentionBytes >= 0 && size >= p.RetentionBytes
 		if !p.Delete || seg.end > l.durable || !tooOld && !tooMuch {
 			break
 		}
 		offset = seg.end
+		going.add(expiry{segments: 1, bytes: seg.size, byAge: tooOld, bySize: !tooOld})
 	}
-	return offset, offset > l.start
+	if offset <= l.start {
+		return l.start, expiry{}
+	}
+	return offset, going
 }
 
-// applyRetention submits the trims that are due, and frees what is idle.
+// applyRetention submits the trims that are due, and frees what is idle. Calls must not overlap.
 func (s *Store) applyRetention() {
-	now, expiry := s.nowMs(), s.producerExpiry()
+	if s.trimming.Swap(true) {
+		return // The last pass is still at work, and this one would repeat it.
+	}
+	now, producerExpiry := s.nowMs(), s.producerExpiry()
 	var trims []Trim
-	for _, t := range s.Topics() {
-		for _, l := range t.Logs {
-			if offset, moves := l.retainFrom(now); moves {
-				trims = append(trims, Trim{l, offset})
-			}
-			s.writeMu.Lock()
-			l.mu.Lock()
-			l.producers.expire(now - expiry.Milliseconds())
-			l.recount()
-			for _, seg := range l.segments {
-				seg.coolLocked(now)
-			}
-			l.mu.Unlock()
-			s.writeMu.Unlock()
+	going := map[*Log]expiry{}
+	for l := range s.allLogs {
+		if offset, x := l.retainFrom(now); x.segments > 0 {
+			trims, going[l] = append(trims, Trim{l, offset}), x
 		}
+		l.expireProducers(now-producerExpiry.Milliseconds(), now)
+		l.mu.Lock()
+		for _, seg := range l.segments {
+			seg.coolLocked(now)
+		}
+		l.mu.Unlock()
 	}
-	// Small changes, so that each fits the room kept for a full disk. If one is
-	// refused, the next pass finds the same work.
-	for len(trims) > 0 {
-		n := min(len(trims), 256)
-		s.Submit(&Change{Trims: trims[:n], Done: func(error) {}})
-		trims = trims[n:]
+	s.trimInTurn(slices.Collect(slices.Chunk(trims, stepItems)), going)
+}
+
+// trimInTurn submits each change once the one before is done, so that writers get
+// in between. They are small, so that each fits the room kept for a full disk. If
+// one is refused, the next pass finds the same work.
+func (s *Store) trimInTurn(changes [][]Trim, going map[*Log]expiry) {
+	if len(changes) == 0 {
+		s.trimming.Store(false)
+		return
 	}
+	s.Submit(&Change{Trims: changes[0], Done: func(err error) {
+		for _, t := range changes[0] {
+			if err == nil {
+				s.expired.add(t.Log.topic, going[t.Log])
+			}
+		}
+		s.trimInTurn(changes[1:], going)
+	}})
 }

@@ -48,7 +48,7 @@ func (seg *segment) scan(from, to int64, whole bool, visit func(b kafkawire.Batc
 			return err
 		}
 		size := int64(b.Size())
-		if size < kafkawire.BatchHeaderBytes || size > min(to-position, MaxBatchBytes) || b.Magic() != 2 || b.LeaderEpoch() != LeaderEpoch {
+		if size < kafkawire.BatchHeaderBytes || size > min(to-position, MaxBatchBytes) || b.Magic() != 2 {
 			return seg.damaged(position, "a batch's header makes no sense")
 		}
 		if whole {

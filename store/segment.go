@@ -12,15 +12,10 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/sluice/sluice/internal/buffers"
 	"github.com/sluice/sluice/kafkawire"
 )
 
-const (
-	segmentDir = "segments"
-	// flushBytes is the size at which a tail is written to its file.
-	flushBytes = 96 << 10
-)
+const segmentDir = "segments"
 
 // segmentName never repeats for a segment that was once durable: log ids are
 // not reused, offsets only rise, and a rewrite has a higher generation.
@@ -99,6 +94,8 @@ type segment struct {
 	// linked says that the file's name is durable. It belongs to the holder of syncMu.
 	linked bool
 	loadMu sync.Mutex // Held while the index is read in.
+	// These belong to the writer: the segment is in Store.changed, and in Store.tails.
+	changed, listed bool
 
 	summary
 	tail []byte
@@ -137,47 +134,16 @@ func byName(a, b *segment) int { return strings.Compare(a.name, b.name) }
 
 func (seg *segment) indexName() string { return strings.TrimSuffix(seg.name, ".log") + ".index" }
 
-// flushed is how much of the segment its file has been given.
-func (seg *segment) flushed() int64 { return seg.size - int64(len(seg.tail)) }
-
 func (seg *segment) append(b kafkawire.Batch, placed bool, nowMs int64) {
-	s := seg.log.store
-	seg.index = seg.add(b, seg.index, s.opts.indexBytes)
+	seg.index = seg.add(b, seg.index, seg.log.store.opts.indexBytes)
 	seg.modifiedMs = nowMs
 	if placed {
 		// Only recovery finds a tail here, and that was synced with the batch.
-		seg.releaseTail()
+		seg.releaseTailLocked()
 		seg.onDisk = seg.size
 		return
 	}
-	s.tailBytes -= int64(cap(seg.tail))
-	seg.tail = append(buffers.Grow(seg.tail, len(b)), b...)
-	s.tailBytes += int64(cap(seg.tail))
-}
-
-func (seg *segment) releaseTail() {
-	if !seg.dropped {
-		seg.log.store.tailBytes -= int64(cap(seg.tail))
-	}
-	buffers.Put(seg.tail)
-	seg.tail = nil
-}
-
-// flush writes the tail to the file. It is for the writer.
-func (seg *segment) flush() error {
-	if len(seg.tail) == 0 {
-		return nil
-	}
-	err := seg.log.store.files.use(seg.name, true, func(f *openFile) error {
-		_, err := f.WriteAt(seg.tail, seg.flushed())
-		return err
-	})
-	if err == nil {
-		seg.log.mu.Lock()
-		defer seg.log.mu.Unlock()
-		seg.releaseTail()
-	}
-	return err
+	seg.growTailLocked(b)
 }
 
 // cutExcess gives back the room of a batch that was written and not appended. It is for the writer.
@@ -232,12 +198,30 @@ func (seg *segment) checkDigest(from, to, got, want int64) error {
 	return nil
 }
 
-// drop is called by the writer as it takes the segment out of its log.
-func (seg *segment) drop() {
+// drop is called by the writer as it takes the segment out of its log, and into a
+// list where it waits for its files to be removed.
+func (seg *segment) drop(into *[]*segment) {
 	s := seg.log.store
-	s.tailBytes -= int64(cap(seg.tail))
+	s.tailBytes.Add(-int64(cap(seg.tail)))
 	delete(s.dirty, seg)
-	seg.dropped, s.dropped = true, append(s.dropped, seg)
+	seg.dropped = true
+	*into = append(*into, seg)
+	if !seg.log.deleted {
+		seg.noteChange()
+	}
+}
+
+// unlessDropped runs a job on the segment's files, which are not removed meanwhile.
+func (seg *segment) unlessDropped(job func() error) error {
+	seg.log.mu.Lock()
+	if seg.dropped {
+		seg.log.mu.Unlock()
+		return nil
+	}
+	seg.readers++
+	seg.log.mu.Unlock()
+	defer seg.release()
+	return job()
 }
 
 // release ends a reader's hold.
@@ -248,7 +232,7 @@ func (seg *segment) removeIfUnused(change func()) {
 	change()
 	unused := seg.reclaimed && seg.readers == 0
 	if unused {
-		seg.releaseTail()
+		seg.releaseTailLocked()
 	}
 	if s := seg.log.store; unused || seg.readers == 0 && seg.loaded > 0 && s.loadedIndex.Load() > s.opts.loadedIndexEntries {
 		seg.unloadIndexLocked()

@@ -46,6 +46,8 @@ type transactor struct {
 	current   *transaction
 	// retry is the request under way, which a restart of the engine may see again.
 	retry func()
+	// mustBeFenced is set if the data has gone back since it got its producer.
+	mustBeFenced bool
 }
 
 const (
@@ -61,14 +63,21 @@ func (s *simulation) setUp() {
 		}
 	}
 	for i := 0; i < 3 && !s.t.Failed(); i++ {
-		ask(s, &kmsg.InitProducerIDRequest{Version: 4, ProducerID: -1, ProducerEpoch: -1}, nil, func(r *kmsg.InitProducerIDResponse) {
-			s.producerIDs = append(s.producerIDs, r.ProducerID)
-		})
+		s.addProducer()
 		s.drain()
 	}
 	for i := range 2 {
 		s.transactors = append(s.transactors, &transactor{id: fmt.Sprint("txn", i), kip890: i == 0, producer: kafkawire.NoProducer})
 	}
+}
+
+func (s *simulation) addProducer() {
+	ask(s, &kmsg.InitProducerIDRequest{Version: 4, ProducerID: -1, ProducerEpoch: -1}, nil, func(r *kmsg.InitProducerIDResponse) {
+		if r.ErrorCode == 0 {
+			s.granted(r.ProducerID, r.ProducerEpoch)
+			s.producerIDs = append(s.producerIDs, r.ProducerID)
+		}
+	})
 }
 
 func (s *simulation) act() {
@@ -78,6 +87,8 @@ func (s *simulation) act() {
 	}
 	p := topic.partitions[s.rng.IntN(len(topic.partitions))]
 	switch n := s.rng.IntN(100); {
+	case n < 2:
+		s.addProducer()
 	case n < 17:
 		s.produce(p, s.newBatch(p, kafkawire.NoProducer, "", nil), int16(s.rng.IntN(3)-1), nil, func(int16) {})
 	case n < 27 && topic.existence == present:
@@ -127,7 +138,7 @@ func (s *simulation) createTopic(policy string) {
 
 func (s *simulation) deleteTopic(t *topic) {
 	s.note("delete %s", t.name)
-	t.existence, s.administering = inDoubt, true
+	t.existence, t.deletionAsked, s.administering = inDoubt, true, true
 	req := &kmsg.DeleteTopicsRequest{Version: 5, TimeoutMillis: 1000, TopicNames: []string{t.name}}
 	ask(s, req, func() { s.administering = false }, func(r *kmsg.DeleteTopicsResponse) {
 		if r.Topics[0].ErrorCode == 0 {
@@ -158,7 +169,7 @@ func (s *simulation) commitOffset() {
 	offset := s.offsetSent
 	s.note("commit offset %d", offset)
 	ask(s, &kmsg.OffsetCommitRequest{Version: 8, Group: offsetsGroup, Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{
-		{Topic: s.topics[0].name, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset, LeaderEpoch: -1}}},
+		{Topic: s.topics[0].name, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset, LeaderEpoch: -1, Metadata: new(fmt.Sprint(offset))}}},
 	}}, nil, func(r *kmsg.OffsetCommitResponse) {
 		if r.Topics[0].Partitions[0].ErrorCode == 0 {
 			s.offsetStored = max(s.offsetStored, offset)
@@ -258,6 +269,11 @@ func (s *simulation) reconnect() {
 // a fault of the disk it may try again; otherwise it gives its transaction up.
 func (s *simulation) outcome(x *transactor, code int16) bool {
 	x.busy = false
+	if x.mustBeFenced && code == 0 {
+		s.fail("torn: %s goes on although the data has gone back", x.id)
+	} else if x.mustBeFenced {
+		s.counts["fenced producers"]++
+	}
 	if (code == kerr.KafkaStorageError.Code || code == kerr.CoordinatorNotAvailable.Code) && s.chance(70) {
 		return false
 	}
@@ -297,10 +313,11 @@ func (s *simulation) transact(x *transactor, p *partition) {
 
 func (s *simulation) initTransactor(x *transactor) {
 	s.note("init %s", x.id)
-	x.producer, x.current = kafkawire.NoProducer, nil
+	x.producer, x.current, x.mustBeFenced = kafkawire.NoProducer, nil, false
 	req := &kmsg.InitProducerIDRequest{Version: 4, TransactionalID: &x.id, TransactionTimeoutMillis: 500 + s.rng.Int32N(4000), ProducerID: -1, ProducerEpoch: -1}
 	ask(s, req, nil, func(r *kmsg.InitProducerIDResponse) {
 		if s.outcome(x, r.ErrorCode) {
+			s.granted(r.ProducerID, r.ProducerEpoch)
 			x.producer, x.sequences = kafkawire.Producer{ID: r.ProducerID, Epoch: r.ProducerEpoch, Transactional: true}, map[*partition]int32{}
 		}
 	})
@@ -339,7 +356,9 @@ func (s *simulation) commitOffsetInTransaction(x *transactor) {
 	s.note("%s adds an offset to transaction %d", x.id, x.current.id)
 	req := &kmsg.TxnOffsetCommitRequest{
 		Version: 3, TransactionalID: x.id, Group: x.id, ProducerID: x.producer.ID, ProducerEpoch: x.producer.Epoch, Generation: -1,
-		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: s.topics[0].name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: x.current.id, LeaderEpoch: -1}}}},
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: s.topics[0].name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{
+			{Offset: x.current.id, LeaderEpoch: -1, Metadata: new(fmt.Sprint(x.current.id))},
+		}}},
 	}
 	if x.kip890 {
 		req.Version = 5

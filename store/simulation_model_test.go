@@ -22,6 +22,9 @@ type model struct {
 	// The group's offset lies between these, and only ever rises.
 	offsetStored, offsetSent int64
 	concluded                bool // No transaction is open.
+	// These are never forgotten, however far the data goes back.
+	grants map[kafkawire.Producer]bool
+	places map[string]*record
 }
 
 type existence int
@@ -33,9 +36,10 @@ const (
 )
 
 type topic struct {
-	name, policy string
-	existence    existence
-	partitions   []*partition
+	name, policy  string
+	existence     existence
+	deletionAsked bool
+	partitions    []*partition
 }
 
 type partition struct {
@@ -47,6 +51,8 @@ type partition struct {
 	// end is the highest high watermark known.
 	end                int64
 	trimmed, trimAsked int64
+	// goneBackFrom is the highest end that the partition had before a restore or a repair.
+	goneBackFrom int64
 }
 
 func (p *partition) String() string { return fmt.Sprint(p.topic.name, "/", p.index) }
@@ -84,6 +90,7 @@ func (s *simulation) acknowledged(r *record, offset int64, durable bool) {
 		p.buffered[offset] = r
 	}
 	if durable {
+		s.seenAt(r, offset)
 		p.reached(offset + 1)
 	}
 }
@@ -241,6 +248,7 @@ func (s *simulation) auditPartition(p *partition) {
 		{Topic: p.topic.name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Partition: p.index, CurrentLeaderEpoch: -1, Timestamp: -2}}},
 	}}, nil, func(r *kmsg.ListOffsetsResponse) { start = r.Topics[0].Partitions[0].Offset })
 	s.drain()
+	s.auditReader(p, start)
 	all, _ := s.readAll(p, start, false)
 	stable, last := s.readAll(p, start, true)
 	if s.t.Failed() {
@@ -273,7 +281,9 @@ func (s *simulation) auditPartition(p *partition) {
 	for _, offset := range slices.Sorted(maps.Keys(p.durable)) {
 		switch r := p.durable[offset]; {
 		case kept[r] || offset < min(start, p.trimAsked):
-		case offset < start && p.topic.policy == "expire" && time.Since(r.sent) > retention:
+		case p.goneBackFrom > 0 && (offset < p.trimAsked || p.topic.deletionAsked):
+			// A repair can lose a deletion, whose files are gone all the same.
+		case (offset < start || p.goneBackFrom > 0) && p.topic.policy == "expire" && time.Since(r.sent) > retention:
 			s.counts["expired records"]++
 			delete(p.durable, offset)
 		case p.topic.policy == "compact" && (latest[r.key] > offset || r.txn != nil):
@@ -288,9 +298,13 @@ func (s *simulation) auditPartition(p *partition) {
 	}
 }
 
+// storedOffset reads the commit's metadata, since a restore may move the offset itself.
 func (s *simulation) storedOffset(group string) (offset int64) {
 	ask(s, &kmsg.OffsetFetchRequest{Version: 7, Group: group, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: s.topics[0].name, Partitions: []int32{0}}}},
-		nil, func(r *kmsg.OffsetFetchResponse) { offset = r.Topics[0].Partitions[0].Offset })
+		nil, func(r *kmsg.OffsetFetchResponse) {
+			offset = -1
+			_, _ = fmt.Sscan(*r.Topics[0].Partitions[0].Metadata, &offset)
+		})
 	s.drain()
 	return offset
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/store/disk"
 )
@@ -44,7 +45,7 @@ func TestSimulation(t *testing.T) {
 	for _, event := range []string{
 		"power cuts", "kills", "crashes in recovery", "failed calls", "full disks", "duplicates", "commits", "aborts",
 		"offset commits", "deleted topics", "compacted records", "expired records", "lost buffered records",
-		"spilled compactions",
+		"spilled compactions", "restores", "repairs", "rescued batches", "fenced producers",
 	} {
 		if counts[event] == 0 {
 			t.Errorf("the workload led to no %s", event)
@@ -85,6 +86,10 @@ type simulation struct {
 	powerLost bool
 	meanwhile bool // Whether the step under way may be overlapped by a write.
 
+	backups []*moment
+	// wentBack is set until a start has dealt with a restore or a repair.
+	wentBack bool
+
 	model
 	clients
 }
@@ -98,10 +103,12 @@ type pendingRequest struct {
 func simulate(t *testing.T, seed uint64, counts map[string]int) (trace []string) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &simulation{t: t, seed: seed, rng: rand.New(rand.NewPCG(seed, 0)), counts: counts}
+		s.grants, s.places = map[kafkawire.Producer]bool{}, map[string]*record{}
 		s.options = store.Options{
 			JournalBytes: 4 << 10 << s.rng.IntN(4), DirectBytes: 300 + s.rng.IntN(1500),
 			TailBytes: 1 << 10 << s.rng.IntN(6), OpenFiles: 1 + s.rng.IntN(6), CompactionKeys: 2 + s.rng.IntN(8),
 		}
+		time.Sleep(time.Until(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))) // Epochs come from the clock.
 		s.start(disk.NewMem(), true)
 		s.setUp()
 		for i := 0; i < simulationSteps && !t.Failed(); i++ {
@@ -136,14 +143,22 @@ func (s *simulation) step() {
 		s.meanwhile = false
 	}
 	switch n := s.rng.IntN(1000); {
-	case n < 560:
+	case n < 540:
 		s.act()
+	case n < 550:
+		s.takeBackup()
+	case n < 557:
+		s.restore()
+	case n < 560:
+		s.repairJournal()
 	case n < 650:
 		run("write", s.driver.Write)
 	case n < 680:
 		run("sync", s.driver.Sync)
 	case n < 860:
 		run("commit", s.driver.Commit)
+	case n < 865:
+		run("flush", s.driver.Flush)
 	case n < 880:
 		run("checkpoint", s.driver.Checkpoint)
 	case n < 905:
@@ -291,7 +306,7 @@ func (s *simulation) start(mem *disk.Mem, faults bool) {
 			s.crashIn = 1 + s.rng.IntN(14)
 		case n < 38:
 			s.failIn = 1 + s.rng.IntN(14)
-		case n < 45 && len(s.topics) > 0:
+		case n < 45 && len(s.topics) > 0 && !s.wentBack:
 			mem.SetCapacity(mem.Used()) // Recovery must need no room.
 		}
 		mem.SetHook(s.onDisk)
@@ -301,16 +316,20 @@ func (s *simulation) start(mem *disk.Mem, faults bool) {
 		go func() {
 			var err error
 			s.engine, err = embedded.Open(mem, opts)
+			if err == nil && s.wentBack {
+				err = s.engine.FinishRollback(s.t.Context())
+			}
 			opened <- err
 		}()
 		for synctest.Wait(); len(opened) == 0; synctest.Wait() {
 			s.driver.Commit()
+			time.Sleep(50 * time.Millisecond) // A start may wait for the clock.
 		}
 		err := <-opened
 		if s.wreck != nil {
 			s.counts["crashes in recovery"]++
 		} else if err == nil && !s.driver.Failed() {
-			s.crashIn, s.failIn = 0, 0
+			s.crashIn, s.failIn, s.wentBack = 0, 0, false
 			return
 		} else if !s.injected {
 			s.fail("the engine does not start: %v", err)

@@ -15,6 +15,7 @@ type snapshot struct {
 	*Store
 	// journalDamage, if set, is why the state may lack the latest commits.
 	journalDamage error
+	found         *survey
 }
 
 // snapshotAttempts is how often a running server's checkpoints may spoil a snapshot.
@@ -26,16 +27,14 @@ func takeSnapshot(dir disk.FS, opts Options) (*snapshot, error) {
 	for range snapshotAttempts {
 		v := &snapshot{Store: newStore(dir, opts)}
 		v.readOnly = true
-		state, err := v.readCheckpoint()
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, v.damage(checkpointName, 0, "the file is missing")
-		} else if err != nil {
+		head, same, err := v.readHead()
+		if err != nil {
 			return nil, err
 		}
-		err = v.load(state)
-		// The journal is overwritten only after the checkpoint has been replaced.
-		after, rereadErr := v.readCheckpoint()
-		spoiled := rereadErr == nil && !bytes.Equal(state, after)
+		err = v.load(head, same)
+		// The journal is overwritten, and a body removed, only after the head has been replaced.
+		after, _, rereadErr := newStore(dir, opts).readHead()
+		spoiled := rereadErr == nil && !bytes.Equal(head, after)
 		if err = cmp.Or(rereadErr, err); err == nil && !spoiled {
 			return v, nil
 		}
@@ -46,19 +45,20 @@ func takeSnapshot(dir disk.FS, opts Options) (*snapshot, error) {
 	return nil, errors.New("the server replaces its journal faster than it can be read; raise storage.journal_bytes")
 }
 
-func (v *snapshot) load(state []byte) error {
-	secret, err := v.decodeCheckpoint(state)
-	if err != nil {
+func (v *snapshot) load(head []byte, same bool) error {
+	if err := v.loadCheckpoint(head, same); err != nil {
 		return err
 	}
-	if v.journalDamage = v.openJournal(secret); v.journalDamage != nil && !isDamage(v.journalDamage) {
+	v.journalDamage = v.openJournal(v.head.secret)
+	if v.journalDamage != nil && !isDamage(v.journalDamage) {
 		return v.journalDamage
 	}
-	found, err := v.journal.survey(v.checkpointed)
+	found, err := v.journal.survey(v.head.at)
 	if found == nil {
 		return err
 	}
 	v.journalDamage = cmp.Or(v.journalDamage, err)
+	v.found = found
 	return v.replay(found)
 }
 

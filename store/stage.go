@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 
+	"github.com/sluice/sluice/internal/gap"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store/disk"
 )
@@ -13,7 +14,7 @@ func (s *Store) stage(c *Change, now int64) error {
 	if err := load(&s.failed); err != nil {
 		return err
 	}
-	if err := load(&s.stalled); err != nil && c.addsRecords() {
+	if err := load(&s.stalled); err != nil && (c.addsRecords() || c.Epochs != nil) {
 		return err
 	}
 	n := s.journalBytes(c)
@@ -22,6 +23,9 @@ func (s *Store) stage(c *Change, now int64) error {
 	}
 	if err := s.journal.reserve(n, c.freesRoom()); err != nil {
 		return err
+	}
+	if c.Epochs != nil {
+		s.stageEntry(entry{kind: entryEpochs, epochs: *c.Epochs})
 	}
 	for _, id := range c.DeleteTopics {
 		s.stageEntry(entry{kind: entryDeleteTopic, topic: TopicSpec{ID: id}})
@@ -42,7 +46,7 @@ func (s *Store) stage(c *Change, now int64) error {
 		a.Err = s.stageAppend(a, now)
 	}
 	if c.freesRoom() {
-		s.wakeKeeper.send()
+		s.wakeReclaimer.send()
 	}
 	return nil
 }
@@ -53,7 +57,7 @@ func (s *Store) stageEntry(e entry) {
 }
 
 func (s *Store) stageAppend(a *Append, now int64) error {
-	l, b := a.Log, a.Batch
+	l, b, epochs := a.Log, a.Batch, s.Epochs()
 	if l.deleted {
 		return ErrDeleted
 	}
@@ -62,7 +66,7 @@ func (s *Store) stageAppend(a *Append, now int64) error {
 		if err := load(&l.offline); err != nil {
 			return err
 		}
-		original, err := l.producers.check(b)
+		original, err := l.producers.check(b, gap.End(epochs.Gap))
 		if err != nil {
 			return err
 		}
@@ -84,7 +88,7 @@ func (s *Store) stageAppend(a *Append, now int64) error {
 	if l.needsRoll(b, now) {
 		s.stageEntry(entry{kind: entryRoll, logID: l.id, timeMs: now})
 	}
-	b.Place(l.next, LeaderEpoch)
+	b.Place(l.next, epochs.Current)
 	e := entry{kind: entryBatch, logID: l.id, timeMs: now, batch: b}
 	if s.isDirect(b) {
 		seg := l.active()
@@ -95,6 +99,9 @@ func (s *Store) stageAppend(a *Append, now int64) error {
 		e.kind, e.offset, e.position, e.batch = entryPlaced, seg.base, seg.size, b[:kafkawire.BatchHeaderBytes]
 	}
 	s.stageEntry(e)
+	if now > l.lateMs && l.currentPolicy().hasExpired(b, now) {
+		s.stageEntry(entry{kind: entryLate, logID: l.id, timeMs: now})
+	}
 	s.unsynced.bytes += int64(len(b))
 	a.BaseOffset, a.Timestamp = b.BaseOffset(), b.MaxTimestamp()
 	l.promise(a.buffered)

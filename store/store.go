@@ -35,7 +35,8 @@ type Options struct {
 	// DirectBytes is the size from which a batch skips the journal and costs a
 	// sync of its own segment instead (128 KiB).
 	DirectBytes int
-	// TailBytes bounds the batches that wait in memory for their segments (16 MiB).
+	// TailBytes is how much may wait in memory before it is written to the segments
+	// (16 MiB). At twice that, writers wait.
 	TailBytes int64
 	// OpenFiles bounds the segment files kept open while idle (512).
 	OpenFiles int
@@ -53,6 +54,9 @@ type Options struct {
 	// stepBytes is how much of the queue the writer takes at a time. Clients are
 	// thus answered as a backlog is written, and can send more meanwhile.
 	stepBytes int
+	// journalSlack is how far past twice JournalBytes the journal may grow during a
+	// slow checkpoint, before writers wait for that.
+	journalSlack int64
 	// Past loadedIndexEntries, an index that was read in is freed after each use.
 	loadedIndexEntries int64
 	// A test that must be repeatable works on one file at a time, and has the store
@@ -74,6 +78,7 @@ func (o Options) withDefaults() Options {
 	o.indexBytes = cmp.Or(o.indexBytes, 64<<10)
 	o.blockBytes = cmp.Or(o.blockBytes, 4096)
 	o.stepBytes = cmp.Or(o.stepBytes, 8<<20)
+	o.journalSlack = cmp.Or(o.journalSlack, 1<<30)
 	o.loadedIndexEntries = cmp.Or(o.loadedIndexEntries, 1<<19)
 	o.MaxProducers = cmp.Or(o.MaxProducers, 500_000)
 	o.MaxAborted = cmp.Or(o.MaxAborted, 1_000_000)
@@ -93,6 +98,10 @@ type Store struct {
 	// readOnly is for looking at a directory that may be in use. Nothing is written.
 	readOnly    bool
 	loadedIndex atomic.Int64
+	// These say what Open found: no store, one in format 1, and files that it did
+	// without because they are kept twice.
+	created, format1 bool
+	damagedCopies    []error
 
 	// failed is set for good by a failed sync; stalled, until writes work again.
 	failed, stalled atomic.Pointer[error]
@@ -107,24 +116,44 @@ type Store struct {
 	logs      map[int64]*Log
 	nextLogID int64
 	unsynced  commit
-	tailBytes int64
-	census    census                // Of all logs.
-	crowded   bool                  // Whether a limit on the census has been logged.
+	census    census // Of all logs.
+	crowded   bool   // Whether a limit on the census has been logged.
+	refusals  map[refusalKey]refusal
 	dirty     map[*segment]struct{} // Appended to since the last checkpoint.
+	tails     []*segment            // Those that may have a tail.
 	dropped   []*segment            // Out of their logs, and waiting for reclaim.
+	// replaced has the segments that compaction has dropped. They wait for a checkpoint
+	// first, so that damage to the journal cannot cost their records.
+	replaced      []*segment
+	replacedBytes int64
+	// changed queues the parts for the next checkpoint.
+	changed     []part
+	changedKeys map[part]struct{}
+	// Changing these takes writeMu too.
+	tailBytes atomic.Int64
+	epochs    atomic.Pointer[Epochs]
 
 	topicsMu sync.Mutex // Changing topics takes writeMu as well.
 	topics   map[TopicID]*Topic
 
-	syncMu sync.Mutex
+	syncMu  sync.Mutex
+	flushMu sync.Mutex // Held by flushTails.
 
 	checkpointMu sync.Mutex
-	checkpointed lsn // Where the checkpoint on disk has recovery start.
+	// head is the latest checkpoint's. While headUnsaved, one of its files may hold
+	// another. bodyStale says that the next checkpoint must start a new body.
+	head                   head
+	headUnsaved, bodyStale bool
 
-	wakeCommitter, wakeWriter, wakeKeeper signal
-	stop                                  context.CancelFunc
-	stopping                              <-chan struct{}
-	workers                               sync.WaitGroup
+	trimming atomic.Bool // Set from the start of a pass of retention until its trims are done.
+	expired  retentionLog
+
+	wakeCommitter, wakeWriter                    signal
+	wakeCheckpointer, wakeFlusher, wakeReclaimer signal
+
+	stop     context.CancelFunc
+	stopping <-chan struct{}
+	workers  sync.WaitGroup
 }
 
 // signal wakes one goroutine; wake-ups that it has not yet seen count as one.
@@ -152,10 +181,12 @@ func Open(fs disk.FS, opts Options) (*Store, error) {
 	s.stop, s.stopping = stop, ctx.Done()
 	s.workers.Go(func() { s.onSignal(s.wakeCommitter, s.commitNext) })
 	s.workers.Go(func() { s.onSignal(s.wakeWriter, s.writeAhead) })
-	s.workers.Go(s.keepHouse)
-	s.workers.Go(s.compactPeriodically)
+	s.startHousekeeping()
 	return s, nil
 }
+
+// Created reports whether Open started a new store.
+func (s *Store) Created() bool { return s.created }
 
 // open starts no goroutine, so that tests can take every step themselves.
 func open(fs disk.FS, opts Options) (*Store, error) {
@@ -168,13 +199,17 @@ func open(fs disk.FS, opts Options) (*Store, error) {
 
 func newStore(fs disk.FS, opts Options) *Store {
 	opts = opts.withDefaults()
-	return &Store{
+	s := &Store{
 		fs: fs, opts: opts, files: newFileCache(fs, opts.OpenFiles),
 		table:  table{entries: map[string][]byte{}},
 		topics: map[TopicID]*Topic{}, logs: map[int64]*Log{}, dirty: map[*segment]struct{}{},
-		wakeCommitter: make(signal, 1), wakeWriter: make(signal, 1), wakeKeeper: make(signal, 1),
+		changedKeys: map[part]struct{}{}, refusals: map[refusalKey]refusal{},
+		wakeCommitter: make(signal, 1), wakeWriter: make(signal, 1),
+		wakeCheckpointer: make(signal, 1), wakeFlusher: make(signal, 1), wakeReclaimer: make(signal, 1),
 		stop: func() {},
 	}
+	s.epochs.Store(new(Epochs))
+	return s
 }
 
 func (s *Store) onSignal(wake signal, step func()) {
@@ -197,8 +232,11 @@ func (s *Store) Close() error {
 	s.stop()
 	s.workers.Wait()
 	s.commit()
-	s.reclaim()
+	s.expired.write(s.opts.Logger)
+	s.seal()    // After the checkpoint, a seal would leave a commit to replay.
+	s.reclaim() // The checkpoint may need the room.
 	err := s.checkpoint()
+	s.reclaim()
 	if errors.Is(err, ErrUnwritable) {
 		s.opts.Logger.Warn("stopping without a checkpoint; the journal holds every change", "error", err)
 		s.seal()

@@ -44,15 +44,30 @@ func (s *Store) Topics() []*Topic {
 	return topics
 }
 
+// allLogs yields the logs of Topics, in order.
+func (s *Store) allLogs(yield func(*Log) bool) {
+	for _, t := range s.Topics() {
+		for _, l := range t.Logs {
+			if !yield(l) {
+				return
+			}
+		}
+	}
+}
+
 // putTopic touches no file: a partition gets its first segment with its first batch.
 func (s *Store) putTopic(spec TopicSpec) {
 	t := &Topic{ID: spec.ID, Name: spec.Name, Config: spec.Config}
 	if old := s.topics[spec.ID]; old != nil {
 		t.Logs = slices.Clone(old.Logs)
 	}
+	s.noteKeyChange(topicPart(t.ID))
 	for len(t.Logs) < spec.Partitions {
-		s.addLog(t, s.nextLogID)
+		l := s.addLog(t, s.nextLogID)
 		s.nextLogID++
+		if epoch := s.Epochs().Gap; epoch > 0 {
+			l.skip(epoch)
+		}
 	}
 	s.topicsMu.Lock()
 	defer s.topicsMu.Unlock()
@@ -70,6 +85,7 @@ func (s *Store) deleteTopic(id TopicID) {
 	if t == nil {
 		return
 	}
+	s.noteKeyChange(topicPart(id))
 	for _, l := range t.Logs {
 		delete(s.logs, l.id)
 		l.delete()

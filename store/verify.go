@@ -23,9 +23,13 @@ func (t Totals) String() string {
 // Report is what a check of a data directory found.
 type Report struct {
 	Totals
-	// Journal, if set, is damage to the journal. A repair drops the commits from there on.
+	// Journal, if set, is damage to the journal. A repair drops the commits from there on,
+	// but for the batches that it can rescue, which it counts in Rescued.
 	Journal error
+	Rescued int
 	Losses  []Loss
+	// Copies is the damage to files of the checkpoint that have a sound twin.
+	Copies []error
 	// Indexes names the index files that the server will have to rebuild.
 	Indexes []string
 	// Kept names the files in which a repair has left the originals.
@@ -47,10 +51,16 @@ func (r *Report) Damaged() bool { return r.Journal != nil || len(r.Losses) > 0 }
 func (r *Report) String() string {
 	var w strings.Builder
 	if r.Journal != nil {
-		fmt.Fprintf(&w, "lost: any commits after the damage, whose offsets would be given out again: %v\n", r.Journal)
+		fmt.Fprintf(&w, "lost: any commits after the damage, apart from readable records outside transactions: %v\n", r.Journal)
+	}
+	if r.Rescued > 0 {
+		fmt.Fprintf(&w, "rescued: %d batches of the commits after the damage\n", r.Rescued)
 	}
 	for _, l := range r.Losses {
 		fmt.Fprintf(&w, "lost: offsets %d to %d of partition %d of %s: %v\n", l.Start, l.End-1, l.Partition, l.Topic, l.Cause)
+	}
+	for _, damage := range r.Copies {
+		fmt.Fprintf(&w, "harmless: %v; a start or a repair replaces it from its twin\n", damage)
 	}
 	for _, name := range r.Indexes {
 		fmt.Fprintf(&w, "harmless: %s is damaged or missing, and will be rebuilt\n", name)
@@ -63,7 +73,7 @@ func (r *Report) String() string {
 
 // Verify reads every byte that a data directory needs, and changes nothing. The
 // directory may be in use. An error says that it could not be checked at all,
-// which damage to the checkpoint causes.
+// which damage to both copies of the checkpoint causes.
 func Verify(path string) (*Report, error) {
 	dir, err := pin(path)
 	if err != nil {
@@ -105,7 +115,7 @@ type woundedSegment struct {
 }
 
 func (v *snapshot) examine() (r *Report, wounded []woundedSegment, err error) {
-	r = &Report{Totals: v.totals(), Journal: v.journalDamage}
+	r = &Report{Totals: v.totals(), Journal: v.journalDamage, Copies: v.damagedCopies}
 	for _, t := range v.Topics() {
 		for _, l := range t.Logs {
 			for _, seg := range l.segments {

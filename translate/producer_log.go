@@ -22,7 +22,7 @@ import (
 // id in 8 big-endian bytes. Its value is producerFormat and then producerState
 // as JSON, or null for a producer that has been forgotten.
 const (
-	producerTopic  = engine.ReservedPrefix + "producers"
+	producerTopic  = engine.ProducersName
 	producerFormat = 1
 )
 

@@ -131,7 +131,7 @@ func (e *Engine) publish(t *store.Topic) error {
 	}
 	policy := &store.Policy{
 		SegmentBytes: s.SegmentBytes, SegmentAge: s.SegmentAge,
-		Delete: s.Delete, Retention: s.Retention, RetentionBytes: s.RetentionBytes,
+		Delete: s.Delete, Retention: s.Retention, RetentionBytes: s.RetentionBytes, ByArrival: !s.RetentionChosen,
 		Compact: s.Compact, DeleteRetention: s.DeleteRetention, MinCleanableRatio: s.MinCleanableRatio,
 		MinCompactionLag: s.MinCompactionLag, MaxCompactionLag: s.MaxCompactionLag,
 	}

@@ -19,7 +19,9 @@ func (e *Engine) openCoordinators() (err error) {
 	if err != nil {
 		return err
 	}
-	e.txns, err = txn.Open(txn.Options{Ledger: view, Partitions: view, Offsets: e.groups, Config: e.opts.Transactions, Logger: e.opts.Logger})
+	e.txns, err = txn.Open(txn.Options{
+		Ledger: view, Partitions: view, Offsets: e.groups, Config: e.opts.Transactions, FirstProducerID: firstProducerID, Logger: e.opts.Logger,
+	})
 	return err
 }
 
@@ -36,11 +38,18 @@ func (c *call) groupRequest() (kmsg.Response, error) {
 
 func (c *call) transactionRequest() (kmsg.Response, error) { return c.txns.Handle(c.ctx, c.Body) }
 
+// submitForCoordinator submits a change whose Done takes a coordinator's lock.
+func (e *Engine) submitForCoordinator(c *store.Change) {
+	done := c.Done
+	c.Done = func(err error) { e.callbacks.Go(func() { done(err) }) }
+	e.store.Submit(c)
+}
+
 // coordinatorView is the engine as the coordinators' interfaces describe it.
 type coordinatorView struct{ e *Engine }
 
 func (v coordinatorView) Commit(records []ledger.Record, done func(error)) {
-	v.e.store.Submit(&store.Change{Records: records, Done: done})
+	v.e.submitForCoordinator(&store.Change{Records: records, Done: done})
 }
 
 func (v coordinatorView) Scan(prefix string) iter.Seq2[string, []byte] { return v.e.store.Scan(prefix) }
@@ -86,5 +95,5 @@ func (v coordinatorView) CommitMarkers(m txn.Marker, partitions []txn.Partition,
 			change.Appends = append(change.Appends, store.Append{Log: l, Batch: marker})
 		}
 	}
-	v.e.store.Submit(change)
+	v.e.submitForCoordinator(change)
 }

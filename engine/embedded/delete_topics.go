@@ -88,7 +88,7 @@ func (e *Engine) findDeleted(d deletion, mentions map[deletion]int) (*topic, err
 // deleteTopic drops a topic and its committed offsets in one commit.
 func (e *Engine) deleteTopic(t *topic, done func(error)) {
 	e.groups.TopicDeleted(t.ID, func(records []ledger.Record, offsetsDone func(error)) {
-		e.store.Submit(&store.Change{DeleteTopics: []store.TopicID{t.ID}, Records: records, Done: func(err error) {
+		e.submitForCoordinator(&store.Change{DeleteTopics: []store.TopicID{t.ID}, Records: records, Done: func(err error) {
 			if err == nil {
 				e.catalog.set(t.ID, nil)
 			}

@@ -8,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/store"
 )
 
 // maxDescribedPartitions is the size of a page, as in Kafka.
@@ -57,7 +56,7 @@ func (c *call) describeTopicPartitions(req *kmsg.DescribeTopicPartitionsRequest)
 			start = min(int(cursor.Partition), len(t.Logs))
 		}
 		end := min(start+room, len(t.Logs))
-		described.TopicID, described.Partitions = t.ID, pagedPartitions(start, end)
+		described.TopicID, described.Partitions = t.ID, c.pagedPartitions(start, end)
 		resp.Topics, room = append(resp.Topics, described), room-(end-start)
 		if end < len(t.Logs) {
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: int32(end)}
@@ -73,10 +72,10 @@ func pagedTopic(name string, err error) kmsg.DescribeTopicPartitionsResponseTopi
 	return described
 }
 
-func pagedPartitions(start, end int) (partitions []kmsg.DescribeTopicPartitionsResponseTopicPartition) {
+func (e *Engine) pagedPartitions(start, end int) (partitions []kmsg.DescribeTopicPartitionsResponseTopicPartition) {
 	for i := start; i < end; i++ {
 		partitions = append(partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{
-			Partition: int32(i), LeaderID: engine.NodeID, LeaderEpoch: store.LeaderEpoch, Replicas: thisNode, ISR: thisNode,
+			Partition: int32(i), LeaderID: engine.NodeID, LeaderEpoch: e.leaderEpoch(), Replicas: thisNode, ISR: thisNode,
 			EligibleLeaderReplicas: []int32{}, LastKnownELR: []int32{},
 		})
 	}

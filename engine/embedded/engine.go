@@ -17,9 +17,11 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/engine/embedded/group"
 	"github.com/sluice/sluice/engine/embedded/txn"
+	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/store/disk"
@@ -40,6 +42,10 @@ type Options struct {
 	MaxPartitions int
 	// MaxDecompressedBytes bounds the records of one compressed batch.
 	MaxDecompressedBytes int
+
+	// Inspect is for a directory that is only being looked at, through an overlay. Nothing
+	// expires or is compacted, and the offsets stay as they are even after a restore.
+	Inspect bool
 
 	Store        store.Options
 	Groups       group.Config
@@ -65,6 +71,9 @@ type Engine struct {
 	configs  configs
 	groups   *group.Coordinator
 	txns     *txn.Coordinator
+	// callbacks runs what the coordinators do once a commit has ended. That takes their
+	// locks, which a listing or an expiry can hold for long, so the committer must not.
+	callbacks lane.Lane
 
 	// adminMu is held from deciding on a change of topics until it is in the catalog.
 	adminMu sync.Mutex
@@ -82,6 +91,10 @@ const codecBytes = 128 << 20
 func Open(fs disk.FS, opts Options) (*Engine, error) {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	opts.Store.Logger = opts.Logger
+	if opts.Inspect {
+		const never = 100 * 365 * 24 * time.Hour
+		opts.Store.RetentionInterval, opts.Groups.OffsetRetention, opts.Groups.OffsetRetentionCheckInterval = never, never, never
+	}
 	s, err := store.Open(fs, opts.Store)
 	if err != nil {
 		return nil, err
@@ -108,7 +121,14 @@ func (e *Engine) load() error {
 			return fmt.Errorf("topic %q: %w", t.Name, err)
 		}
 	}
-	return e.openCoordinators()
+	wentBack, err := e.beginRun()
+	if err != nil {
+		return err
+	}
+	if err := e.openCoordinators(); err != nil || !wentBack {
+		return err
+	}
+	return e.fenceProducers()
 }
 
 const clusterIDKey = "cluster-id"

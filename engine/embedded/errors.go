@@ -75,14 +75,3 @@ func messageOf(err error) *string {
 	}
 	return new(fmt.Sprintf("%.*s", maxMessageBytes, err.Error()))
 }
-
-// checkLeaderEpoch compares the epoch that a client believes in with ours (KIP-320).
-func checkLeaderEpoch(epoch int32) error {
-	switch {
-	case epoch == -1 || epoch == store.LeaderEpoch:
-		return nil
-	case epoch < store.LeaderEpoch:
-		return kerr.FencedLeaderEpoch
-	}
-	return kerr.UnknownLeaderEpoch
-}

@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -20,6 +19,10 @@ const (
 	// into the reply costs less than a sendfile of their own.
 	inlinePartitionBytes = 32 << 10
 	inlineReplyBytes     = 256 << 10
+
+	// kafkaGoFetch is the version that kafka-go's Reader sends. Given nothing but a
+	// batch without records, that reader goes back to offset 1 and repeats itself.
+	kafkaGoFetch = 10
 )
 
 // fetchPartition is one partition of a fetch, and what the last read of it found.
@@ -36,8 +39,9 @@ type fetchPartition struct {
 
 	log *store.Log
 	store.Slice
-	err      error
-	diverged bool
+	err error
+	// diverged is set if the client has read further in an epoch than the log goes.
+	diverged *kmsg.FetchResponseTopicPartitionDivergingEpoch
 }
 
 // partitionKey has the topic's name or its id, whichever the request's version uses.
@@ -68,6 +72,7 @@ func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 	}
 
 	resp.SessionID = session.id
+	c.session.bridged = slices.ContainsFunc(session.partitions, func(p *fetchPartition) bool { return p.Span != nil && p.Span.IsBridge() })
 	listed, inline := session.changed(), 0
 	inlineRoom, ok := c.reserveFetch(listed)
 	if !ok {
@@ -133,10 +138,10 @@ func (c *call) findFetched(req *kmsg.FetchRequest, p *fetchPartition) (*store.Lo
 	case req.Version < 15 && req.ReplicaID >= 0 || req.Version >= 15 && req.ReplicaState.ID >= 0:
 		return nil, kerr.NotLeaderForPartition // There are no followers.
 	}
-	if err := checkLeaderEpoch(max(p.leaderEpoch, -1)); err != nil {
+	if err := c.checkLeaderEpoch(max(p.leaderEpoch, -1)); err != nil {
 		return nil, err
 	}
-	if p.lastFetchedEpoch > store.LeaderEpoch {
+	if p.lastFetchedEpoch > c.leaderEpoch() {
 		return nil, kerr.OffsetOutOfRange
 	}
 	return l, nil
@@ -145,7 +150,7 @@ func (c *call) findFetched(req *kmsg.FetchRequest, p *fetchPartition) (*store.Lo
 // poll reads the partitions until the request is satisfied or its time is up.
 func (c *call) poll(req *kmsg.FetchRequest, partitions []*fetchPartition) error {
 	if req.MaxWaitMillis <= 0 || len(partitions) == 0 {
-		readPartitions(req, partitions)
+		c.readPartitions(req, partitions)
 		return nil
 	}
 	wake := make(chan struct{}, 1)
@@ -163,7 +168,7 @@ func (c *call) poll(req *kmsg.FetchRequest, partitions []*fetchPartition) error 
 	}()
 	deadline := time.NewTimer(time.Duration(req.MaxWaitMillis) * time.Millisecond)
 	defer deadline.Stop()
-	for expired := false; !readPartitions(req, partitions) && !expired; {
+	for expired := false; !c.readPartitions(req, partitions) && !expired; {
 		releaseSpans(partitions)
 		select {
 		case <-wake:
@@ -178,25 +183,35 @@ func (c *call) poll(req *kmsg.FetchRequest, partitions []*fetchPartition) error 
 
 // readPartitions reports whether waiting is over. The first batch found is taken
 // whatever its size, so that no record can block its consumer (KIP-74).
-func readPartitions(req *kmsg.FetchRequest, partitions []*fetchPartition) (ready bool) {
+func (c *call) readPartitions(req *kmsg.FetchRequest, partitions []*fetchPartition) (ready bool) {
 	total, limit := 0, min(int(req.MaxBytes), maxFetchBytes)
 	for _, p := range partitions {
-		p.Slice, p.diverged = store.Slice{}, false
-		if p.log != nil {
+		p.Slice, p.diverged = store.Slice{}, p.divergence()
+		if p.diverged != nil {
+			p.Bounds, p.err = p.log.Bounds()
+		} else if p.log != nil {
 			p.Slice, p.err = p.log.Read(store.Query{
 				Offset: p.offset, MaxBytes: max(min(int(p.maxBytes), limit-total), 0),
-				AtLeastOne: total == 0, Committed: req.IsolationLevel == 1,
+				AtLeastOne: total == 0, Committed: req.IsolationLevel == 1, SkipEmpty: req.Version == kafkaGoFetch,
 			})
 		}
-		if errors.Is(p.err, store.ErrOutOfRange) && p.lastFetchedEpoch >= 0 && p.offset > p.End {
-			p.err, p.diverged = nil, true
-		}
-		if p.Span != nil {
+		if p.Span != nil && (!p.Span.IsBridge() || !c.session.bridged) {
 			total += p.Span.Len()
 		}
-		ready = ready || p.err != nil || p.diverged || p.More
+		ready = ready || p.err != nil || p.diverged != nil || p.More
 	}
 	return ready || total >= min(int(req.MinBytes), limit)
+}
+
+func (p *fetchPartition) divergence() *kmsg.FetchResponseTopicPartitionDivergingEpoch {
+	if p.log == nil || p.lastFetchedEpoch < 0 {
+		return nil
+	}
+	epoch, end := p.log.EpochEnd(p.lastFetchedEpoch)
+	if p.offset <= end {
+		return nil
+	}
+	return &kmsg.FetchResponseTopicPartitionDivergingEpoch{Epoch: epoch, EndOffset: end}
 }
 
 // refusedUnread has the codes with which Kafka's list of aborted transactions is empty, not null.
@@ -213,8 +228,8 @@ func (p *fetchPartition) answer(req *kmsg.FetchRequest, records []byte) kmsg.Fet
 		return a
 	}
 	a.HighWatermark, a.LastStableOffset, a.LogStartOffset, a.RecordBatches = p.End, p.Stable, p.Start, records
-	if p.diverged {
-		a.DivergingEpoch.Epoch, a.DivergingEpoch.EndOffset = store.LeaderEpoch, p.End
+	if p.diverged != nil {
+		a.DivergingEpoch = *p.diverged
 	} else if req.IsolationLevel == 1 {
 		a.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(p.Aborted))
 		for i, aborted := range p.Aborted {

@@ -145,7 +145,7 @@ func (s *fetchSession) changed() (listed []*fetchPartition) {
 	var served []*fetchPartition
 	waiting := s.partitions[:0]
 	for _, p := range s.partitions {
-		if !s.incremental || p.Span != nil || p.err != nil || p.diverged || p.Bounds != p.sent {
+		if !s.incremental || p.Span != nil || p.err != nil || p.diverged != nil || p.Bounds != p.sent {
 			listed = append(listed, p)
 		}
 		if p.sent = p.Bounds; p.err != nil {

@@ -52,7 +52,7 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest) (*kmsg.ListOffsetsRespo
 			a := kmsg.NewListOffsetsResponseTopicPartition()
 			a.Partition, a.ErrorCode = rp.Partition, codeOf(err)
 			if err == nil && found != store.NotFound {
-				a.Offset, a.Timestamp, a.LeaderEpoch = found.Offset, found.Timestamp, store.LeaderEpoch
+				a.Offset, a.Timestamp, a.LeaderEpoch = found.Offset, found.Timestamp, l.EpochAt(found.Offset)
 			}
 			answers.Partitions = append(answers.Partitions, a)
 		}
@@ -70,7 +70,7 @@ func (c *call) listOffset(req *kmsg.ListOffsetsRequest, rp *kmsg.ListOffsetsRequ
 	}
 	bounds, err := l.Bounds()
 	if err == nil && req.Version >= 4 {
-		err = checkLeaderEpoch(rp.CurrentLeaderEpoch)
+		err = c.checkLeaderEpoch(rp.CurrentLeaderEpoch)
 	}
 	end := bounds.End
 	if req.IsolationLevel == 1 {

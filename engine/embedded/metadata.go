@@ -51,7 +51,7 @@ func (c *call) metadata(req *kmsg.MetadataRequest) (*kmsg.MetadataResponse, erro
 		resp.AuthorizedOperations = clusterOperations
 	}
 	add := func(name *string, id store.TopicID, t *topic, err error) {
-		described := describeTopic(name, id, t, err)
+		described := describeTopic(name, id, t, c.leaderEpoch(), err)
 		if req.IncludeTopicAuthorizedOperations && described.Topic != nil {
 			described.AuthorizedOperations = topicOperations
 		}
@@ -100,13 +100,13 @@ func invalidMetadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 		if t.Topic == nil {
 			t.Topic = new("")
 		}
-		resp.Topics = append(resp.Topics, describeTopic(t.Topic, t.TopicID, nil, kerr.InvalidRequest))
+		resp.Topics = append(resp.Topics, describeTopic(t.Topic, t.TopicID, nil, -1, kerr.InvalidRequest))
 	}
 	return resp
 }
 
 // describeTopic describes t or, if that is nil, reports ifMissing.
-func describeTopic(name *string, id store.TopicID, t *topic, ifMissing error) kmsg.MetadataResponseTopic {
+func describeTopic(name *string, id store.TopicID, t *topic, leaderEpoch int32, ifMissing error) kmsg.MetadataResponseTopic {
 	described := kmsg.NewMetadataResponseTopic()
 	if t == nil {
 		described.Topic, described.TopicID, described.ErrorCode = name, id, codeOf(ifMissing)
@@ -116,7 +116,7 @@ func describeTopic(name *string, id store.TopicID, t *topic, ifMissing error) km
 	described.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Logs))
 	for i := range t.Logs {
 		described.Partitions[i] = kmsg.MetadataResponseTopicPartition{
-			Partition: int32(i), Leader: engine.NodeID, LeaderEpoch: store.LeaderEpoch, Replicas: thisNode, ISR: thisNode,
+			Partition: int32(i), Leader: engine.NodeID, LeaderEpoch: leaderEpoch, Replicas: thisNode, ISR: thisNode,
 		}
 	}
 	return described

@@ -2,11 +2,9 @@ package embedded
 
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/sluice/sluice/store"
 )
 
-// offsetForLeaderEpoch knows one epoch, which ends where the log does.
+// offsetForLeaderEpoch tells a reader how much of what it read in an epoch the log still has.
 func (c *call) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest) (*kmsg.OffsetForLeaderEpochResponse, error) {
 	resp := kmsg.NewPtrOffsetForLeaderEpochResponse()
 	for _, rt := range req.Topics {
@@ -14,19 +12,18 @@ func (c *call) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest) (*kms
 		for _, rp := range rt.Partitions {
 			l, err := c.catalog.named(rt.Topic).log(rp.Partition)
 			if err == nil {
-				err = checkLeaderEpoch(rp.CurrentLeaderEpoch)
+				err = c.checkLeaderEpoch(rp.CurrentLeaderEpoch)
 			}
-			var bounds store.Bounds
 			if err == nil {
 				if err := c.settle(l); err != nil {
 					return nil, err
 				}
-				bounds, err = l.Bounds()
+				_, err = l.Bounds()
 			}
 			a := kmsg.NewOffsetForLeaderEpochResponseTopicPartition()
 			a.Partition, a.ErrorCode = rp.Partition, codeOf(err)
-			if err == nil && rp.LeaderEpoch == store.LeaderEpoch {
-				a.LeaderEpoch, a.EndOffset = store.LeaderEpoch, bounds.End
+			if err == nil && 0 <= rp.LeaderEpoch && rp.LeaderEpoch <= c.leaderEpoch() {
+				a.LeaderEpoch, a.EndOffset = l.EpochEnd(rp.LeaderEpoch)
 			}
 			answers.Partitions = append(answers.Partitions, a)
 		}

@@ -21,10 +21,14 @@ import (
 const quickBytes = 2 << 20
 
 func (e *Engine) isQuick(req *kmsg.ProduceRequest) bool {
-	work := 0
+	work, partitions := 0, 0
 	for i := range req.Topics {
 		rt := &req.Topics[i]
 		if t, _, _ := e.catalog.partition(req.Version >= 13, rt.TopicID, rt.Topic, 0); t != nil && t.settings.Recompress {
+			return false
+		}
+		partitions += len(rt.Partitions)
+		if partitions > widePartitions {
 			return false
 		}
 		for j := range rt.Partitions {
@@ -120,11 +124,14 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest, slow bool)
 	if transactional && e.submitTransactional(p) {
 		return
 	}
-	if len(p.targets) == 0 {
+	switch {
+	case len(p.targets) == 0:
 		p.finish(nil)
-		return
+	case len(p.targets) > widePartitions:
+		p.submitInPieces()
+	default:
+		e.store.Submit(&p.change)
 	}
-	e.store.Submit(&p.change)
 }
 
 // sentBatch finds one partition's batch, if the request allows for it.

@@ -25,7 +25,7 @@ func (e *Engine) submitTransactional(p *produceCall) (submitted bool) {
 				done(err)
 				p.finish(err)
 			}
-			e.store.Submit(&p.change)
+			e.submitForCoordinator(&p.change)
 		})
 		if codes == nil {
 			return true

@@ -20,6 +20,9 @@ type session struct {
 	// and those that may not.
 	slowProduces lane.Lane
 	fetches      fetchSessions
+	// bridged says that the last fetch was given the empty batch at the end of a gap.
+	// KafkaJS takes that for one offset, so the next is not worth cutting a poll short.
+	bridged bool
 }
 
 // Open implements engine.Engine.

@@ -52,13 +52,17 @@ func (s *machine) reload(lost changes, records iter.Seq2[string, []byte]) error 
 	return nil
 }
 
-func (s *machine) loadOffset(keyFields string, value []byte) error {
-	var key offsetKey
+func decodeOffset(keyFields string, value []byte) (key offsetKey, o *offset, err error) {
 	if err := decodeFields([]byte(keyFields), key.layout); err != nil {
-		return err
+		return key, nil, err
 	}
-	o := new(offset)
-	if err := decode(value, o.layout); err != nil {
+	o = new(offset)
+	return key, o, decode(value, o.layout)
+}
+
+func (s *machine) loadOffset(keyFields string, value []byte) error {
+	key, o, err := decodeOffset(keyFields, value)
+	if err != nil {
 		return err
 	}
 	s.sequence = max(s.sequence, o.sequence)

@@ -15,10 +15,9 @@ type Record = store.Record
 // and calls done once they are durable or have failed. It never blocks and
 // never calls done itself, so a caller may hold a lock to fix the order.
 //
-// The done functions run one at a time, in the order of the calls, on the
-// goroutine that syncs the disk: they may take a briefly held lock, and must
-// not wait for anything else. With no records, a commit costs no write, and
-// done says that everything committed before has finished.
+// The done functions run one at a time, in the order of the calls: they may take
+// a lock, and must not wait for another commit. With no records, a commit costs
+// no write, and done says that everything committed before has finished.
 //
 // A failure is either a full disk, after which nothing of the commit is stored
 // and later commits may succeed, or a broken one, after which none does.

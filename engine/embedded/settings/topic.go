@@ -30,7 +30,7 @@ var Topics = sorted(Table{
 	list("cleanup.policy", "delete", "a list of compact, delete, both or neither", validPolicies).broker("log.cleanup.policy").
 		doc("Whether old records are deleted, compacted by key, both or neither."),
 	int64From("retention.ms", 7*dayMs, -1).broker("log.retention.ms").
-		doc("A segment is deleted once its newest record is this old; -1 keeps it."),
+		doc("A segment is deleted once its newest record is this old; -1 keeps it. Until this is set, age counts from a record's arrival."),
 	int64From("retention.bytes", -1, math.MinInt64).broker("log.retention.bytes").
 		doc("Old segments are deleted while a partition would keep this many bytes; -1 sets no limit."),
 	int32From("segment.bytes", 1<<30, 1<<20).broker("log.segment.bytes").
@@ -124,8 +124,10 @@ type Topic struct {
 	// Retention and RetentionBytes set no limit if they are negative.
 	Retention      time.Duration
 	RetentionBytes int64
-	SegmentAge     time.Duration
-	SegmentBytes   int64
+	// RetentionChosen is false if Retention is only the default.
+	RetentionChosen bool
+	SegmentAge      time.Duration
+	SegmentBytes    int64
 
 	DeleteRetention   time.Duration
 	MinCompactionLag  time.Duration
@@ -182,6 +184,10 @@ func ResolveTopic(layers ...map[string]string) (Topic, error) {
 		TimestampAfterMaxMs:        v.int64("message.timestamp.after.max.ms"),
 		FlushMessages:              v.int64("flush.messages"),
 	}
+	t.RetentionChosen = slices.ContainsFunc(layers, func(layer map[string]string) bool {
+		_, set := layer["retention.ms"]
+		return set
+	})
 	for codec := kafkawire.Uncompressed; codec <= kafkawire.Zstd; codec++ {
 		if codec.String() == v["compression.type"] {
 			t.Recompress, t.Codec = true, codec

@@ -28,7 +28,7 @@ func TestLaterLayersWin(t *testing.T) {
 		map[string]string{"retention.ms": "-1", "cleanup.policy": " compact , delete\r\n", "compression.type": "lz4"},
 	)
 	want := Topic{
-		Delete: true, Compact: true, Retention: -time.Millisecond, RetentionBytes: -1,
+		Delete: true, Compact: true, Retention: -time.Millisecond, RetentionBytes: -1, RetentionChosen: true,
 		SegmentAge: time.Minute, SegmentBytes: 1 << 30,
 		DeleteRetention: 24 * time.Hour, MaxCompactionLag: math.MaxInt64, MinCleanableRatio: 0.5,
 		MaxMessageBytes: 1114112, MaxDecompressedRecordBytes: 2147483639,

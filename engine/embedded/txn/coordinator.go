@@ -42,13 +42,15 @@ type Offsets interface {
 	CommitTransactionalOffsets(req *kmsg.TxnOffsetCommitRequest, via ledger.CommitFunc, reply func(kmsg.Response))
 }
 
-// Options is what a Coordinator works with. Only Logger may be left out.
+// Options is what a Coordinator works with. The last two may be left out.
 type Options struct {
 	Ledger     ledger.Ledger
 	Partitions Partitions
 	Offsets    Offsets
 	Config     Config
-	Logger     *slog.Logger
+	// FirstProducerID chooses where this run's ids start, no lower than unused.
+	FirstProducerID func(unused int64) int64
+	Logger          *slog.Logger
 }
 
 const (
@@ -110,6 +112,14 @@ func (l *landing) wait(ctx context.Context) error {
 	}
 }
 
+// result waits for the commit, and returns its error too.
+func (l *landing) result(ctx context.Context) error {
+	if err := l.wait(ctx); err != nil {
+		return err
+	}
+	return l.err
+}
+
 // Open loads the coordinator's state from the ledger and starts its timers.
 func Open(o Options) (*Coordinator, error) {
 	if err := o.Config.validate(); err != nil {
@@ -119,6 +129,7 @@ func Open(o Options) (*Coordinator, error) {
 	if err != nil {
 		return nil, err
 	}
+	m.beginRun(o.FirstProducerID)
 	if o.Logger == nil {
 		o.Logger = slog.New(slog.DiscardHandler)
 	}

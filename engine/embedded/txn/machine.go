@@ -22,6 +22,9 @@ type machine struct {
 	// Producer ids in [nextID, idLimit) are free. Only idLimit is stored, so a
 	// restart skips the rest of the block.
 	nextID, idLimit int64
+	// The producer ids below firstID are from earlier runs, and those below
+	// fencedBelow from before the ledger last went back in time.
+	firstID, fencedBelow int64
 }
 
 // change is one atomic step of a transactional id.
@@ -61,7 +64,7 @@ func newMachine(config Config) *machine {
 func idWeight(id string) int { return (len(id) + 255) / 256 }
 
 func (m *machine) apply(c *change) {
-	t := m.byID[c.id]
+	t, existed := m.byID[c.id]
 	if c.forget {
 		delete(m.byID, c.id)
 		m.weight -= idWeight(c.id)
@@ -73,6 +76,9 @@ func (m *machine) apply(c *change) {
 		m.weight += idWeight(c.id)
 	}
 	if c.status != nil {
+		if t.Producer.ID < m.firstID && c.status.Producer.ID >= m.firstID && existed {
+			t.replaced = new(t.Producer.ID)
+		}
 		t.status = *c.status
 	}
 	if t.Phase != ongoing {
@@ -114,6 +120,9 @@ func (m *machine) initProducer(now int64, id string, timeoutMillis int32, held P
 	if timeoutMillis <= 0 || int64(timeoutMillis) > m.config.MaxTimeout.Milliseconds() {
 		return refuse(kerr.InvalidTransactionTimeout)
 	}
+	if m.fencedByRollback(held) {
+		return refuse(kerr.ProducerFenced)
+	}
 	t := m.byID[id]
 	if t == nil {
 		if m.weight+arriving+idWeight(id) > m.config.MaxTransactionalIDs && id != engine.StateName {
@@ -141,6 +150,12 @@ func (m *machine) initProducer(now int64, id string, timeoutMillis int32, held P
 	s := t.next(empty, now)
 	s.TimeoutMillis, s.StartedMillis = timeoutMillis, -1
 	switch {
+	case held == noProducer && t.Producer.ID < m.firstID:
+		p, ok := m.newProducer()
+		if !ok {
+			return outcome{needIDs: true}
+		}
+		s.Producer, s.PreviousEpoch = p, -1
 	case held == noProducer || held.Epoch == t.Producer.Epoch:
 		s.PreviousEpoch = held.Epoch
 		if !m.advance(&s.Producer) {
@@ -168,6 +183,8 @@ func (m *machine) owned(id string, p Producer) (*transaction, *kerr.Error) {
 	switch {
 	case id == "":
 		return nil, kerr.InvalidRequest
+	case m.fencedByRollback(p), t != nil && t.replaced != nil && *t.replaced == p.ID && p.Epoch < lastEpoch:
+		return nil, kerr.ProducerFenced
 	case t == nil || t.Producer.ID != p.ID:
 		return nil, kerr.InvalidProducerIDMapping
 	case t.Producer.Epoch != p.Epoch:
@@ -216,7 +233,7 @@ func (m *machine) end(now int64, id string, p Producer, commit, bump bool) outco
 	if commit {
 		verdict = committed
 	}
-	if t := m.byID[id]; bump && t != nil {
+	if t := m.byID[id]; bump && t != nil && !m.fencedByRollback(p) {
 		missedBump := p.ID == t.Producer.ID && int(p.Epoch)+1 == int(t.Producer.Epoch)
 		missedRotation := p.ID == t.PreviousID && p.Epoch == lastEpoch && t.Producer.Epoch == 0
 		switch {
@@ -263,10 +280,8 @@ func (m *machine) finish(now int64, id string, commit, bump bool) outcome {
 	return outcome{change: c, producer: s.Producer}
 }
 
-// overdue lists the ids whose open transaction has outlived its timeout.
-func (m *machine) overdue(now int64) []string {
-	return selectIDs(m.open, func(t *transaction) bool { return t.StartedMillis+int64(t.TimeoutMillis) < now })
-}
+// isOverdue reports whether an open transaction has outlived its timeout.
+func (t *transaction) isOverdue(now int64) bool { return t.StartedMillis+int64(t.TimeoutMillis) < now }
 
 // idle lists the ids that are due to be forgotten.
 func (m *machine) idle(now int64) []string {

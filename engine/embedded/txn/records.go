@@ -12,6 +12,7 @@ import (
 
 // Ledger entries. Each value is formatVersion and then big-endian fields.
 //
+//	t/f                                     int64: the producer ids below this are fenced
 //	t/i/<transactional id>                  status
 //	t/n                                     int64: no producer id from here up is in use
 //	t/p/<producer id>/<partition>/<topic>   nothing: the open transaction has this partition
@@ -20,6 +21,7 @@ import (
 // however many came before it.
 const (
 	keyPrefix       = "t/"
+	fenceKey        = keyPrefix + "f"
 	statusPrefix    = keyPrefix + "i/"
 	idLimitKey      = keyPrefix + "n"
 	enrolmentPrefix = keyPrefix + "p/"
@@ -83,6 +85,9 @@ func load(config Config, l ledger.Ledger) (*machine, error) {
 // restore takes entries in key order, which puts every status before the
 // enrolments. It notes in open which producer runs which open transaction.
 func (m *machine) restore(key string, value []byte, open map[int64]string) error {
+	if key == fenceKey {
+		return decode(value, &m.fencedBelow)
+	}
 	if key == idLimitKey {
 		err := decode(value, &m.idLimit)
 		m.nextID = m.idLimit

@@ -67,6 +67,9 @@ type transaction struct {
 	status
 	// partitions is empty unless the phase is ongoing.
 	partitions map[Partition]struct{}
+	// replaced, if set, is the producer id of an earlier run that this run has taken
+	// from the id. It is not stored, and only chooses the error that its holder gets.
+	replaced *int64
 }
 
 func (t *transaction) has(p Partition) bool {

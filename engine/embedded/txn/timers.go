@@ -24,24 +24,37 @@ func (c *Coordinator) sweep(ctx context.Context, expireEvery time.Duration) {
 }
 
 func (c *Coordinator) abortOverdue(ctx context.Context) {
+	now := time.Now().UnixMilli()
+	ended, _, _ := c.abort(ctx, func(t *transaction) bool { return t.isOverdue(now) })
+	for _, id := range ended {
+		c.logger.Info("aborted a transaction that outlived its timeout", "transactional_id", id)
+	}
+}
+
+// abort ends the open transactions that are due, and returns their ids. Some cannot be
+// ended before another commit is done, and it returns those commits too.
+func (c *Coordinator) abort(ctx context.Context, due func(*transaction) bool) (ended []string, obstacles []*landing, err error) {
 	aborts := map[string]*landing{}
 	c.locked(func() {
 		now := time.Now().UnixMilli()
-		for _, id := range c.machine.overdue(now) {
-			if c.flights[id] != nil {
-				continue
-			}
-			out := c.machine.finish(now, id, false, true)
-			if abort := c.start(out); !out.needIDs {
-				aborts[id] = abort
+		for _, id := range selectIDs(c.machine.open, due) {
+			if f := c.flights[id]; f != nil {
+				obstacles = append(obstacles, f.last)
+			} else if out := c.machine.finish(now, id, false, true); out.needIDs {
+				obstacles = append(obstacles, c.start(out))
+			} else {
+				aborts[id] = c.start(out)
 			}
 		}
 	})
-	for id, abort := range aborts {
-		if abort.wait(ctx) == nil && abort.err == nil {
-			c.logger.Info("aborted a transaction that outlived its timeout", "transactional_id", id)
+	for id, l := range aborts {
+		if failure := l.result(ctx); failure != nil {
+			err = failure
+		} else {
+			ended = append(ended, id)
 		}
 	}
+	return ended, obstacles, err
 }
 
 func (c *Coordinator) forgetIdle() {
