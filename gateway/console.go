@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/web"
+	"github.com/sluice/sluice/internal/lag"
 	"github.com/sluice/sluice/nativewire"
 	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/registry/rest"
@@ -131,7 +132,7 @@ func (s *Server) measureLag(ctx context.Context) (lags kadm.DescribedGroupLags) 
 	s.whileServing(func() {
 		open := func() engine.Session { return s.engine.Open(inprocess.Peer) }
 		err := inprocess.WithAdmin(ctx, s.engine.Versions(), open, func(admin *kadm.Client) (err error) {
-			lags, err = admin.Lag(ctx)
+			lags, err = lag.Of(ctx, admin)
 			return err
 		})
 		if err != nil {

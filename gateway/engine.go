@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/gateway/rollback"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/store/disk"
 )
@@ -29,8 +30,14 @@ func (s *Server) openEngine(ctx context.Context) error {
 	if err != nil {
 		return s.explainDataDir(err)
 	}
-	s.engine = e
+	s.engine, s.dataDir = e, dir
+	s.onClose(func() error { e.OutlastEpoch(); return nil })
 	s.onClose(e.Close)
+	findings, err := rollback.Finish(context.Background(), e, dir, s.stateOptions())
+	if err != nil {
+		return s.explainDataDir(err)
+	}
+	s.logFindings(findings)
 
 	gauge := func(name, help string, value func(embedded.Stats) int64) {
 		s.metrics.Gauge(name, help, func() float64 { return float64(value(e.Stats())) })
@@ -43,6 +50,35 @@ func (s *Server) openEngine(ctx context.Context) error {
 	gauge("sluice_partitions", "Partitions stored.", func(st embedded.Stats) int64 { return int64(st.Partitions) })
 	gauge("sluice_offline_partitions", "Partitions that are offline because of damage.", func(st embedded.Stats) int64 { return int64(st.OfflinePartitions) })
 	gauge("sluice_stored_bytes", "Bytes of records stored.", func(st embedded.Stats) int64 { return st.Bytes })
+	return nil
+}
+
+// maxLoggedFindings keeps a large loss from flooding the log.
+const maxLoggedFindings = 200
+
+func (s *Server) logFindings(findings []string) {
+	for i, finding := range findings {
+		// The last ones sum up.
+		if i < maxLoggedFindings || i >= len(findings)-2 {
+			s.logger.Warn("the data has lost changes", "finding", finding, "number", i+1, "of", len(findings))
+		}
+	}
+}
+
+// guardState keeps the second copy of the embedded engine's state, and mends schemas
+// that the repair of an earlier release left inconsistent.
+func (s *Server) guardState() error {
+	if s.dataDir == nil {
+		return nil
+	}
+	if err := rollback.KeepCopy(s.dataDir, s.state, s.logger); err != nil {
+		return err
+	}
+	lost, err := s.schemas.Mend(context.Background())
+	if err != nil {
+		s.logger.Error("could not mend the schemas; the next start will try again", "error", err)
+	}
+	s.logFindings(lost)
 	return nil
 }
 

@@ -26,6 +26,7 @@ import (
 	"github.com/sluice/sluice/gateway/state"
 	"github.com/sluice/sluice/gateway/transport"
 	"github.com/sluice/sluice/registry"
+	"github.com/sluice/sluice/store/disk"
 	"github.com/sluice/sluice/translate"
 )
 
@@ -42,6 +43,7 @@ type Server struct {
 	listeners    []listener
 	httpListener net.Listener
 	engine       engine.Engine
+	dataDir      *disk.Dir // nil in front of a cluster.
 	state        *state.Store
 	acls         *acl.Table
 	users        *auth.Users
@@ -82,7 +84,7 @@ func StartContext(ctx context.Context, cfg config.Config, logger *slog.Logger) (
 	s := &Server{config: cfg, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), metrics: metrics.New()}
 	openEngine := func() error { return s.openEngine(ctx) }
 	// Ports come first: a start that is going to fail should not touch the data.
-	for _, step := range []func() error{s.listen, s.serveHTTP, openEngine, s.openState, s.openPolicy, s.openSchemas, s.serveClients} {
+	for _, step := range []func() error{s.listen, s.serveHTTP, openEngine, s.openState, s.openPolicy, s.openSchemas, s.guardState, s.serveClients} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
@@ -99,12 +101,16 @@ func StartContext(ctx context.Context, cfg config.Config, logger *slog.Logger) (
 
 func (s *Server) onClose(undo func() error) { s.undo = append(s.undo, undo) }
 
-func (s *Server) openState() (err error) {
+func (s *Server) stateOptions() state.Options {
 	o := state.Options{Engine: s.engine, Shared: len(s.config.Upstream) > 0, Logger: s.logger}
 	if !o.Shared {
 		o.TransactionTimeout = min(10*time.Second, time.Duration(s.config.Transactions.MaxTimeout))
 	}
-	if s.state, err = state.Open(context.Background(), o); err != nil {
+	return o
+}
+
+func (s *Server) openState() (err error) {
+	if s.state, err = state.Open(context.Background(), s.stateOptions()); err != nil {
 		return err
 	}
 	s.onClose(func() error { s.state.Close(); return nil })

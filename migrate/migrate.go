@@ -26,6 +26,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/engine/upstream"
+	"github.com/sluice/sluice/gateway/rollback"
 	"github.com/sluice/sluice/gateway/state"
 )
 
@@ -63,7 +64,7 @@ type migration struct {
 	// known holds the names of the cluster's topic configs.
 	known map[string]bool
 
-	// scanned counts the source's offsets that have been dealt with.
+	// scanned counts the source's bytes that have been dealt with.
 	scanned, copied atomic.Int64
 }
 
@@ -99,6 +100,11 @@ func (m *migration) run(ctx context.Context) (Report, error) {
 	if done || err != nil {
 		return Report{AlreadyDone: done}, err
 	}
+	if m.source.Rollback().WentBack() {
+		if err := rollback.SkipSchemaIDs(ctx, m.targetState); err != nil {
+			return Report{}, fmt.Errorf("move the schema ids on from those that followed the backup: %w", err)
+		}
+	}
 	report := Report{Topics: len(m.source.topics), Groups: len(m.source.groups), StateEntries: len(m.source.state)}
 	var partitions []*partition
 	for _, t := range m.source.topics {
@@ -130,9 +136,9 @@ func (m *migration) run(ctx context.Context) (Report, error) {
 func (m *migration) copyAll(ctx context.Context, partitions []*partition) error {
 	var total int64
 	for _, p := range partitions {
-		total += p.end - p.start
+		total += p.bytes
 	}
-	m.Logger.Info("copying", "topics", len(m.source.topics), "partitions", len(partitions), "offsets", total)
+	m.Logger.Info("copying", "topics", len(m.source.topics), "partitions", len(partitions), "bytes", total)
 	finished := make(chan error, 1)
 	go func() {
 		group, ctx := errgroup.WithContext(ctx)
@@ -150,7 +156,7 @@ func (m *migration) copyAll(ctx context.Context, partitions []*partition) error 
 	for tick := time.Tick(progressInterval); ; {
 		select {
 		case <-tick:
-			m.Logger.Info("copying", "percent", 100*m.scanned.Load()/max(total, 1), "records_sent", m.copied.Load())
+			m.Logger.Info("copying", "percent", min(100*m.scanned.Load()/max(total, 1), 100), "records_sent", m.copied.Load())
 		case err := <-finished:
 			if errors.Is(err, context.Canceled) {
 				return errors.New("interrupted; run the same command again to go on")

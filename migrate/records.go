@@ -66,9 +66,10 @@ func (c *copier) copy(ctx context.Context) (err error) {
 	}
 	c.records, c.pending, c.bytes = 0, nil, 0
 	held, positions, offset := c.next, c.positions, c.start
+	var scanned int64
 	defer func() {
 		if err != nil {
-			c.scanned.Add(c.start - offset)
+			c.scanned.Add(-scanned)
 		}
 	}()
 	for offset < c.end {
@@ -92,7 +93,8 @@ func (c *copier) copy(ctx context.Context) (err error) {
 		if next == offset {
 			break // Compaction has left nothing from here on.
 		}
-		c.scanned.Add(next - offset)
+		scanned += int64(len(fetched.RecordBatches))
+		c.scanned.Add(int64(len(fetched.RecordBatches)))
 		offset = next
 	}
 	for _, p := range positions {

@@ -9,13 +9,13 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/gateway/rollback"
 	"github.com/sluice/sluice/gateway/state"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/store/disk"
@@ -47,6 +47,7 @@ type partition struct {
 	topic      *topic
 	index      int32
 	start, end int64
+	bytes      int64
 	// positions are the groups' positions here.
 	positions []*position
 	// records counts the committed ones, once they have been copied.
@@ -63,11 +64,9 @@ func openSource(ctx context.Context, o Options) (s *source, err error) {
 	if held, err := store.Exists(files); !held {
 		return nil, errors.Join(cmp.Or(err, errors.New("it holds no data; name the server's directory with --data-dir")), files.Close())
 	}
-	// Nothing may expire or be compacted, so that every run numbers the same records.
-	const never = 100 * 365 * 24 * time.Hour
+	// Nothing expires or is compacted, so every run numbers the same records.
 	opts := o.Embedded
-	opts.Store.RetentionInterval, opts.Groups.OffsetRetention, opts.Groups.OffsetRetentionCheckInterval = never, never, never
-	opts.Logger = o.Logger
+	opts.Inspect, opts.Logger = true, o.Logger
 	e, err := embedded.Open(files, opts)
 	if err != nil {
 		return nil, errors.Join(err, files.Close())
@@ -87,6 +86,9 @@ func (s *source) close() {
 }
 
 func (s *source) survey(ctx context.Context, logger *slog.Logger) error {
+	if rollback.MayLackState(s.Rollback()) {
+		return errors.New("a repair has yet to be finished; start the server on it once, and stop it")
+	}
 	if err := s.abortOpenTransactions(ctx, logger); err != nil {
 		return err
 	}
@@ -131,11 +133,11 @@ func (s *source) findTopics(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	sizes := map[string]int64{}
+	sizes := map[string][]int64{}
 	err = ask(ctx, s, &kmsg.DescribeLogDirsRequest{}, func(resp *kmsg.DescribeLogDirsResponse) error {
 		for _, t := range resp.Dirs[0].Topics {
 			for _, p := range t.Partitions {
-				sizes[t.Topic] += p.Size
+				sizes[t.Topic] = append(sizes[t.Topic], p.Size)
 			}
 		}
 		return nil
@@ -148,9 +150,13 @@ func (s *source) findTopics(ctx context.Context) error {
 			continue
 		}
 		t := &topic{name: *d.Topic}
-		facts := fmt.Appendln(nil, d.TopicID, sizes[t.name])
+		var total int64
+		for _, size := range sizes[t.name] {
+			total += size
+		}
+		facts := fmt.Appendln(nil, d.TopicID, total)
 		for i := range int32(len(d.Partitions)) {
-			p := &partition{topic: t, index: i}
+			p := &partition{topic: t, index: i, bytes: sizes[t.name][i]}
 			if err := s.findBounds(ctx, p); err != nil {
 				return fmt.Errorf("partition %d of topic %s: %w", i, t.name, err)
 			}

@@ -5,6 +5,9 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -69,6 +72,9 @@ func (m *migration) createTopic(ctx context.Context, t *topic) error {
 			lasting[c.Name] = *c.Value
 		}
 	}
+	if err := m.spareBackfill(ctx, t, configs, lasting); err != nil {
+		return err
+	}
 	first := maps.Clone(lasting)
 	t.final = map[string]*string{}
 	for name, value := range whileCopying {
@@ -91,6 +97,37 @@ func (m *migration) createTopic(ctx context.Context, t *topic) error {
 		m.Logger.Warn("the cluster's default keeps one copy of each record; --replicas chooses more")
 	}
 	return err
+}
+
+// spareBackfill lifts the retention of a topic that keeps records from their arrival,
+// if Kafka, which goes by their timestamps, would delete some at once. Any topic may
+// hold records of up to twice its retention, in a segment that has newer ones.
+func (m *migration) spareBackfill(ctx context.Context, t *topic, configs []kmsg.DescribeConfigsResponseResourceConfig, lasting map[string]string) error {
+	byArrival := slices.ContainsFunc(configs, func(c kmsg.DescribeConfigsResponseResourceConfig) bool {
+		return c.Name == "retention.ms" && c.Source == kmsg.ConfigSourceDefaultConfig
+	})
+	if !byArrival || !strings.Contains(lasting["cleanup.policy"], "delete") {
+		return nil
+	}
+	retention, err := strconv.ParseInt(lasting["retention.ms"], 10, 64)
+	if err != nil {
+		return err
+	}
+	now := time.Now().UnixMilli()
+	for _, p := range t.partitions {
+		first, firstErr := offsetAt(ctx, m.source, p, 0, false)
+		recent, recentErr := offsetAt(ctx, m.source, p, now-2*retention, false)
+		unexpired, unexpiredErr := offsetAt(ctx, m.source, p, now-retention, false)
+		if err := cmp.Or(firstErr, recentErr, unexpiredErr); err != nil {
+			return err
+		}
+		if first >= 0 && (recent != first || unexpired < 0) {
+			lasting["retention.ms"] = "-1"
+			m.Logger.Warn("the cluster would delete records by their old timestamps, so the topic gets no time limit; set its retention.ms when they may go", "topic", t.name)
+			break
+		}
+	}
+	return nil
 }
 
 func (m *migration) finishTopic(ctx context.Context, t *topic) error {

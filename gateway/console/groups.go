@@ -40,7 +40,7 @@ func groups(ctx context.Context, admin *kadm.Client, names ...string) (list []gr
 	if len(names) == 0 {
 		lags, err = lag.Visible(ctx, admin)
 	} else {
-		lags, err = admin.Lag(ctx, names...)
+		lags, err = lag.Of(ctx, admin, names...)
 	}
 	if err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ func (a *app) listGroups(ctx context.Context, admin *kadm.Client, _ []string) er
 }
 
 func lagOf(ctx context.Context, admin *kadm.Client, name string) (kadm.DescribedGroupLag, error) {
-	lags, err := admin.Lag(ctx, name)
+	lags, err := lag.Of(ctx, admin, name)
 	g := lags[name]
 	if err = cmp.Or(err, g.Error()); err == nil && g.State == "Dead" {
 		err = kerr.GroupIDNotFound

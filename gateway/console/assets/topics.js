@@ -3,7 +3,7 @@ import { count, element, link, section, table } from "./dom.js";
 import { recordBrowser } from "./records.js";
 
 /**
- * @typedef {{index: number, start: number, end: number, error?: string}} Partition
+ * @typedef {{index: number, start: number, end: number, skipped?: number, error?: string}} Partition
  * @typedef {{name: string, partitions: Partition[]}} Topic
  */
 
@@ -15,7 +15,7 @@ export function topicList(signal) {
     return table(topics, "There are no topics that you may see.", {
       Topic: (t) => link("topics", t.name),
       "#Partitions": (t) => count(t.partitions.length),
-      "#Offsets held": (t) => count(t.partitions.reduce((sum, p) => sum + p.end - p.start, 0)),
+      "#Offsets held": (t) => count(t.partitions.reduce((sum, p) => sum + p.end - p.start - (p.skipped ?? 0), 0)),
       "#Unavailable": (t) => count(t.partitions.filter((p) => p.error).length),
     });
   });

@@ -1,0 +1,107 @@
+package rollback
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/gateway/state"
+	"github.com/sluice/sluice/store"
+)
+
+// entries is a whole state.
+type entries map[string][]byte
+
+func (m entries) set(e state.Entry) {
+	if e.Value == nil {
+		delete(m, e.Key)
+	} else {
+		m[e.Key] = e.Value
+	}
+}
+
+func (m entries) sorted() (list []state.Entry) {
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		list = append(list, state.Entry{Key: key, Value: m[key]})
+	}
+	return list
+}
+
+// recoverState gives the state back what a repair dropped from it.
+func (j *job) recoverState(r *store.Rollback) error {
+	left, copied := entries{}, entries{}
+	err := j.withState(func(s *state.Store) error {
+		for _, e := range s.List("") {
+			left.set(e)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	_, copyErr := readCopy(j.files, copied.set)
+	switch {
+	case copyErr == nil:
+		j.reportRecovered(left, copied)
+		return j.replaceState(copied)
+	case r.Restored && !slices.Contains(r.DamagedTopics, state.Topic):
+		return nil // A backup has no copy, and nothing in its journal.
+	}
+	j.report("lost: perhaps some changes to users, passwords, ACLs, quotas and schemas, which had no second copy (%v); check them all", copyErr)
+	if denials := acl.Suspension(left.sorted()); len(denials) > 0 {
+		for _, e := range denials {
+			left.set(e)
+		}
+		j.report("a lost denial or deletion would widen someone's rights, so everything is denied to all but superusers; once the users and ACLs are right, run: %s", acl.EndSuspension)
+	}
+	if len(left) == 0 {
+		return j.deleteTopic(state.Topic)
+	}
+	// From here on, a second attempt finds this copy.
+	if _, err := writeCopy(j.files, left.sorted()); err != nil {
+		return err
+	}
+	return j.replaceState(left)
+}
+
+// replaceState starts a new topic. The old one may hold a transaction that has lost
+// its marker, which a later marker or a compaction would bring to life.
+func (j *job) replaceState(whole entries) error {
+	if err := j.deleteTopic(state.Topic); err != nil {
+		return err
+	}
+	return j.withState(func(s *state.Store) error {
+		return s.Update(j.ctx, func(tx *state.Txn) error {
+			for key, value := range whole {
+				tx.Put(key, value)
+			}
+			return nil
+		})
+	})
+}
+
+func (j *job) reportRecovered(left, copied entries) {
+	for _, e := range copied.sorted() {
+		if value, exists := left[e.Key]; !exists || !bytes.Equal(value, e.Value) {
+			j.report("lost, and recovered from %s: %s", copyName, describe(e.Key))
+		}
+	}
+	for _, e := range left.sorted() {
+		if _, exists := copied[e.Key]; !exists {
+			j.report("lost, and recovered from %s: the deletion of %s", copyName, describe(e.Key))
+		}
+	}
+	j.report("users, ACLs, quotas and schemas are whole, as %s has them", copyName)
+}
+
+// describe puts a key into words.
+func describe(key string) string {
+	if text, ok := acl.DescribeKey(key); ok {
+		return text
+	}
+	kind, name, _ := strings.Cut(key, "/")
+	return fmt.Sprintf("%s %q", kind, name)
+}

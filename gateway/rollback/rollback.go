@@ -1,0 +1,135 @@
+package rollback
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/gateway/state"
+	"github.com/sluice/sluice/registry"
+	"github.com/sluice/sluice/store"
+	"github.com/sluice/sluice/store/disk"
+)
+
+// Finish completes the engine's Rollback, if it has one, before anyone is served.
+// files is the engine's directory, and options says how to open its state. Finish
+// returns sentences for the operator. If it is cut short, it can be called again.
+func Finish(ctx context.Context, e *embedded.Engine, files disk.FS, options state.Options) (findings []string, err error) {
+	r := e.Rollback()
+	if r == nil {
+		return nil, nil
+	}
+	j := &job{ctx: ctx, files: files, options: options}
+	if r.Restored {
+		j.report("the data was restored: users, passwords, rights, quotas and schemas are those of the backup or snapshot, so repeat any later change, above all a denial or a deletion")
+	}
+	if MayLackState(r) {
+		err = j.recoverState(r)
+	}
+	if err == nil && (r.WentBack() || MayLackState(r)) {
+		err = j.withState(j.mendSchemas)
+	}
+	// The base protocol's producers get new ids, so that their epochs are not used again.
+	if err == nil && (r.WentBack() || slices.Contains(r.DamagedTopics, engine.ProducersName)) {
+		err = j.deleteTopic(engine.ProducersName)
+	}
+	if err == nil {
+		err = e.FinishRollback(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("finish the restore or the repair: %w", err)
+	}
+	return j.findings, nil
+}
+
+// MayLackState reports whether a repair may have dropped changes to the state.
+func MayLackState(r *store.Rollback) bool {
+	return r != nil && (r.LostCommits || slices.Contains(r.DamagedTopics, state.Topic))
+}
+
+type job struct {
+	ctx      context.Context
+	files    disk.FS
+	options  state.Options
+	findings []string
+}
+
+func (j *job) report(format string, args ...any) {
+	j.findings = append(j.findings, fmt.Sprintf(format, args...))
+}
+
+func (j *job) withState(use func(*state.Store) error) error {
+	s, err := state.Open(j.ctx, j.options)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return use(s)
+}
+
+func (j *job) mendSchemas(s *state.Store) error {
+	schemas, err := registry.Open(s, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	lost, err := schemas.Mend(j.ctx)
+	for _, loss := range lost {
+		j.report("lost: %s", loss)
+	}
+	if err != nil {
+		return err
+	}
+	j.report("new schemas get ids far from any that clients may have seen")
+	return schemas.SkipIDs(j.ctx)
+}
+
+// SkipSchemaIDs is for a state that has been filled from a backup.
+func SkipSchemaIDs(ctx context.Context, s *state.Store) error {
+	schemas, err := registry.Open(s, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	return schemas.SkipIDs(ctx)
+}
+
+// Preview returns what Finish will find when a directory that is not in use is next
+// served, if a repair has touched its state. It changes nothing.
+func Preview(ctx context.Context, path string) (findings []string, err error) {
+	files, err := disk.OpenOverlay(path)
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+	opts := embedded.DefaultOptions()
+	opts.Inspect = true
+	e, err := embedded.Open(files, opts)
+	if err != nil {
+		return nil, err
+	}
+	defer e.Close()
+	if !MayLackState(e.Rollback()) {
+		return nil, nil
+	}
+	return Finish(ctx, e, files, state.Options{Engine: e})
+}
+
+func (j *job) deleteTopic(name string) error {
+	session := j.options.Engine.Open(engine.Peer{})
+	defer session.Close()
+	result, err := engine.Call(j.ctx, session, "", &kmsg.DeleteTopicsRequest{Version: 5, TopicNames: []string{name}})
+	if err != nil {
+		return err
+	}
+	answer := result.Response.(*kmsg.DeleteTopicsResponse).Topics[0]
+	if err := engine.Explained(answer.ErrorCode, answer.ErrorMessage); !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return err
+	}
+	return nil
+}
