@@ -7,6 +7,7 @@
 //
 //	produce   Write each codec's name, in that codec, to the partition of its number.
 //	consume   Print and commit the topic's committed records in the group, until SIGTERM.
+//	follow    Print the records of all five partitions, outside any group, until SIGTERM.
 //	admin     Print the topic's partition count and retention.ms, the group's name and its
 //	          offset in partition 0. Create TOPIC-new, delete TOPIC-old, double the retention,
 //	          delete the first record, grow the topic to 7 partitions and delete the group.

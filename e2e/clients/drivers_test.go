@@ -30,6 +30,7 @@ const (
 	deleteRecords
 	transactions
 	abortsAndOffsets // In a transaction.
+	following
 )
 
 type client struct {
@@ -53,12 +54,12 @@ var clients = []client{
 	{name: "confluent-kafka", install: confluentKafka},
 	{name: "confluent-kafka-kip848", install: confluentKafka, kip848: true},
 	{name: "kcat", install: kcat, lacks: administration | abortsAndOffsets},
-	{name: "kafka-python", install: python("with_kafka_python.py", "kafka-python==3.0.13")},
+	{name: "kafka-python", install: python("with_kafka_python.py", "kafka-python==3.0.13"), lacks: following},
 	// This release guesses the broker's, and sends SASL tokens outside Kafka requests.
-	{name: "kafka-python-2.0", install: python("with_kafka_python.py", "kafka-python==2.0.6"), lacks: description | transactions},
-	{name: "aiokafka", install: python("with_aiokafka.py", "aiokafka==0.15.0"), lacks: deleteGroups},
-	{name: "kafkajs", install: kafkaJS},
-	{name: "sarama", install: golang("sarama")},
+	{name: "kafka-python-2.0", install: python("with_kafka_python.py", "kafka-python==2.0.6"), lacks: description | transactions | following},
+	{name: "aiokafka", install: python("with_aiokafka.py", "aiokafka==0.15.0"), lacks: deleteGroups | following},
+	{name: "kafkajs", install: kafkaJS, lacks: following},
+	{name: "sarama", install: golang("sarama"), lacks: following},
 	{name: "kafka-go", install: golang("kafka-go"), lacks: deleteRecords | transactions},
 }
 

@@ -18,6 +18,12 @@ type history struct {
 	transactions []*transaction
 	progress     map[string]int // Acknowledgements, by writer.
 	readers      map[string]*reading
+	// undone has the spans of the clock that a restore or a repair may have taken back.
+	undone [][2]int
+}
+
+func (h *history) mayBeUndone(at int) bool {
+	return slices.ContainsFunc(h.undone, func(span [2]int) bool { return span[0] < at && at <= span[1] })
 }
 
 // write is one record, whose value starts with its index in writes.
@@ -88,7 +94,7 @@ func (h *history) saw(r *reading, partition int32, offset int64, value []byte) {
 // and once committed. The log owes what was acknowledged up to a time on the clock.
 func (h *history) anomalies(all, committed *reading, upTo int, readers map[string]*reading) (found []string) {
 	report := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
-	owed := func(at int) bool { return 0 < at && at <= upTo }
+	owed := func(at int) bool { return 0 < at && at <= upTo && !h.mayBeUndone(at) }
 	stored, visible := [partitions]map[int64]int{}, map[int]bool{}
 	for p := range partitions {
 		stored[p] = map[int64]int{}
@@ -134,6 +140,9 @@ func (h *history) anomalies(all, committed *reading, upTo int, readers map[strin
 			if r.committed {
 				want = committed.partitions[p]
 			}
+			got = slices.DeleteFunc(slices.Clone(got), func(s sighting) bool {
+				return len(h.undone) > 0 && s.write >= 0 && h.wasUndone(s, stored[p], visible, r.committed)
+			})
 			for i, s := range got {
 				if i < len(want) && s == want[i] {
 					continue
@@ -150,6 +159,16 @@ func (h *history) anomalies(all, committed *reading, upTo int, readers map[strin
 		}
 	}
 	return found
+}
+
+// wasUndone reports whether a reader saw what has rightly gone since, and left its offset empty.
+func (h *history) wasUndone(s sighting, stored map[int64]int, visible map[int]bool, committed bool) bool {
+	w := h.writes[s.write]
+	if _, taken := stored[s.offset]; !taken {
+		return w.ackedAt == 0 || w.offset != s.offset || h.mayBeUndone(w.ackedAt)
+	}
+	commitUndone := w.txn != nil && w.txn.commitAsked && (w.txn.committedAt == 0 || h.mayBeUndone(w.txn.committedAt))
+	return committed && commitUndone && stored[s.offset] == s.write && !visible[s.write]
 }
 
 func TestCheckerFindsEachAnomaly(t *testing.T) {

@@ -107,6 +107,8 @@ func TestDamageVerifyAndRepair(t *testing.T) {
 	expect("hurt", 0, 2, 3)
 	must(t, s.Stop())
 
-	flipBit(t, filepath.Join(s.DataDir, "checkpoint"), "healthy")
+	flipBit(t, filepath.Join(s.DataDir, "checkpoint"), "sluice")
+	run(true, "harmless: ", "verify")
+	flipBit(t, filepath.Join(s.DataDir, "checkpoint.copy"), "sluice")
 	run(false, "restore a backup", "repair", "--apply")
 }

@@ -24,6 +24,7 @@ const (
 	// The fixtures get older, and nothing in them may expire.
 	keepForEver   = "[groups]\noffset_retention = \"800000h\"\n[topics.defaults]\nretention.ms = -1\n"
 	fixtureSchema = `"string"`
+	fixtureEnd    = 7
 )
 
 var fixtureRecords = []string{"first", "committed", "large", "in the journal"}
@@ -65,6 +66,7 @@ func makeFixture(t *testing.T, path string) {
 }
 
 // TestEveryFormatOpens serves a data directory from each release that changed the format.
+// It was killed, unless its name says that it was stopped or is a backup.
 func TestEveryFormatOpens(t *testing.T) {
 	t.Parallel()
 	if *writeFixture != "" {
@@ -90,6 +92,10 @@ func TestEveryFormatOpens(t *testing.T) {
 		}
 		if !slices.Equal(got, fixtureRecords) {
 			t.Errorf("%s holds %q", path, got)
+		}
+		ends, err := kadm.NewClient(reader).ListEndOffsets(ctx, "kept")
+		if end := ends["kept"][0].Offset; err != nil || (end != fixtureEnd) != strings.Contains(path, "backup") {
+			t.Errorf("%s ends at %d, and only a backup should skip offsets: %v", path, end, err)
 		}
 		c := sdk(t, s)
 		if next, _, err := c.GroupOffset(ctx, "readers", client.TopicPartition{Topic: "kept"}); next != 3 {

@@ -1,10 +1,13 @@
 package torture
 
 import (
+	"errors"
 	"flag"
 	"math"
 	"math/rand/v2"
 	"net"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -15,6 +18,7 @@ import (
 
 var (
 	kills       = flag.Int("kills", 4, "how often TestHistory kills the server")
+	rollbacks   = flag.Int("rollbacks", 1, "how many rounds of two restores and a repair TestHistoryThroughRollbacks has")
 	historySeed = flag.Uint64("seed", 1, "the seed of TestHistory's faults and records")
 )
 
@@ -127,5 +131,57 @@ func TestHistory(t *testing.T) {
 		*kills, pauses, cuts, w.clock-commits, commits, len(w.transactions))
 	if out, err := sluice(t, "verify", "--data-dir", s.DataDir); err != nil {
 		t.Errorf("verify: %v\n%s", err, out)
+	}
+}
+
+// TestHistoryThroughRollbacks has the same clients run on through restores, of one
+// backup twice, and through repairs of the journal. Only what those took back may go.
+func TestHistoryThroughRollbacks(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, harness.Options{})
+	s.CreateTopic(t, topic, partitions, "segment.bytes", "1048576")
+	w := startWriters(t, s.Addr, *historySeed)
+	w.readers["the committed Kafka reader"] = w.readWithKafka(s, true)
+	w.readers["the uncommitted Kafka reader"] = w.readWithKafka(s, false)
+	w.readers["the SDK reader"] = w.readWithSDK(s.Addr)
+	now := func() (clock int) {
+		w.locked(func() { clock = w.clock })
+		return clock
+	}
+	// A client may note the old server's last reply late, but not after the next start.
+	goBack := func(since int, how func()) {
+		w.awaitProgress(10)
+		how()
+		w.locked(func() { w.undone = append(w.undone, [2]int{since, w.clock}) })
+	}
+	for range *rollbacks {
+		w.awaitProgress(10)
+		since, backup := now(), s.Backup(t)
+		goBack(since, func() { s.Restore(t, backup) })
+		goBack(since, func() { s.Restore(t, backup) })
+
+		w.awaitProgress(10)
+		since = now()
+		s.Restart(t)
+		goBack(since, func() {
+			s.Kill()
+			damageFirstCommits(t, s.DataDir)
+			s.Offline(t, "repair", "--apply")
+			must(t, s.Resume())
+		})
+	}
+	w.awaitProgress(10)
+	w.stopWriters()
+	w.check(s, math.MaxInt)
+	t.Logf("%d restores, %d repairs; %d acknowledgements", 2**rollbacks, *rollbacks, w.clock)
+}
+
+// damageFirstCommits overwrites the start of each journal file's first commit.
+func damageFirstCommits(t *testing.T, dir string) {
+	for _, name := range []string{"journal-0", "journal-1"} {
+		f, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY, 0)
+		must(t, err)
+		_, err = f.WriteAt([]byte("damage"), 4096)
+		must(t, errors.Join(err, f.Close()))
 	}
 }

@@ -21,8 +21,11 @@ var (
 	noParallelSync   = mutant{"no sync of a batch written in parallel", "store/stage.go", "case !p.synced:", "case false:"}
 	noCheckpointSync = mutant{"no segment sync at a checkpoint", "store/checkpoint.go", "return seg.sync(s, f.File)", "return nil"}
 	noDirectorySync  = mutant{"no directory sync", "store/checkpoint.go", "err := s.fs.SyncDir(dir)", "err := error(nil)"}
-	noDuplicateCheck = mutant{"no duplicate check", "store/stage.go", "l.producers.check(b)", "(*recentBatch)(nil), error(nil)"}
+	noDuplicateCheck = mutant{"no duplicate check", "store/stage.go", "l.producers.check(b, gap.End(epochs.Gap))", "(*recentBatch)(nil), error(nil); _ = gap.End"}
 	noStableLimit    = mutant{"no last stable offset", "store/read.go", "limit = bounds.Stable", "limit = bounds.End"}
+	noGap            = mutant{"no gap after going back", "store/epochs.go", "l.next = max(l.next, gap.End(epoch))", ""}
+	noFreshProducers = mutant{"no producer ids from the clock", "engine/embedded/epochs.go", "return first", "return unused"}
+	noFencing        = mutant{"no fencing after going back", "engine/embedded/engine.go", "return e.fenceProducers()", "return nil"}
 )
 
 // caught runs a test on the mutant, which exists only in the compiler's view of the
@@ -59,6 +62,9 @@ func TestSimulationCatchesMutants(t *testing.T) {
 	}
 	noDuplicateCheck.caught(t, "duplicate", args...)
 	noStableLimit.caught(t, "aborted read", args...)
+	noGap.caught(t, "reused", args...)
+	noFreshProducers.caught(t, "reused", args...)
+	noFencing.caught(t, "torn", args...)
 }
 
 // A missing sync is for the simulation: a killed process leaves its writes with the kernel.
@@ -66,4 +72,5 @@ func TestHistoryCatchesMutants(t *testing.T) {
 	args := []string{".", "-run", "TestHistory$", "-kills", "6"}
 	noDuplicateCheck.caught(t, "duplicate", args...)
 	noStableLimit.caught(t, "aborted read", args...)
+	noGap.caught(t, "two values|lost|reordered", ".", "-run", "TestHistoryThroughRollbacks")
 }

@@ -24,6 +24,9 @@ produce)
 consume)
 	exec "${kcat[@]}" -u -X auto.offset.reset=earliest -f '%p %o %k %s %h\n' -G "$group" "$topic"
 	;;
+follow)
+	exec "${kcat[@]}" -u -E -f '%p %o %k %s %h\n' -C -o beginning -t "$topic"
+	;;
 admin)
 	"${kcat[@]}" -L -t "$topic" | sed -n 's/.* with \([0-9]*\) partitions.*/partitions \1/p'
 	;;

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/sasl"
@@ -39,9 +41,22 @@ func kafkaGoProduce(ctx context.Context, topic, _ string) {
 }
 
 func kafkaGoConsume(ctx context.Context, topic, group string) {
-	reader := kafka.NewReader(kafka.ReaderConfig{
-		Brokers: []string{broker}, Topic: topic, GroupID: group, Dialer: &kafka.Dialer{TLS: tlsConfig(), SASLMechanism: kafkaGoLogin()},
-	})
+	kafkaGoRead(ctx, kafka.ReaderConfig{Topic: topic, GroupID: group})
+}
+
+func kafkaGoFollow(ctx context.Context, topic, _ string) {
+	var readers sync.WaitGroup
+	for partition := range codecs {
+		readers.Go(func() {
+			kafkaGoRead(ctx, kafka.ReaderConfig{Topic: topic, Partition: partition, MaxAttempts: 100, MaxWait: time.Second})
+		})
+	}
+	readers.Wait()
+}
+
+func kafkaGoRead(ctx context.Context, config kafka.ReaderConfig) {
+	config.Brokers, config.Dialer = []string{broker}, &kafka.Dialer{TLS: tlsConfig(), SASLMechanism: kafkaGoLogin()}
+	reader := kafka.NewReader(config)
 	for {
 		m, err := reader.ReadMessage(ctx)
 		if ctx.Err() != nil {

@@ -26,7 +26,7 @@ var (
 func main() {
 	commands := map[string]func(ctx context.Context, topic, group string){
 		"sarama produce": saramaProduce, "sarama consume": saramaConsume, "sarama admin": saramaAdmin, "sarama transact": saramaTransact,
-		"kafka-go produce": kafkaGoProduce, "kafka-go consume": kafkaGoConsume, "kafka-go admin": kafkaGoAdmin,
+		"kafka-go produce": kafkaGoProduce, "kafka-go consume": kafkaGoConsume, "kafka-go follow": kafkaGoFollow, "kafka-go admin": kafkaGoAdmin,
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()

@@ -19,6 +19,7 @@ public class Driver {
     switch (args[0]) {
       case "produce" -> produce(args[1]);
       case "consume" -> consume(args[1], args[2]);
+      case "follow" -> follow(args[1], args[2]);
       case "admin" -> admin(args[1], args[2]);
       case "transact" -> transact(args[1], args[2]);
       default -> throw new IllegalArgumentException(args[0]);
@@ -74,16 +75,29 @@ public class Driver {
       consumer.subscribe(List.of(topic));
       while (!stop.get()) {
         var records = consumer.poll(Duration.ofMillis(200));
-        for (var r : records) {
-          var headers = new StringJoiner(",");
-          r.headers().forEach(h -> headers.add(h.key() + "=" + new String(h.value(), UTF_8)));
-          System.out.println("%d %d %s %s %s".formatted(r.partition(), r.offset(), r.key(), r.value(), headers));
-        }
+        records.forEach(Driver::show);
         if (!records.isEmpty()) {
           consumer.commitSync();
         }
       }
     }
+  }
+
+  static void follow(String topic, String group) {
+    var stop = new AtomicBoolean();
+    Signal.handle(new Signal("TERM"), signal -> stop.set(true));
+    try (var consumer = consumer(group)) {
+      consumer.assign(CODECS.stream().map(codec -> new TopicPartition(topic, CODECS.indexOf(codec))).toList());
+      while (!stop.get()) {
+        consumer.poll(Duration.ofMillis(200)).forEach(Driver::show);
+      }
+    }
+  }
+
+  static void show(ConsumerRecord<String, String> r) {
+    var headers = new StringJoiner(",");
+    r.headers().forEach(h -> headers.add(h.key() + "=" + new String(h.value(), UTF_8)));
+    System.out.println("%d %d %s %s %s".formatted(r.partition(), r.offset(), r.key(), r.value(), headers));
   }
 
   static void admin(String topic, String group) throws Exception {

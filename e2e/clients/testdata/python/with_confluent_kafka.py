@@ -1,6 +1,7 @@
 """The driver for confluent-kafka."""
 
 import os
+import sys
 from concurrent.futures import Future
 from typing import Any
 
@@ -75,6 +76,19 @@ def consume(topic: str, group: str) -> None:
     consumer.close()
 
 
+def follow(topic: str, group: str) -> None:
+    consumer = new_consumer(group)
+    consumer.assign([TopicPartition(topic, i, 0) for i in range(len(driver.CODECS))])
+    while not driver.stop.is_set():
+        if (m := consumer.poll(0.2)) is None:
+            continue
+        if m.error():
+            print(m.error(), file=sys.stderr)
+        else:
+            driver.show(m.partition(), m.offset(), m.key(), m.value(), m.headers())
+    consumer.close()
+
+
 def admin(topic: str, group: str) -> None:
     client = AdminClient(SETTINGS)
     print("partitions", len(client.list_topics().topics[topic].partitions))
@@ -117,4 +131,4 @@ def transact(topic: str, group: str) -> None:
     consumer.close()
 
 
-driver.run(produce, consume, admin, transact)
+driver.run(produce, consume, follow, admin, transact)
