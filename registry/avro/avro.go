@@ -1,9 +1,10 @@
 // Package avro parses, prints and compares Avro schemas as Apache Avro's Java
-// library does, since that is what Confluent's registry and serializers run.
+// library does, since that is what Confluent's registry and serializers run. It
+// also decodes records.
 //
-// The Go library only decodes records. Its own parser and checker depart from
-// Java's and from the specification: for one, they give a union that starts with
-// null a default that it does not have.
+// It uses no Go library, because a schema's identity is the text that Java prints,
+// and what is valid or compatible must be what Java says. e2e/avro holds this
+// package against Java.
 package avro
 
 import (
@@ -19,7 +20,6 @@ type schema struct {
 	doc any
 	// referenced holds the types that the canonical text names without defining them.
 	referenced map[*node]bool
-	decoder    decoder
 }
 
 // node is a type. Every use of a named type is the same node, so nodes form cycles.

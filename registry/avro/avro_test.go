@@ -168,6 +168,14 @@ func TestDecode(t *testing.T) {
 
 	formattest.Decodes(t, language.Parse(t, `[`+record()+`,{"type":"map","values":"int"}]`), "\x02\x02\x02k\x02\x00", `{"k":1}`)
 
+	formattest.Decodes(t, language.Parse(t, `{"type":"array","items":"float"}`), "\x01\x08\x00\x00\xc0\x7f\x02\xcd\xcc\xcc\x3d\x00", `["NaN",0.1]`)
+	formattest.Decodes(t, language.Parse(t, `"string"`), "\x04\xff\n", `"`+"\uFFFD"+`\n"`)
+	formattest.CannotDecode(t, s, "\x04", "s: union: the index 2")
+	formattest.CannotDecode(t, s, "\x02\x01", "negative")
+	formattest.CannotDecode(t, language.Parse(t, `"int"`), "\x80\x80\x80\x80\x10", "out of range")
+	formattest.CannotDecode(t, language.Parse(t, record(field("r", `"R"`))), "", "nested more than")
+	formattest.CannotDecode(t, language.Parse(t, `{"type":"array","items":"null"}`), strings.Repeat("\xff", 9)+"\x01\x00", "more than")
+
 	formattest.CannotDecode(t, language.Parse(t, doubling("")), "", "more than")
 	formattest.CannotDecode(t, language.Parse(t, `{"type":"array","items":"boolean"}`), "\x80\x80\x20"+strings.Repeat("\x00", 1<<18+1), "more than")
 }

@@ -1,93 +1,228 @@
 package avro
 
 import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"math"
 	"strconv"
-	"sync"
-
-	"github.com/twmb/avro"
+	"strings"
 
 	"github.com/sluice/sluice/registry/format"
 )
 
-// decoder is the library's view of a schema, made for the first record.
+// maxValueDepth bounds the nesting of a value. A linked list nests once for each item.
+const maxValueDepth = 1000
+
+// decoder turns Avro's binary encoding into JSON as it reads. Nulls and empty
+// records take no bytes, so a record's size bounds nothing, and each value is
+// charged to a budget instead.
 type decoder struct {
-	mu    sync.Mutex
-	plain *avro.Schema
-	// metered is the schema again, spending budget on each value that it decodes.
-	// Nulls and empty records take no bytes, so a record's size bounds nothing.
-	metered *avro.Schema
-	budget  format.Budget
+	printer
+	rest   []byte
+	budget format.Budget
 }
 
 // Decode gives Avro's JSON encoding, except that a union is its bare value.
 func (s *schema) Decode(payload []byte) ([]byte, error) {
-	d := &s.decoder
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.metered == nil {
-		if err := d.compile(s.root); err != nil {
-			return nil, err
-		}
-	}
-	d.budget = format.Budget{}
-	var value any
-	// Without its tag, the JSON encoder would guess which branch a union's value is of.
-	rest, err := d.metered.Decode(payload, &value, avro.TaggedUnions())
-	if err != nil {
+	d := decoder{rest: payload}
+	if err := d.decode(s.root, 0); err != nil {
 		return nil, err
 	}
-	if len(rest) > 0 {
-		return nil, fmt.Errorf("%d bytes follow the value", len(rest))
+	if len(d.rest) > 0 {
+		return nil, fmt.Errorf("%d bytes follow the value", len(d.rest))
 	}
-	return d.plain.EncodeJSON(value)
+	return d.text, nil
 }
 
-func (d *decoder) compile(root *node) (err error) {
-	p := printer{defined: map[*node]bool{}}
-	p.typ(layout(root, map[*node]*node{}), "")
-	anyName := avro.WithLaxNames(func(string) error { return nil })
-	d.plain, err = avro.Parse(string(p.text), anyName)
-	if err != nil {
+func (d *decoder) decode(n *node, depth int) error {
+	if depth > maxValueDepth {
+		return fmt.Errorf("the value is nested more than %d levels deep", maxValueDepth)
+	}
+	if n.kind == "union" {
+		i, err := d.index(n, len(n.branches))
+		if err != nil {
+			return err
+		}
+		n = n.branches[i]
+	}
+	if err := d.budget.Spend(0); err != nil {
 		return err
 	}
-	d.metered, err = avro.Parse(string(p.text), anyName, avro.CustomType{Decode: d.spend})
-	return err
+	switch n.kind {
+	case "record":
+		return d.record(n, depth)
+	case "array", "map":
+		return d.collection(n, depth)
+	case "enum":
+		i, err := d.index(n, len(n.symbols))
+		if err != nil {
+			return err
+		}
+		return d.name(n.symbols[i])
+	}
+	value, err := d.scalar(n)
+	if err != nil {
+		return fmt.Errorf("%v: %w", n, err)
+	}
+	d.value(value)
+	return nil
 }
 
-// layout copies only what decides the bytes and the JSON of a value, since the
-// library refuses much of the rest. Types get numbers for names.
-func layout(n *node, copies map[*node]*node) *node {
-	if copies[n] != nil {
-		return copies[n]
-	}
-	bare := &node{kind: n.kind, symbols: n.symbols, size: n.size}
-	if n.isNamed() {
-		bare.name.short = "T" + strconv.Itoa(len(copies))
-		copies[n] = bare
-	}
-	if n.element != nil {
-		bare.element = layout(n.element, copies)
-	}
-	for _, branch := range n.branches {
-		bare.branches = append(bare.branches, layout(branch, copies))
-	}
-	for _, f := range n.fields {
-		bare.fields = append(bare.fields, &field{name: f.name, typ: layout(f.typ, copies)})
-	}
-	return bare
+// name writes text that comes from the schema.
+func (d *decoder) name(text string) error {
+	d.value(text)
+	return d.budget.SpendText(len(text))
 }
 
-func (d *decoder) spend(value any, node *avro.SchemaNode) (any, error) {
-	text := 0
-	for i := range node.Fields {
-		text += len(node.Fields[i].Name) + len(`"":null,`)
+func (d *decoder) record(n *node, depth int) error {
+	d.raw("{")
+	for i, f := range n.fields {
+		if i > 0 {
+			d.raw(",")
+		}
+		if err := d.name(f.name); err != nil {
+			return err
+		}
+		d.raw(":")
+		if err := d.decode(f.typ, depth+1); err != nil {
+			return format.Under("."+f.name, err)
+		}
 	}
-	if symbol, ok := value.(string); ok {
-		text += len(symbol)
+	d.raw("}")
+	return nil
+}
+
+func (d *decoder) collection(n *node, depth int) error {
+	opening, closing := "[", "]"
+	if n.kind == "map" {
+		opening, closing = "{", "}"
 	}
-	if err := d.budget.Spend(text); err != nil {
+	d.raw(opening)
+	separator := ""
+	for {
+		count, err := d.blockCount()
+		if err != nil {
+			return fmt.Errorf("%v: %w", n, err)
+		}
+		if count == 0 {
+			d.raw(closing)
+			return nil
+		}
+		for range count {
+			d.raw(separator)
+			separator = ","
+			if err := d.item(n, depth); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// blockCount reads how many items follow. After a negative count comes their size.
+func (d *decoder) blockCount() (uint64, error) {
+	count, err := d.long()
+	if count < 0 {
+		_, err = d.long()
+		count = -count
+	}
+	return uint64(count), err
+}
+
+func (d *decoder) item(n *node, depth int) error {
+	if n.kind == "map" {
+		key, err := d.scalar(&node{kind: "string"})
+		if err != nil {
+			return fmt.Errorf("a map's key: %w", err)
+		}
+		d.value(key)
+		d.raw(":")
+	}
+	return d.decode(n.element, depth+1)
+}
+
+func (d *decoder) index(n *node, count int) (int, error) {
+	i, err := d.long()
+	if err != nil {
+		return 0, fmt.Errorf("%v: %w", n, err)
+	}
+	if i < 0 || i >= int64(count) {
+		return 0, fmt.Errorf("%v: the index %d is not among its %d", n, i, count)
+	}
+	return int(i), nil
+}
+
+var errOutOfRange = errors.New("the value is out of range")
+
+func (d *decoder) scalar(n *node) (any, error) {
+	switch n.kind {
+	case "null":
+		return nil, nil
+	case "int", "long":
+		number, err := d.long()
+		if n.kind == "int" && number != int64(int32(number)) {
+			return nil, errOutOfRange
+		}
+		return json.Number(strconv.FormatInt(number, 10)), err
+	}
+	data, err := d.bytesOf(n)
+	if err != nil {
 		return nil, err
 	}
-	return nil, avro.ErrSkipCustomType
+	switch n.kind {
+	case "boolean":
+		return data[0] != 0, nil
+	case "float":
+		return floatValue(math.Float32frombits(binary.LittleEndian.Uint32(data))), nil
+	case "double":
+		return floatValue(math.Float64frombits(binary.LittleEndian.Uint64(data))), nil
+	case "string":
+		return strings.ToValidUTF8(string(data), "\uFFFD"), nil
+	}
+	characters := make([]rune, len(data))
+	for i, b := range data {
+		characters[i] = rune(b)
+	}
+	return string(characters), nil
+}
+
+func floatValue[F float32 | float64](f F) any {
+	text, err := json.Marshal(f)
+	if err != nil { // JSON has no NaN or infinity.
+		return format.JavaFloat(float64(f), 64)
+	}
+	return verbatim(text)
+}
+
+var scalarBytes = map[string]int64{"boolean": 1, "float": 4, "double": 8}
+
+func (d *decoder) bytesOf(n *node) (data []byte, err error) {
+	length := max(scalarBytes[n.kind], int64(n.size))
+	if n.kind == "string" || n.kind == "bytes" {
+		length, err = d.long()
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case length < 0:
+		return nil, errors.New("its length is negative")
+	case length > int64(len(d.rest)):
+		return nil, io.ErrUnexpectedEOF
+	}
+	data, d.rest = d.rest[:length], d.rest[length:]
+	return data, nil
+}
+
+func (d *decoder) long() (int64, error) {
+	number, length := binary.Varint(d.rest)
+	switch {
+	case length == 0:
+		return 0, io.ErrUnexpectedEOF
+	case length < 0:
+		return 0, errOutOfRange
+	}
+	d.rest = d.rest[length:]
+	return number, nil
 }

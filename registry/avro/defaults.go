@@ -59,7 +59,7 @@ func (d *defaults) fits(n *node, value any) bool {
 		return n.kind == "boolean"
 	case string:
 		return n.kind == "string" || n.kind == "bytes" || n.kind == "enum" || n.kind == "fixed"
-	case nonFinite:
+	case verbatim:
 		return n.isFloat()
 	case json.Number:
 		whole, err := value.Int64()
@@ -86,16 +86,13 @@ func (d *defaults) fills(f *field, record *format.Object) bool {
 
 func (n *node) isFloat() bool { return n.kind == "float" || n.kind == "double" }
 
-// nonFinite is NaN, Infinity or -Infinity, which JSON can hold only as a string.
-type nonFinite string
-
 // floatFromText reads a string that is the default of a float or a double. What
 // is no number stays a string.
 func floatFromText(text string) any {
 	number := strings.TrimSpace(text)
 	switch number {
 	case "NaN", "Infinity", "-Infinity", "+Infinity":
-		return nonFinite(strings.TrimPrefix(number, "+"))
+		return verbatim(strconv.Quote(strings.TrimPrefix(number, "+")))
 	}
 	f, err := strconv.ParseFloat(strings.TrimRight(number, "fFdD"), 64)
 	if err != nil || math.IsInf(f, 0) || math.IsNaN(f) {

@@ -4,11 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/twmb/avro"
 
 	"github.com/sluice/sluice/registry/format"
 )
@@ -219,8 +218,11 @@ func (p *parser) naming(n *node, doc *format.Object, space string) error {
 	return err
 }
 
+// validName allows the letters and digits of any script, as Java does.
+var validName = regexp.MustCompile(`^[\pL_][\pL\p{Nd}_]*$`)
+
 func (p *parser) checkName(text string) error {
-	if p.strict && avro.JavaNaming(text) != nil {
+	if p.strict && !validName.MatchString(text) {
 		return fmt.Errorf("the name %.100q must be made of letters, digits and underscores, and not start with a digit", text)
 	}
 	return nil

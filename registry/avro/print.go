@@ -35,6 +35,9 @@ func spell(value any) string {
 	return string(p.text)
 }
 
+// verbatim is a float that is already spelled in JSON, perhaps as a string.
+type verbatim string
+
 type printer struct {
 	text      []byte
 	normalize bool
@@ -45,8 +48,9 @@ type printer struct {
 func (p *printer) raw(text string) { p.text = append(p.text, text...) }
 
 func (p *printer) value(value any) {
-	if text, ok := value.(nonFinite); ok {
-		value = string(text)
+	if text, ok := value.(verbatim); ok {
+		p.raw(string(text))
+		return
 	}
 	p.text = format.JSONStyle{SortKeys: p.normalize, Fraction: asDouble}.Append(p.text, value)
 }

@@ -105,7 +105,13 @@ type Budget struct{ values, textBytes int }
 
 // Spend adds a value that brings this much text from the schema.
 func (b *Budget) Spend(textBytes int) error {
-	b.values, b.textBytes = b.values+1, b.textBytes+textBytes
+	b.values++
+	return b.SpendText(textBytes)
+}
+
+// SpendText adds text from the schema to a value that is counted already.
+func (b *Budget) SpendText(textBytes int) error {
+	b.textBytes += textBytes
 	if b.values > MaxValues || b.textBytes > MaxTextBytes {
 		return fmt.Errorf("the record decodes to more than %d values or %d MiB", MaxValues, MaxTextBytes>>20)
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // A canonical text is what a Java program prints, and a schema's GUID is a hash of
@@ -84,7 +85,15 @@ func appendString(text []byte, s string) []byte {
 
 // CompareUTF16 orders strings as Java does.
 func CompareUTF16(a, b string) int {
-	return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b)))
+	for a != "" && b != "" {
+		x, xBytes := utf8.DecodeRuneInString(a)
+		y, yBytes := utf8.DecodeRuneInString(b)
+		if x != y {
+			return slices.Compare(utf16.AppendRune(nil, x), utf16.AppendRune(nil, y))
+		}
+		a, b = a[xBytes:], b[yBytes:]
+	}
+	return len(a) - len(b)
 }
 
 // JavaFloat spells a float of 32 or 64 bits: 1.0, 0.001, 1.0E-4, 1.5E7, NaN.

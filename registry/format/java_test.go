@@ -3,6 +3,7 @@ package format_test
 import (
 	"encoding/json"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/sluice/sluice/registry/format"
@@ -27,5 +28,11 @@ func TestJavaDecimal(t *testing.T) {
 		if got := format.JavaDecimal(number); got != want {
 			t.Errorf("%s: got %s, want %s", number, got, want)
 		}
+	}
+}
+
+func TestCompareUTF16(t *testing.T) {
+	if sorted := []string{"", "B", "a", "ab", "é", "\U0001F600", "\uFF21"}; !slices.IsSortedFunc(sorted, format.CompareUTF16) {
+		t.Error("a surrogate pair must come before the last of the basic plane, and a prefix first")
 	}
 }
