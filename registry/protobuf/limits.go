@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/bufbuild/protocompile/ast"
@@ -12,12 +13,22 @@ import (
 // maxFields bounds a message. The time to link one grows with the square of its oneofs.
 const maxFields = 5000
 
+// maxImports is more than a schema can have references. The compiler's time on
+// a file's imports can grow with the square of their number.
+const maxImports = 2000
+
 func checkTree(tree *ast.FileNode) error {
-	depth := 0
+	depth, imports := 0, 0
 	return ast.Walk(tree, &ast.SimpleVisitor{}, ast.WithBefore(func(node ast.Node) (err error) {
 		depth++
 		if depth > format.MaxDepth {
 			return format.ErrTooDeep
+		}
+		if _, ok := node.(*ast.ImportNode); ok {
+			imports++
+		}
+		if imports > maxImports {
+			return fmt.Errorf("it has more than %d imports", maxImports)
 		}
 		if ident, ok := node.(*ast.IdentNode); ok {
 			_, err = new(format.Paths).Add(0, ident.Val)
@@ -34,6 +45,9 @@ type scope struct {
 }
 
 func (s scope) enter(name string) scope {
+	if name == "" && s.length > 0 {
+		*s.err = errors.New("an element has no name")
+	}
 	if *s.err == nil {
 		s.length, *s.err = s.paths.Add(s.length, name)
 	}

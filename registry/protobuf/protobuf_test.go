@@ -93,11 +93,13 @@ func TestInvalidSchemas(t *testing.T) {
 		{Name: new("b"), Number: new(int32(1)), Type: descriptorpb.FieldDescriptorProto_TYPE_BOOL.Enum()},
 	}}}}
 	language.Refuses(t, map[string]string{
-		"syntax = \"proto3\";\nmessage M { Missing a = 1; }": "line 2:13: field M.a: unknown type Missing",
-		message("int32 a = 1; int32 b = 1;"):                 "same tag",
-		"syntax = \"proto3\";\nmessage {":                    "line 2:9: syntax error",
-		"nonsense!":                                          "neither",
-		serialize(t, twice):                                  "conflicting",
+		"syntax = \"proto3\";\nmessage M { Missing a = 1; }":                                              "line 2:13: field M.a: unknown type Missing",
+		message("int32 a = 1; int32 b = 1;"):                                                              "same tag",
+		"syntax = \"proto3\";\nmessage {":                                                                 "line 2:9: syntax error",
+		file(strings.Repeat(`import "a";`, 2001)):                                                         "more than 2000 imports",
+		serialize(t, &descriptorpb.FileDescriptorProto{MessageType: []*descriptorpb.DescriptorProto{{}}}): "no name",
+		"nonsense!":         "neither",
+		serialize(t, twice): "conflicting",
 		// The file exists, relative to the test.
 		file(`import "builtin/confluent/meta.proto";`):                                                  "not among the schema's references",
 		file("option (x) = " + strings.Repeat("{a:", 500) + "1" + strings.Repeat("}", 500) + ";"):       "nested more than",

@@ -89,15 +89,16 @@ func (r *repairs) extensions(scope string, fields []*descriptorpb.FieldDescripto
 		usable := r.qualify(scope, f.Extendee, false) && !r.usedNumbers[extensionNumber{f.GetExtendee(), f.GetNumber()}]
 		r.usedNumbers[extensionNumber{f.GetExtendee(), f.GetNumber()}] = true
 		if !usable {
-			r.forget(join(r.writtenName(scope), f.GetName()))
+			r.forget(join(scope, f.GetName()))
 		}
 		return !usable
 	})
 }
 
 // forget takes back a symbol of this file.
-func (r *repairs) forget(fullName string) {
-	r.byName[fullName] = slices.DeleteFunc(r.byName[fullName], func(s *symbol) bool { return s.path == r.path })
+func (r *repairs) forget(linkedName string) {
+	n := r.scopes[linkedName]
+	n.symbols = slices.DeleteFunc(n.symbols, func(s *symbol) bool { return s.linkedName == linkedName })
 }
 
 // qualify replaces a name by the full one, and reports whether there is one.

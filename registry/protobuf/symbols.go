@@ -21,11 +21,41 @@ type symbol struct {
 	isExtension bool
 }
 
+// namespace is a full name as texts write it. Names form a tree, so that a search
+// through the scopes around a deep one need not spell each of them out.
+type namespace struct {
+	fullName string
+	parent   *namespace
+	children map[string]*namespace
+	// symbols holds what has this name, from each file at most one.
+	symbols []*symbol
+}
+
+func (n *namespace) child(name string) *namespace {
+	if n.children == nil {
+		n.children = map[string]*namespace{}
+	}
+	if n.children[name] == nil {
+		n.children[name] = &namespace{fullName: join(n.fullName, name), parent: n}
+	}
+	return n.children[name]
+}
+
+// lookUp returns the symbols that have a dotted name within n.
+func (n *namespace) lookUp(name string) []*symbol {
+	for part := range strings.SplitSeq(name, ".") {
+		n = n.children[part]
+		if n == nil {
+			return nil
+		}
+	}
+	return n.symbols
+}
+
 // symbols holds what the files of one schema declare.
 type symbols struct {
-	byName map[string][]*symbol
-	// written gives, for a scope that has been renamed, the name in the text.
-	written map[string]string
+	// scopes holds packages, types and extensions by their linked names, and the top by "".
+	scopes map[string]*namespace
 	// taken holds the linked names of all elements, and usedNumbers those of extensions.
 	taken       map[string]bool
 	usedNumbers map[extensionNumber]bool
@@ -37,7 +67,7 @@ type extensionNumber struct {
 }
 
 func newSymbols() symbols {
-	return symbols{map[string][]*symbol{}, map[string]string{}, map[string]bool{}, map[extensionNumber]bool{}}
+	return symbols{map[string]*namespace{"": {}}, map[string]bool{}, map[extensionNumber]bool{}}
 }
 
 // declaration enters one file's names.
@@ -52,54 +82,49 @@ type declaration struct {
 func (s *symbols) declare(file *descriptorpb.FileDescriptorProto, strictness format.Strictness) {
 	d := declaration{s, file.GetName(), strictness == format.Lenient}
 	pkg := file.GetPackage()
+	if pkg != "" {
+		n := s.scopes[""]
+		for part := range strings.SplitSeq(pkg, ".") {
+			n = n.child(part)
+		}
+		s.scopes[pkg] = n
+	}
 	d.message(pkg, &descriptorpb.DescriptorProto{NestedType: file.MessageType, EnumType: file.EnumType, Extension: file.Extension})
 	for _, service := range file.Service {
-		scope := d.claim(pkg, service.Name).linkedName
+		scope := d.claim(pkg, service.Name)
 		for _, method := range service.Method {
 			d.claim(scope, method.Name)
 		}
 	}
 }
 
-func (s *symbols) writtenName(linkedName string) string {
-	if name, renamed := s.written[linkedName]; renamed {
-		return name
+// claim takes a name within a linked scope, and returns the linked full name.
+func (d declaration) claim(scope string, name *string) string {
+	for d.renames && d.taken[join(scope, *name)] {
+		*name += "_" + strconv.Itoa(len(d.taken))
+	}
+	linkedName := join(scope, *name)
+	d.taken[linkedName] = true
+	return linkedName
+}
+
+// add claims a name that others may refer to.
+func (d declaration) add(scope string, name *string, isExtension bool) string {
+	n := d.scopes[scope].child(*name)
+	linkedName := d.claim(scope, name)
+	d.scopes[linkedName] = n
+	if len(n.symbols) == 0 || n.symbols[len(n.symbols)-1].path != d.path {
+		n.symbols = append(n.symbols, &symbol{d.path, n.fullName, linkedName, isExtension})
 	}
 	return linkedName
 }
 
-// claim takes a name within a linked scope.
-func (d declaration) claim(scope string, name *string) *symbol {
-	if name == nil {
-		name = new(string)
-	}
-	s := &symbol{path: d.path, fullName: join(d.writtenName(scope), *name)}
-	for d.renames && d.taken[join(scope, *name)] {
-		*name += "_" + strconv.Itoa(len(d.taken))
-	}
-	s.linkedName = join(scope, *name)
-	d.taken[s.linkedName] = true
-	if s.linkedName != s.fullName {
-		d.written[s.linkedName] = s.fullName
-	}
-	return s
-}
-
-// add keeps one symbol of a name for each file, so that look-ups stay short.
-func (d declaration) add(s *symbol) {
-	if others := d.byName[s.fullName]; len(others) == 0 || others[len(others)-1].path != s.path {
-		d.byName[s.fullName] = append(others, s)
-	}
-}
-
 func (d declaration) message(scope string, m *descriptorpb.DescriptorProto) {
 	for _, nested := range m.NestedType {
-		s := d.claim(scope, nested.Name)
-		d.add(s)
-		d.message(s.linkedName, nested)
+		d.message(d.add(scope, nested.Name, false), nested)
 	}
 	for _, e := range m.EnumType {
-		d.add(d.claim(scope, e.Name))
+		d.add(scope, e.Name, false)
 	}
 	for _, f := range m.Field {
 		d.claim(scope, f.Name)
@@ -108,9 +133,7 @@ func (d declaration) message(scope string, m *descriptorpb.DescriptorProto) {
 		d.claim(scope, oneof.Name)
 	}
 	for _, f := range m.Extension {
-		s := d.claim(scope, f.Name)
-		s.isExtension = true
-		d.add(s)
+		d.add(scope, f.Name, true)
 	}
 	for _, e := range m.EnumType {
 		for _, value := range e.Value { // An enum's values are named beside it, not within.
@@ -158,19 +181,19 @@ func (v *view) find(scope, name string, isExtension bool) *symbol {
 // does. protoc stops at the first scope that has the name's first part, and so
 // cannot find confluent.field_meta from the package io.confluent.
 func (v *view) search(scope, name string, fits func(*symbol) bool) *symbol {
-	scope = v.writtenName(scope)
 	if full, isFull := strings.CutPrefix(name, "."); isFull {
 		scope, name = "", full
 	}
-	for ; ; scope = parentName(scope) {
-		candidates := v.byName[join(scope, name)]
+	for v.scopes[scope] == nil { // A service is no scope.
+		scope = parentName(scope)
+	}
+	for n := v.scopes[scope]; n != nil; n = n.parent {
+		candidates := n.lookUp(name)
 		if i := slices.IndexFunc(candidates, fits); i >= 0 {
 			return candidates[i]
 		}
-		if scope == "" {
-			return nil
-		}
 	}
+	return nil
 }
 
 // findOrImport is find, but also looks in the built-in files and all that are
