@@ -25,7 +25,9 @@ type comparison struct {
 	steps, depth int
 	literals     map[*node]*literals
 	programs     map[string]program
-	answers      format.Answers[question]
+	// readerDocuments is for what the nodes leave out.
+	readerDocuments map[string]any
+	answers         format.Answers[question]
 }
 
 // question asks whether a is the same as b, or else whether a reads writer.
@@ -34,8 +36,13 @@ type question struct {
 	writer string
 }
 
+func newComparison() *comparison {
+	return &comparison{literals: map[*node]*literals{}, programs: map[string]program{}}
+}
+
 func (s *schema) Reads(other format.Schema) error {
-	c := comparison{literals: map[*node]*literals{}, programs: map[string]program{}}
+	c := newComparison()
+	c.readerDocuments = s.compiled
 	err := c.reads(s.root, []*node{other.(*schema).root})
 	if err != nil && c.steps > maxSteps {
 		return format.ErrTooComplex
@@ -96,7 +103,7 @@ func (c *comparison) accepts(r *node, s shape) error {
 	switch listed := c.literalsOf(r); {
 	case r.Bool != nil && !*r.Bool:
 		return errors.New("the writer may have a value here, and the reader allows none")
-	case slices.ContainsFunc(s.parts, func(w *node) bool { return c.same(r, w) }):
+	case c.isPart(r, s):
 		return nil
 	case !s.kind.allowedBy(r):
 		return fmt.Errorf("the writer allows the type %s, and the reader only %v", s.kind.typeName(), r.Types)
@@ -104,8 +111,6 @@ func (c *comparison) accepts(r *node, s shape) error {
 		return fmt.Errorf("the writer allows %.100s, and the reader does not", s.only.spelled)
 	case listed != nil && s.only == nil && (s.kind != null || !listed.has["null"]) && (s.kind != boolean || !listed.has["true"] || !listed.has["false"]):
 		return fmt.Errorf("the reader lists the values that it allows, and the writer allows any %s", s.kind.typeName())
-	case r.DynamicRef != nil || r.RecursiveRef != nil:
-		return undecided("the reader has a $dynamicRef or a $recursiveRef")
 	}
 	var err error
 	switch s.kind {
@@ -125,11 +130,7 @@ func (c *comparison) accepts(r *node, s shape) error {
 }
 
 func (c *comparison) acceptsCombined(r *node, s shape) error {
-	all := slices.Clip(r.AllOf)
-	if r.Ref != nil {
-		all = append(all, r.Ref)
-	}
-	for _, each := range all {
+	for _, each := range conjuncts(r) {
 		if err := c.accepts(each, s); err != nil {
 			return err
 		}
@@ -144,32 +145,39 @@ func (c *comparison) acceptsCombined(r *node, s shape) error {
 			return err
 		}
 	}
-	if r.Not != nil && !c.disjoint(r.Not, s) {
+	if r.Not != nil && !c.keepsNot(r, s) {
 		return undecided("the reader's not may exclude what the writer allows")
 	}
-	if r.If != nil && !c.shared(r, s, "If", "Then", "Else") {
-		holds := func(branch *node) bool { return branch == nil || c.accepts(branch, s) == nil }
-		thenIsSafe, elseIsSafe := holds(r.Then) || c.disjoint(r.If, s), holds(r.Else) || holds(r.If)
-		if !thenIsSafe || !elseIsSafe {
-			return undecided("the reader's if, then and else are not the writer's")
-		}
+	if r.If != nil && !c.keepsCondition(r, s) {
+		return undecided("the reader's if, then and else are not the writer's")
 	}
 	return nil
 }
 
+// acceptsBranch looks for one branch that takes all of s. Whether another takes
+// some of it too matters only where an anyOf becomes a oneOf.
 func (c *comparison) acceptsBranch(keyword string, branches []*node, s shape) error {
+	exclusive := keyword == "oneOf" && s.ofAnyOf && !s.ofOneOf
+	if !exclusive && slices.ContainsFunc(branches, func(b *node) bool { return c.isPart(b, s) }) {
+		return nil
+	}
 	candidates := slices.DeleteFunc(slices.Clone(branches), func(b *node) bool { return c.disjoint(b, s) })
 	switch {
 	case len(candidates) == 0:
 		return fmt.Errorf("the writer allows values of the type %s that no branch of the reader's %s does", s.kind.typeName(), keyword)
 	case len(candidates) == 1:
 		return c.accepts(candidates[0], s)
-	case keyword == "oneOf":
-		return undecided("a value may match two branches of the reader's oneOf; use anyOf, or tell them apart by a required const")
+	case exclusive:
+		return undecided("a value of the writer's anyOf may match two branches of the reader's oneOf")
 	case slices.ContainsFunc(candidates, func(b *node) bool { return c.accepts(b, s) == nil }):
 		return nil
 	}
-	return undecided(fmt.Sprintf("no one branch of the reader's anyOf takes each %s that the writer allows", s.kind.typeName()))
+	return undecided(fmt.Sprintf("no one branch of the reader's %s takes each %s that the writer allows", keyword, s.kind.typeName()))
+}
+
+// isPart reports whether r is the same as one of the parts of s.
+func (c *comparison) isPart(r *node, s shape) bool {
+	return slices.ContainsFunc(s.parts, func(w *node) bool { return c.same(r, w) })
 }
 
 // shared reports whether one part of s has the same keywords as r.
@@ -189,9 +197,8 @@ var constraints = strings.Fields(`Bool Ref Types Not AllOf AnyOf OneOf If Then E
 func (c *comparison) same(a, b *node) bool {
 	a, b = c.target(a), c.target(b)
 	return c.ask(question{a: a, b: b}, func() error {
-		// Where a dynamic reference leads depends on more than what is compared here.
-		dynamic := a.DynamicRef != nil || a.RecursiveRef != nil || b.DynamicRef != nil || b.RecursiveRef != nil
-		if dynamic || !c.sameLiterals(c.literalsOf(a), c.literalsOf(b)) || !c.sameFields(a, b, constraints) {
+		if !c.sameLiterals(c.literalsOf(a), c.literalsOf(b)) || !c.sameFields(a, b, constraints) ||
+			!c.sameValue(reflect.ValueOf(dynamicTarget(a)), reflect.ValueOf(dynamicTarget(b))) {
 			return errDiffer
 		}
 		return nil
@@ -225,8 +232,8 @@ func (c *comparison) sameValue(x, y reflect.Value) bool {
 	switch {
 	case !x.IsValid() || !y.IsValid() || x.Type() != y.Type():
 		return false
-	case x.IsZero() || y.IsZero():
-		return x.IsZero() == y.IsZero()
+	case isEmpty(x) || isEmpty(y):
+		return isEmpty(x) == isEmpty(y)
 	case !c.spend(1):
 		return false
 	}
@@ -250,4 +257,9 @@ func (c *comparison) sameValue(x, y reflect.Value) bool {
 		return c.same(a, y.Interface().(*node))
 	}
 	return reflect.DeepEqual(x.Interface(), y.Interface())
+}
+
+// isEmpty reports whether a keyword is absent, or is a list or a map of nothing.
+func isEmpty(v reflect.Value) bool {
+	return v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
 }

@@ -92,14 +92,15 @@ func (c *comparison) acceptsObject(r *node, s shape) error {
 		for _, name := range w.Required {
 			required[name] = true
 		}
-		if maps.Copy(named, w.Properties); w.PropertyNames != nil {
+		maps.Copy(named, w.Properties)
+		if w.PropertyNames != nil {
 			nameRules = append(nameRules, w.PropertyNames)
 		}
 	}
 	c.spend(len(r.Required) + len(named))
 	for _, name := range r.Required {
-		if !required[name] {
-			return under(name, errors.New("the reader requires this property, and the writer does not"))
+		if !required[name] && !c.hasDefault(r.Properties[name]) {
+			return under(name, errors.New("the reader requires this property and has no default for it, while the writer may leave it out"))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(named)) {
@@ -110,13 +111,26 @@ func (c *comparison) acceptsObject(r *node, s shape) error {
 	if err := c.acceptsUnnamed(r, s); err != nil {
 		return err
 	}
-	if r.UnevaluatedProperties != nil && evaluatesElsewhere(r) && c.reads(r.UnevaluatedProperties, nil) != nil {
+	if r.UnevaluatedProperties != nil && evaluatesElsewhere(r) && !c.keepsUnevaluated(r, s) {
 		return undecided("the reader has unevaluatedProperties beside other subschemas")
 	}
-	if len(r.Dependencies)+len(r.DependentRequired)+len(r.DependentSchemas) > 0 && !c.shared(r, s, "Dependencies", "DependentRequired", "DependentSchemas") {
-		return undecided("the reader's dependencies are not the writer's")
+	if err := c.acceptsDependencies(r, s, required); err != nil {
+		return err
 	}
 	return under("(names)", c.reads(r.PropertyNames, append(nameRules, anyName)))
+}
+
+// hasDefault also looks where a $ref leads, and beside it, where the library reads
+// nothing before draft 2019-09.
+func (c *comparison) hasDefault(n *node) bool {
+	for ; n != nil && c.spend(1+len(n.Location)/16); n = n.Ref {
+		address, pointer := locate(rootAddress(), n.Location)
+		written, _ := follow(c.readerDocuments[address.String()], pointer).(*format.Object)
+		if n.Default != nil || n.Location != "" && written != nil && slices.Contains(written.Keys, "default") {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *comparison) acceptsProperty(r *node, s shape, name string) error {
@@ -202,7 +216,7 @@ func (c *comparison) acceptsArray(r *node, s shape) error {
 	switch {
 	case r.UniqueItems && !c.shared(r, s, "UniqueItems"):
 		return tighter("uniqueItems", true)
-	case r.Contains != nil && !c.shared(r, s, "Contains", "MinContains", "MaxContains"):
+	case r.Contains != nil && !c.keepsContains(r, s):
 		return undecided("the reader's contains is not the writer's")
 	case r.UnevaluatedItems != nil && evaluatesElsewhere(r) && c.reads(r.UnevaluatedItems, nil) != nil:
 		return undecided("the reader has unevaluatedItems beside other subschemas")

@@ -3,7 +3,10 @@
 //
 // A reader is compatible with a writer if it accepts every value that the writer
 // accepts. The comparison looks for a proof of that, and without one refuses. It
-// may forget a constraint of the writer, but never one of the reader.
+// may forget a constraint of the writer, but never one of the reader, apart from
+// two that Confluent's registry overlooks too and that ordinary changes need: a
+// required property that has a default may be missing, and the branches of a oneOf
+// may overlap.
 package jsonschema
 
 import (
@@ -12,17 +15,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/sluice/sluice/registry/format"
 )
-
-// MaxSubschemas bounds the objects and booleans in a schema and its references,
-// since the library's time grows with the square of their number.
-const MaxSubschemas = 5000
 
 // rootURL is where a schema without an $id is taken to be.
 const rootURL = "registry:///"
@@ -32,6 +30,8 @@ type node = jsonschema.Schema
 type schema struct {
 	root *node
 	doc  any
+	// compiled holds the documents that the library compiled, by address.
+	compiled map[string]any
 }
 
 // noLoader replaces the library's loader, which reads files.
@@ -39,58 +39,91 @@ type noLoader struct{}
 
 func (noLoader) Load(string) (any, error) { return nil, errors.ErrUnsupported }
 
-// Parse checks a schema against its draft, which is 7 unless $schema names
-// another. A $ref may lead to its references, and to nothing else outside it.
-func Parse(source *format.Source, _ format.Strictness) (format.Schema, error) {
-	l := loading{compiler: jsonschema.NewCompiler(), sources: map[string]*format.Source{}}
-	l.compiler.DefaultDraft(jsonschema.Draft7)
-	l.compiler.UseLoader(noLoader{})
-	l.compiler.UseRegexpEngine(parsePattern)
-	doc, err := l.add(&url.URL{Scheme: "registry", Path: "/"}, source)
+func rootAddress() *url.URL { return &url.URL{Scheme: "registry", Path: "/"} }
+
+// Parse checks a schema against its draft, which is 7 unless $schema names another
+// that is known. A $ref may lead to its references, and to nothing else outside it.
+// Where several references have one name, the first holds, depth first.
+func Parse(source *format.Source, strictness format.Strictness) (format.Schema, error) {
+	if s, err := compile(source); err == nil {
+		return s, nil
+	}
+	d, err := readDocuments(source)
+	if err != nil {
+		return nil, err
+	}
+	b := builder{documents: d, nodes: map[*format.Object]*node{}}
+	s := &schema{root: b.node(d.docs[source]), doc: d.docs[source]}
+	if strictness == format.Strict || s.root == nil {
+		// What the library refused may lie in a reference, which is no fault of this schema.
+		if err := checkAlone(s.doc); err != nil {
+			return nil, err
+		}
+		if b.missing != "" {
+			return nil, fmt.Errorf("the $ref %.200q is not among the schema's references and definitions", b.missing)
+		}
+	}
+	return s, nil
+}
+
+func newCompiler() *jsonschema.Compiler {
+	compiler := jsonschema.NewCompiler()
+	compiler.DefaultDraft(jsonschema.Draft7)
+	compiler.UseLoader(noLoader{})
+	compiler.UseRegexpEngine(parsePattern)
+	return compiler
+}
+
+func compile(source *format.Source) (*schema, error) {
+	l := loading{compiler: newCompiler(), added: map[string]any{}}
+	doc, err := l.add(rootAddress(), source)
 	if err != nil {
 		return nil, err
 	}
 	root, err := l.compiler.Compile(rootURL)
-	if missing, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-		return nil, fmt.Errorf("%q is not among the schema's references", strings.TrimPrefix(missing.URL, rootURL))
+	return &schema{root, doc, l.added}, err
+}
+
+// checkAlone checks a document against its draft, which the library does before it
+// misses any other document.
+func checkAlone(doc any) error {
+	plain := format.Unordered(doc)
+	if top, ok := plain.(map[string]any); ok && drafts[metaschemaOf(doc)] == 0 {
+		delete(top, "$schema")
 	}
-	if err != nil {
-		return nil, errors.New(strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), rootURL, "")), " "))
+	compiler := newCompiler()
+	if err := compiler.AddResource(rootURL, plain); err != nil {
+		return err
 	}
-	return &schema{root, doc}, nil
+	_, err := compiler.Compile(rootURL)
+	if _, missesOther := errors.AsType[*jsonschema.LoadURLError](err); err == nil || missesOther {
+		return nil
+	}
+	return errors.New(strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), rootURL, "")), " "))
 }
 
 type loading struct {
-	compiler   *jsonschema.Compiler
-	sources    map[string]*format.Source
-	subschemas int
-	textBytes  int
+	limits
+	compiler *jsonschema.Compiler
+	added    map[string]any
 }
 
 // add puts each reference where a $ref of its name would look for it.
 func (l *loading) add(at *url.URL, source *format.Source) (any, error) {
 	at.Fragment, at.RawFragment = "", ""
-	if known := l.sources[at.String()]; known != nil {
-		if known != source {
-			return nil, fmt.Errorf("two different schemas have the name %q", at)
-		}
-		return nil, nil
+	if first, known := l.added[at.String()]; known {
+		return first, nil
 	}
-	l.sources[at.String()] = source
-	// One schema may be reached under many names.
-	if l.textBytes += len(source.Text) + len(at.String()); l.textBytes > format.MaxTextBytes {
-		return nil, fmt.Errorf("with its references it has more than %d MiB", format.MaxTextBytes>>20)
-	}
-	doc, err := format.ReadJSON(source.Text, l.check)
+	doc, err := l.read(source.Text, at.String())
+	l.added[at.String()] = doc
 	if err == nil {
 		err = l.compiler.AddResource(at.String(), format.Unordered(doc))
 	}
 	if err != nil {
 		return nil, err
 	}
-	object, _ := format.Unordered(doc).(map[string]any)
 	for _, key := range []string{"$id", "id"} {
-		if id, ok := object[key].(string); ok {
+		if id, ok := member(doc, key).(string); ok {
 			if at, err = at.Parse(id); err != nil {
 				return nil, fmt.Errorf("%s: %w", key, err)
 			}
@@ -109,26 +142,6 @@ func (l *loading) add(at *url.URL, source *format.Source) (any, error) {
 	return doc, nil
 }
 
-func (l *loading) check(key string, value any) (err error) {
-	switch value := value.(type) {
-	case *format.Object, bool:
-		if l.subschemas++; l.subschemas > MaxSubschemas {
-			return fmt.Errorf("with its references it has more than %d objects and booleans", MaxSubschemas)
-		}
-	case string:
-		if key == "$id" || key == "id" {
-			_, err = new(format.Paths).Add(0, value)
-		}
-	case json.Number:
-		// Numbers are held exactly, so 1e999999 would take a million digits.
-		_, exponent, scaled := strings.Cut(strings.ToLower(string(value)), "e")
-		if n, err := strconv.Atoi(exponent); len(value) > 400 || scaled && (err != nil || n < -400 || n > 400) {
-			return fmt.Errorf("the number %.40s has more than 400 digits", value)
-		}
-	}
-	return err
-}
-
 // LegacyIdentity ignores spacing and the order of keys.
 func (s *schema) LegacyIdentity() ([]byte, error) { return json.Marshal(format.Unordered(s.doc)) }
 
@@ -144,12 +157,7 @@ func (s *schema) LookupKey() ([]byte, error) {
 }
 
 func (s *schema) HasField(name string) bool {
-	top, _ := s.doc.(*format.Object)
-	if top == nil {
-		return false
-	}
-	properties, _ := top.Values["properties"].(*format.Object)
-	return properties != nil && properties.Values[name] != nil
+	return member(member(s.doc, "properties"), name) != nil
 }
 
 // Decode returns the payload, which is JSON already. It does not validate it.

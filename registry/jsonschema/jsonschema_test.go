@@ -28,11 +28,20 @@ func closed(properties string) string {
 	return `{"type":"object","additionalProperties":false,"properties":{` + properties + `}}`
 }
 
+func oneOf(branches ...string) string { return `{"oneOf":[` + strings.Join(branches, ",") + `]}` }
+
 func TestCompatibility(t *testing.T) {
 	tagged := func(tag, more string) string {
 		return `{"type":"object","required":["kind"],"additionalProperties":false,"properties":{"kind":{"const":"` + tag + `"}` + more + `}}`
 	}
 	tree := func(leaf string) string { return closed(`"kids":{"type":"array","items":{"$ref":"#"}},"v":` + leaf) }
+	requiring := func(name, object string) string { return `{"required":["` + name + `"],` + object[1:] }
+	sealed := func(properties string) string {
+		return `{` + draft2020 + `,"unevaluatedProperties":false,"allOf":[` + open(properties) + `]}`
+	}
+	dynamic := func(leaf string) string {
+		return `{` + draft2020 + `,"$dynamicAnchor":"n","properties":{"next":{"$dynamicRef":"#n"},"v":{"type":"` + leaf + `"}}}`
+	}
 	language.Compare(t, []formattest.Change{
 		{"annotations", `{"type":"string","title":"a"}`, `{"type":"string","description":"b","format":"email"}`, ""},
 		{"a property joins a closed object", closed(`"a":` + str), closed(`"a":` + str + `,"b":` + str), ""},
@@ -55,7 +64,27 @@ func TestCompatibility(t *testing.T) {
 		{"items", `{"items":{"type":"number"}}`, `{"items":` + str + `}`, "/(items): "},
 		{"a nullable object evolves", `{"oneOf":[{"type":"null"},` + closed(``) + `]}`, `{"oneOf":[{"type":"null"},` + closed(`"a":`+str) + `]}`, ""},
 		{"a tagged union grows", `{"oneOf":[` + tagged("a", "") + `]}`, `{"oneOf":[` + tagged("a", `,"x":`+str) + `,` + tagged("b", "") + `]}`, ""},
-		{"an ambiguous union grows", `{"oneOf":[` + open(`"a":`+str) + `]}`, `{"oneOf":[` + open(`"a":`+str) + `,` + open(`"b":`+str) + `]}`, undecided},
+		{"an ambiguous union grows", oneOf(open(`"a":` + str)), oneOf(open(`"a":`+str), open(`"b":`+str)), ""},
+		{"a branch gains a property", oneOf(closed(`"a":`+str), closed(`"b":`+str)), oneOf(closed(`"a":`+str+`,"z":`+str), closed(`"b":`+str)), ""},
+		{"an open branch gains a property", oneOf(open(`"a":`+str), open(`"b":`+str)), oneOf(open(`"a":`+str+`,"z":`+str), open(`"b":`+str)), "no one branch"},
+		{"a branch goes", oneOf(closed(`"a":`+str), closed(`"b":`+str)), oneOf(closed(`"a":` + str)), "/b: "},
+		{"an object becomes a branch", closed(`"a":` + str), oneOf(closed(`"b":`+str), closed(`"a":`+str)), ""},
+		{"anyOf becomes oneOf", `{"anyOf":[` + open(`"a":`+str) + `,` + open(`"b":`+str) + `]}`, oneOf(open(`"a":`+str), open(`"b":`+str)), "two branches"},
+		{"a new required property with a default", closed(``), requiring("b", closed(`"b":{"type":"string","default":""}`)), ""},
+		{"a default beside a $ref", closed(``), requiring("b c", closed(`"a":`+str+`,"b c":{"$ref":"#/properties/a","default":""}`)), ""},
+		{"one without a default", closed(``), requiring("b", closed(`"b":`+str)), "/b: the reader requires"},
+		{"a property with a default becomes required", open(`"b":{}`), requiring("b", open(`"b":{"default":null}`)), ""},
+		{"a narrower not", `{"not":{"type":"number"}}`, `{"not":{"type":"integer"}}`, ""},
+		{"a wider not", `{"not":{"type":"integer"}}`, `{"not":{"type":"number"}}`, undecided},
+		{"fewer dependencies", `{"dependencies":{"a":["b","c"],"d":["e"]}}`, `{"dependencies":{"a":["b"]}}`, ""},
+		{"more dependencies", `{"dependencies":{"a":["b"]}}`, `{"dependencies":{"a":["b","c"]}}`, "/a: "},
+		{"a looser dependent schema", `{"dependencies":{"a":{"maxProperties":2}}}`, `{"dependencies":{"a":{"maxProperties":3}}}`, ""},
+		{"a looser then", `{"if":` + str + `,"then":{"maxLength":1}}`, `{"if":` + str + `,"then":{"maxLength":2}}`, ""},
+		{"a looser contains", `{"contains":{"type":"integer"}}`, `{"contains":{"type":"number"}}`, ""},
+		{"unevaluated properties beside allOf", sealed(`"a":{"type":"integer"}`), sealed(`"a":{"type":"number"}`), ""},
+		{"a property becomes unevaluated", sealed(`"a":` + str), sealed(``), undecided},
+		{"a dynamic reference widens", dynamic("integer"), dynamic("number"), ""},
+		{"a dynamic reference narrows", dynamic("number"), dynamic("integer"), "/v: "},
 		{"a union shrinks", `{"anyOf":[{"type":"null"},` + str + `]}`, `{"anyOf":[` + str + `]}`, "type null"},
 		{"a condition that stays", `{"if":{"required":["a"]},"then":{"required":["b"]},"maxProperties":3}`, `{"if":{"required":["a"]},"then":{"required":["b"]}}`, ""},
 		{"a new condition", `{}`, `{"if":{"required":["a"]},"then":{"required":["b"]}}`, undecided},
@@ -73,6 +102,16 @@ func TestAWideSchemaCanBeCompared(t *testing.T) {
 	}
 	text := closed(properties.String() + `"last":true`)
 	language.Compare(t, []formattest.Change{{"longer strings", text, strings.ReplaceAll(text, ":9}", ":10}"), ""}})
+}
+
+func TestAWideUnionCanBeCompared(t *testing.T) {
+	branches := make([]string, 300)
+	for i := range branches {
+		branches[i] = closed(fmt.Sprintf(`"id":%s,"p%d":%[1]s`, str, i))
+	}
+	before := oneOf(branches...)
+	branches[150] = closed(`"id":` + str + `,"p150":` + str + `,"more":` + str)
+	language.Compare(t, []formattest.Change{{"one branch grows", before, oneOf(branches...), ""}})
 }
 
 func TestInvalidSchemas(t *testing.T) {
@@ -97,9 +136,10 @@ func TestNothingIsFetched(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, place := range []string{server.URL + "/s.json", "file://" + path, path} {
-		language.Refuses(t, map[string]string{`{"$ref":"` + place + `"}`: "not among the schema's references"})
+		language.Tolerates(t, `{"$ref":"`+place+`"}`, "not among the schema's references")
 	}
-	language.Refuses(t, map[string]string{`{"$schema":"` + server.URL + `"}`: "not among", `{"$schema":"file://` + path + `"}`: "not among"})
+	language.Parse(t, `{"$schema":"`+server.URL+`"}`)
+	language.Parse(t, `{"$schema":"file://`+path+`"}`)
 }
 
 func TestAChangeInAReferenceCounts(t *testing.T) {
@@ -111,5 +151,61 @@ func TestAChangeInAReferenceCounts(t *testing.T) {
 		if err := using(str).Reads(using(`{"type":"null"}`)); err == nil || !strings.HasPrefix(err.Error(), "/x: ") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestTexts(t *testing.T) {
+	const text = "{\"type\": \"number\",\r\n" + `"title": "<\u00e9\/>", "enum": [1.50, 1e3, {"b": 0, "a": 0}]}`
+	language.Prints(t, format.Canonical, text, `{"type":"number","title":"<é/>","enum":[1.50,1E+3,{"b":0,"a":0}]}`)
+	language.Prints(t, format.Normalized, text, `{"enum":[1.50,1E+3,{"a":0,"b":0}],"title":"<é/>","type":"number"}`)
+	if got := language.LegacyIdentity(t, text); got != `{"enum":[1.50,1e3,{"a":0,"b":0}],"title":"\u003cé/\u003e","type":"number"}` {
+		t.Errorf("the legacy identity is %s", got)
+	}
+}
+
+func TestHasField(t *testing.T) {
+	s := language.Parse(t, open(`"top":`+open(`"nested":true`)))
+	if !s.HasField("top") || s.HasField("nested") || language.Parse(t, "true").HasField("top") {
+		t.Error("only the properties of the outer object count")
+	}
+}
+
+func TestWhatARegistryMayHold(t *testing.T) {
+	for fault, words := range map[string]string{
+		`"required":["n","n"]`:                                     "required",
+		`"examples":"one"`:                                         "examples",
+		`"patternProperties":{"x*+":{}}`:                           "x*+",
+		`"definitions":{"x":{"type":"text","required":true}}`:      "/definitions/x",
+		`"definitions":{"x":{"$id":"a"},"y":{"$id":"a"}}`:          "duplicate",
+		`"propertyNames":{"$ref":"https://example.com/name.json"}`: "not among",
+	} {
+		version := func(typ string) string {
+			return `{` + fault + `,"$defs":{"a/b c":{"type":"` + typ + `"}},"properties":{"n":{"$ref":"#/$defs/a~1b%20c"}}}`
+		}
+		integer, number := language.Tolerates(t, version("integer"), words), language.Tolerates(t, version("number"), words)
+		if err := number.Reads(integer); err != nil {
+			t.Errorf("%s: %v", fault, err)
+		}
+		if integer.Reads(number) == nil {
+			t.Errorf("%s: an integer is said to read a number", fault)
+		}
+		language.Parse(t, `{"$ref":"old.json"}`, formattest.Reference("old.json", version("integer")))
+	}
+}
+
+func TestTwoReferencesReachVersionsOfAThird(t *testing.T) {
+	user := func(name, common string) format.Reference {
+		return formattest.Reference(name, `{"$ref":"common.json"}`, formattest.Reference("common.json", common))
+	}
+	s := language.Parse(t, open(`"a":{"$ref":"a.json"},"b":{"$ref":"b.json"}`), user("a.json", str), user("b.json", `{"type":"null"}`))
+	if err := s.Reads(language.Parse(t, open(`"a":`+str+`,"b":`+str))); err != nil {
+		t.Errorf("the first version does not hold: %v", err)
+	}
+}
+
+func TestAReferenceMayBeNamedFromTheOutermostSchema(t *testing.T) {
+	middle := formattest.Reference("sub/middle.json", `{"$ref":"leaf.json"}`, formattest.Reference("sub/leaf.json", str))
+	if err := language.Parse(t, `{"$ref":"sub/middle.json"}`, middle).Reads(language.Parse(t, str)); err != nil {
+		t.Error(err)
 	}
 }

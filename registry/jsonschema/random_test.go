@@ -2,9 +2,11 @@ package jsonschema
 
 import (
 	"encoding/json"
+	"flag"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/registry/format"
@@ -51,7 +53,7 @@ func (g generator) schema(depth int) any {
 func (g generator) addKeyword(s map[string]any, depth int) {
 	sub := func() any { return g.schema(depth - 1) }
 	below := func() any { return pick(g, sub(), sub(), sub(), any(map[string]any{"$ref": "#"})) }
-	switch g.IntN(16) {
+	switch g.IntN(19) {
 	case 0, 1:
 		s["type"] = (kind(g.IntN(7))).typeName()
 	case 2:
@@ -75,11 +77,20 @@ func (g generator) addKeyword(s map[string]any, depth int) {
 	case 12:
 		s[map[bool]string{true: "prefixItems", false: "items"}[g.modern]] = []any{below()}
 	case 13:
-		s[pick(g, "allOf", "anyOf", "oneOf")] = []any{sub(), sub()}
+		s[pick(g, "allOf", "anyOf")] = []any{sub(), sub()}
+		if g.IntN(3) == 0 { // In an object of its own, it can be renamed to anyOf.
+			s["allOf"] = []any{map[string]any{"oneOf": []any{sub(), sub()}}}
+		}
 	case 14:
 		s[pick(g, "not", "if", "then", "else")] = sub()
 	case 15:
-		s[pick(g, "dependencies", "dependentRequired")], s["uniqueItems"] = map[string]any{"a": []any{g.name()}}, g.IntN(2) == 0
+		s[pick(g, "dependencies", "dependentRequired")], s["uniqueItems"] = map[string]any{g.name(): []any{g.name()}}, g.IntN(2) == 0
+	case 16:
+		s[pick(g, "dependencies", "dependentSchemas")] = map[string]any{"a": sub()}
+	case 17:
+		s["if"], s["then"], s["else"] = sub(), sub(), sub()
+	case 18:
+		s["allOf"], s["unevaluatedProperties"] = []any{map[string]any{"properties": map[string]any{g.name(): sub()}}}, sub()
 	}
 }
 
@@ -104,46 +115,87 @@ func (g generator) mutate(s map[string]any) map[string]any {
 	return s
 }
 
+// pair returns a schema and a change of it.
+func pair(seed uint64) (texts [2]string) {
+	g := generator{rand.New(rand.NewPCG(seed, 2)), seed%2 == 0}
+	doc := map[string]any{}
+	for range 3 {
+		g.addKeyword(doc, 2)
+	}
+	for i, doc := range []map[string]any{doc, g.mutate(doc)} {
+		if g.modern {
+			doc["$schema"] = "https://json-schema.org/draft/2020-12/schema"
+		}
+		text, _ := json.Marshal(doc)
+		texts[i] = string(text)
+	}
+	return texts
+}
+
+var seeds = flag.Uint64("seeds", 1500, "how many random pairs of schemas to compare")
+
 // The library's validator is the oracle: where a reader is called compatible, no
-// value may satisfy the writer and fail the reader.
+// value may satisfy the writer and fail the reader. Overlap in a oneOf is overlooked
+// on purpose, so the validator is given anyOf in its place.
 func TestCompatibleMeansNoCounterexample(t *testing.T) {
 	g := generator{Rand: rand.New(rand.NewPCG(1, 1))}
 	values := make([]any, 300)
 	for i := range values {
 		values[i] = g.value(2)
 	}
-	proofs := 0
-	for seed := range uint64(1500) {
-		g := generator{rand.New(rand.NewPCG(seed, 2)), seed%2 == 0}
-		doc := map[string]any{}
-		var texts [2][]byte
-		var pair []*schema
-		for range 3 {
-			g.addKeyword(doc, 2)
+	validator := func(text string) *node {
+		s, err := compile(&format.Source{Text: strings.ReplaceAll(text, "oneOf", "anyOf")})
+		if err != nil {
+			t.Fatal(err)
 		}
-		for i, doc := range []map[string]any{doc, g.mutate(doc)} {
-			if g.modern {
-				doc["$schema"] = "https://json-schema.org/draft/2020-12/schema"
-			}
-			texts[i], _ = json.Marshal(doc)
-			if s, err := Parse(&format.Source{Text: string(texts[i])}, format.Strict); err == nil {
-				pair = append(pair, s.(*schema))
-			}
+		return s.root
+	}
+	var proofs uint64
+	for seed := range *seeds {
+		texts := pair(seed)
+		first, firstErr := compile(&format.Source{Text: texts[0]})
+		second, secondErr := compile(&format.Source{Text: texts[1]})
+		if firstErr != nil || secondErr != nil {
+			continue
 		}
-		for i := 0; i < 2 && len(pair) == 2; i++ {
-			reader, writer := pair[i], pair[1-i]
-			if reader.Reads(writer) != nil {
+		validators := [2]*node{validator(texts[0]), validator(texts[1])}
+		for i, err := range []error{first.Reads(second), second.Reads(first)} {
+			if err != nil {
 				continue
 			}
 			proofs++
 			for _, v := range values {
-				if reader.root.Validate(v) != nil && writer.root.Validate(v) == nil {
+				if validators[i].Validate(v) != nil && validators[1-i].Validate(v) == nil {
 					t.Fatalf("seed %d: %s is said to read %s, but refuses %s", seed, texts[i], texts[1-i], spell(v))
 				}
 			}
 		}
 	}
-	if proofs < 1000 {
+	if proofs < *seeds*2/3 {
 		t.Errorf("only %d pairs were found compatible", proofs)
+	}
+}
+
+// An imported version may be built leniently, and the next compiled by the library.
+func TestTheBuilderAgreesWithTheLibrary(t *testing.T) {
+	var compared uint64
+	for seed := range *seeds {
+		source := &format.Source{Text: pair(seed)[0]}
+		compiled, err := compile(source)
+		if err != nil {
+			continue
+		}
+		d, err := readDocuments(source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		b := builder{documents: d, nodes: map[*format.Object]*node{}}
+		if !newComparison().same(compiled.root, b.node(d.docs[source])) {
+			t.Fatalf("seed %d: they differ on %s", seed, source.Text)
+		}
+		compared++
+	}
+	if compared < *seeds/2 {
+		t.Errorf("only %d schemas were valid", compared)
 	}
 }

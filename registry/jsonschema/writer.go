@@ -13,6 +13,22 @@ type shape struct {
 	// only, if set, is the one value in question.
 	only            *literal
 	parts, excluded []*node
+	// ofAnyOf and ofOneOf say that the writer chose these values among several branches.
+	ofAnyOf, ofOneOf bool
+}
+
+// dynamicTarget returns where a $dynamicRef or a $recursiveRef first leads, or nil.
+// It is compared as a $ref to there, as Confluent's registry does.
+func dynamicTarget(n *node) *node {
+	if n.DynamicRef != nil {
+		return n.DynamicRef.Ref
+	}
+	return n.RecursiveRef
+}
+
+// conjuncts returns the schemas that each value of n must satisfy too.
+func conjuncts(n *node) []*node {
+	return slices.Concat(n.AllOf, present(n.Ref), present(dynamicTarget(n)))
 }
 
 // target follows a $ref of the drafts in which it hides the keywords beside it.
@@ -51,10 +67,7 @@ func (c *comparison) divide(s shape, pending []*node, choices []choice, visit fu
 		case slices.Contains(s.parts, part):
 			continue
 		}
-		s.parts, pending = append(s.parts, part), append(pending, part.AllOf...)
-		if part.Ref != nil {
-			pending = append(pending, part.Ref)
-		}
+		s.parts, pending = append(s.parts, part), append(pending, conjuncts(part)...)
 		if part.Not != nil {
 			s.excluded = append(s.excluded, part.Not)
 		}
@@ -69,13 +82,13 @@ func (c *comparison) divide(s shape, pending []*node, choices []choice, visit fu
 		return c.byKind(s, visit)
 	}
 	first := choices[0]
-	for i, branch := range first.branches {
-		taken := s
-		if first.exclusive {
-			taken.excluded = slices.Concat(s.excluded, first.branches[:i], first.branches[i+1:])
-			c.spend(len(taken.excluded) / 8)
-		}
-		if err := c.divide(taken, []*node{branch}, choices[1:], visit); err != nil {
+	if first.exclusive {
+		s.ofOneOf = true
+	} else if len(first.branches) > 1 {
+		s.ofAnyOf = true
+	}
+	for _, branch := range first.branches {
+		if err := c.divide(s, []*node{branch}, choices[1:], visit); err != nil {
 			return err
 		}
 	}
@@ -90,7 +103,8 @@ func (c *comparison) byKind(whole shape, visit func(shape) error) error {
 		}
 	}
 	try := func(k kind, only *literal) error {
-		s := shape{k, only, whole.parts, whole.excluded}
+		s := whole
+		s.kind, s.only = k, only
 		if !c.spend(1 + len(s.parts)) {
 			return format.ErrTooComplex
 		}
@@ -136,7 +150,7 @@ func (c *comparison) disjoint(n *node, s shape) bool {
 		return len(branches) > 0 && !slices.ContainsFunc(branches, func(b *node) bool { return !refuses(b) })
 	}
 	return n.Bool != nil && !*n.Bool || c.rulesOut(n, s) ||
-		n.Ref != nil && refuses(n.Ref) || slices.ContainsFunc(n.AllOf, refuses) || allRefuse(n.AnyOf) || allRefuse(n.OneOf) ||
+		slices.ContainsFunc(conjuncts(n), refuses) || allRefuse(n.AnyOf) || allRefuse(n.OneOf) ||
 		s.kind == object && c.disjointObjects(n, s) ||
 		slices.ContainsFunc(s.excluded, func(other *node) bool { return c.same(n, other) })
 }
