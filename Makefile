@@ -1,4 +1,4 @@
-.PHONY: race-quick interop-quick torture dist image-test bench build test race lint interop bench-commit bench-quotas
+.PHONY: race-quick interop-quick torture dist image-test bench build test race lint interop bench-commit bench-pauses bench-quotas
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o sluice ./cmd/sluice
@@ -45,17 +45,19 @@ interop-quick:
 	go test -tags interop -count=1 ./e2e/differential -skip Logins
 	go test -tags interop -count=1 ./e2e ./e2e/native ./e2e/console ./e2e/ecosystem -run 'Kcat|QuickStart|RustCrates|Chromium|Serializers'
 	go test -tags interop -count=1 ./e2e/clients -run 'Embedded/./^(java-4.4|sarama)$$'
+	go test -tags interop -count=1 ./e2e/clients -run 'TestRestore/^(java-4.4|kcat|kafka-go)$$'
 
 # Faults, overload and fuzzing at full size; see docs/storage.md. Needs Linux with user
 # namespaces, 16,000 open files and about 50 minutes.
 SEEDS ?= 10000
 KILLS ?= 200
+ROLLBACKS ?= 20
 FUZZTIME ?= 10m
 FUZZ = store/Checkpoint store/Journal store/Segment kafkawire/Batch kafkawire/Request nativewire/Decode gateway/transport/Framing
 
 torture:
 	go test -count=1 -timeout 1h -v ./store -run Simulation -seeds $(SEEDS)
-	go test -count=1 -timeout 2h -v -tags torture ./e2e/torture -full -kills $(KILLS)
+	go test -count=1 -timeout 2h -v -tags torture ./e2e/torture -full -kills $(KILLS) -rollbacks $(ROLLBACKS)
 	$(MAKE) -j2 -O $(FUZZ:%=fuzz/%)
 
 # One fuzz target, as fuzz/PACKAGE/NAME.
@@ -65,6 +67,11 @@ fuzz/%:
 # 64 synced writers, against kfake in the same run.
 bench-commit:
 	go test -run '^$$' -bench SyncedWriters -benchtime 1x ./e2e/bench
+
+# How long housekeeping holds up a writer, and how compaction's cost grows. Needs a quiet machine.
+bench-pauses:
+	go test -run '^$$' -bench Pauses -benchtime 1x -timeout 30m ./e2e/bench
+	go test -run '^$$' -bench Compaction -benchtime 1x -count 3 -timeout 30m ./store
 
 # Against Apache Kafka. Needs 20 GiB of disk, 12 GiB of free memory and a quiet machine.
 bench:

@@ -33,7 +33,7 @@ type housekeeping struct {
 func BenchmarkPauses(b *testing.B) {
 	deleting := func(partitions int32) func(housekeeping) func() {
 		return func(h housekeeping) func() {
-			h.CreateTopic(h.b, "wide", partitions)
+			h.createWide(partitions)
 			h.writeAcross(partitions, 1, kafkawire.NoProducer)
 			h.Restart(h.b) // Now every partition has its files.
 			return h.deleteWide
@@ -46,7 +46,7 @@ func BenchmarkPauses(b *testing.B) {
 		{"delete-10000-partitions", deleting(10_000)},
 		{"delete-20000-partitions", deleting(20_000)},
 		{"write-50000-partitions", func(h housekeeping) func() {
-			h.CreateTopic(h.b, "wide", 50_000)
+			h.createWide(50_000)
 			return func() {
 				for range 3 {
 					h.writeAcross(50_000, 200, kafkawire.NoProducer)
@@ -110,6 +110,18 @@ func (h housekeeping) longestWrite(run func()) (milliseconds float64) {
 	stop.Store(true)
 	writer.Wait()
 	return milliseconds
+}
+
+// createWide makes a topic in steps of what one request may create.
+func (h housekeeping) createWide(partitions int32) {
+	const step = 10_000
+	h.CreateTopic(h.b, "wide", step)
+	for count := int32(2 * step); count <= partitions; count += step {
+		req := &kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: "wide", Count: count}}}
+		if code := harness.Dial(h.b, h.Addr).Kafka(req).(*kmsg.CreatePartitionsResponse).Topics[0].ErrorCode; code != 0 {
+			h.b.Fatal(kerr.ErrorForCode(code))
+		}
+	}
 }
 
 func (h housekeeping) writeAcross(partitions int32, valueBytes int, producer kafkawire.Producer) {
