@@ -20,6 +20,10 @@ func decimal(precision, scale int) string {
 
 func proto(text string) string { return body("syntax = \"proto3\";\n"+text, asProtobuf) }
 
+func closed(names ...string) string {
+	return `{"type":"object","additionalProperties":false,"properties":{"` + strings.Join(names, `":{"type":"string"},"`) + `":{"type":"string"}}}`
+}
+
 // references takes a name, a subject and a version for each.
 func references(all ...any) string {
 	list := strings.Repeat(`,{"name":%q,"subject":%q,"version":%d}`, len(all)/3)
@@ -69,6 +73,10 @@ func TestWhatConfluentsClientsSend(t *testing.T) {
 		"protobuf lookup with the oneof last": found(
 			proto(`message Pay { oneof how { string card = 1; string iban = 2; } int64 cents = 3; }`),
 			proto(`message Pay { int64 cents = 3; oneof how { string card = 1; string iban = 2; } }`)),
+		"json required property with a default": accepted(body(closed("a"), asJSON), body(
+			`{"type":"object","additionalProperties":false,"required":["b"],"properties":{"a":{"type":"string"},"b":{"type":"string","default":"x"}}}`, asJSON)),
+		"json branch of a oneOf that gains a property": accepted(
+			body(`{"oneOf":[`+closed("a")+`,`+closed("b")+`]}`, asJSON), body(`{"oneOf":[`+closed("a", "z")+`,`+closed("b")+`]}`, asJSON)),
 		"full answer to registering": {{register, body(record("R"), ""), body(record("R"), `,"version":1,"guid":"`+guidOf(record("R"))+`"`)}},
 		"normalize alone":            {{"PUT /config/s", `{"normalize":true}`, `{"normalize":true}`}},
 		"level under both names":     {{"PUT /config/s", `{"compatibility":"FULL","compatibilityLevel":"FULL"}`, `{"compatibility":"FULL"}`}},
