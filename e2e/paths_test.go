@@ -61,6 +61,8 @@ func TestEveryPlaceForAPathRefusesWhatIsNone(t *testing.T) {
 		{line: "serve", variable: "SLUICE_ADMIN_PASSWORD_FILE", name: "SLUICE_ADMIN_PASSWORD_FILE", code: cli.ExitFailure},
 		{line: "serve", variable: "SLUICE_TLS_CERT_FILE", name: "tls.cert_file", code: cli.ExitFailure},
 		{line: "produce t PATH", name: "FILE", code: cli.ExitUsage, takesDash: true},
+		{line: "schema register s PATH", name: "FILE", code: cli.ExitUsage, takesDash: true},
+		{line: "schema check s PATH", name: "FILE", code: cli.ExitUsage, takesDash: true},
 		{line: "user set u --new-password-file PATH", name: "--new-password-file", code: cli.ExitUsage, takesDash: true},
 		{line: "topic list --password-file PATH", name: "--password-file", code: cli.ExitUsage, takesDash: true},
 		{line: "topic list", variable: "SLUICE_PASSWORD_FILE", name: "SLUICE_PASSWORD_FILE", code: cli.ExitUsage, takesDash: true},

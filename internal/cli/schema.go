@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/sluice/sluice/internal/paths"
+
 	"github.com/sluice/sluice/config"
 )
 
@@ -125,6 +127,9 @@ var schemaTypes = map[string]sr.SchemaType{
 }
 
 func (s *schemas) read(path string) (sr.Schema, error) {
+	if err := paths.CheckInput("FILE", path); err != nil {
+		return sr.Schema{}, Usage(err)
+	}
 	kind, ok := schemaTypes[strings.ToLower(cmp.Or(s.kind, filepath.Ext(path)))]
 	if !ok {
 		return sr.Schema{}, usagef("say what kind of schema %s holds, with --type avro, protobuf or json", path)
