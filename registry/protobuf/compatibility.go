@@ -125,6 +125,9 @@ func (c *comparison) message(reader, writer protoreflect.MessageDescriptor) erro
 	first := map[protoreflect.OneofDescriptor]protoreflect.FieldDescriptor{}
 	for i := range writer.Fields().Len() {
 		w := writer.Fields().Get(i)
+		if written[w.Number()] != w {
+			continue // Of an imported schema's fields with one number, the last counts.
+		}
 		r := read[w.Number()]
 		switch {
 		case r == nil && required(w):

@@ -7,11 +7,13 @@ import (
 
 	"github.com/sluice/sluice/registry/format"
 	"github.com/sluice/sluice/registry/internal/formattest"
+	"github.com/sluice/sluice/registry/protobuf"
 )
 
 func TestWhatJavaSends(t *testing.T) {
 	formattest.Decodes(t, language.Parse(t, message(javaMap("LabelsEntry"))), "\x00\x0a\x05\x0a\x01k\x10\x07", `{"labels":{"k":7}}`)
 	language.Parse(t, `syntax = "proto3"; package io.confluent.shop; message M { int32 n = 1 [(confluent.field_meta) = {doc: "d"}]; }`)
+	language.Parse(t, message("google.protobuf.Timestamp at = 1; confluent.type.Decimal total = 2;"))
 	language.Parse(t, proto2("optional bytes b = 1 [default = abc];"))
 	language.Parse(t, file(`import "dep.proto"; message N { M m = 1; }`), formattest.Reference("dep.proto", message(javaMap("LabelsEntry"))))
 }
@@ -22,7 +24,7 @@ func TestWhatARegistryMayHold(t *testing.T) {
 		message("int32 a = 1 [(behavior) = [A, B]]; option (x) = [{y: [1]}];"):                          "syntax error",
 		message(`int32 a = 1 [nullable = true, deprecated = "yes", packed = true];`):                    "nullable",
 		file(`import "gone.proto"; message M { int32 a = 1; gone.T t = 2; }`):                           "not among",
-		message("int32 a = 1; google.protobuf.Timestamp at = 2;"):                                       "unknown type",
+		message("int32 a = 1; string b = 2; double c = 2;"):                                             "same tag",
 		message("int32 a = 1; enum E { X = 1; } enum F { X = 0; } enum G {}"):                           "enum",
 		message("int32 a = 1; int32 b_c = 2; int32 bC = 3; reserved 2;"):                                "reserved",
 		message("int32 a = 1; string a = 2; int32 my-field = 3;"):                                       "syntax error",
@@ -44,6 +46,19 @@ func TestWhatARegistryMayHold(t *testing.T) {
 			}
 		}
 		language.Parse(t, `syntax = "proto3"; import "dep.proto";`, formattest.Reference("dep.proto", text))
+	}
+}
+
+func TestAStoredSchemaMayUseAReferenceWithoutImportingIt(t *testing.T) {
+	s := language.Tolerates(t, file("message N { M m = 1; }"), "unknown type", formattest.Reference("dep.proto", message("int32 a = 1;")))
+	formattest.Decodes(t, s, "\x00\x0a\x02\x08\x07", `{"m":{"a":7}}`)
+}
+
+func TestWhatNoRegistryHolds(t *testing.T) {
+	for _, text := range []string{message("int32 a;"), message("int32 a = 1"), "Cg=="} {
+		if _, err := protobuf.Parse(&format.Source{Text: text}, format.Lenient); err == nil {
+			t.Errorf("%s is taken", text)
+		}
 	}
 }
 

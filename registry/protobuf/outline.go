@@ -105,7 +105,7 @@ type word string
 func (m *message) isMapEntry() bool {
 	for _, o := range m.options {
 		if o.path[0] == "map_entry" && o.value == word("true") {
-			return len(m.fields) == 2 && m.fields[0].name == "key" && m.fields[1].name == "value"
+			return len(m.fields) == 2 && m.fields[0].name == "key" && isScalar(m.fields[0].typ) && m.fields[1].name == "value"
 		}
 	}
 	return false

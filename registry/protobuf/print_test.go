@@ -139,6 +139,11 @@ service Shop {
 `)
 }
 
+func TestAnEntryWithANamedKeyIsNoMap(t *testing.T) {
+	s := language.Parse(t, message(strings.Replace(javaMap("LabelsEntry"), "string key", "M key", 1)))
+	language.Parse(t, formattest.Text(t, s, format.Normalized))
+}
+
 // What Python sends as a descriptor is the schema that Java sends as this text.
 func TestADescriptorIsPrintedAsJavaDoes(t *testing.T) {
 	source := message(`map<string, M> by_name = 1;

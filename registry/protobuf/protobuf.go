@@ -35,7 +35,8 @@ type schema struct {
 // Where several references have one name, the first holds, depth first.
 func Parse(source *format.Source, strictness format.Strictness) (format.Schema, error) {
 	s, err := link(source, format.Strict)
-	if err != nil && strictness == format.Lenient {
+	// No registry holds an unsound descriptor: Confluent stores only text.
+	if err != nil && strictness == format.Lenient && !IsSerialized(source.Text) {
 		s, err = link(source, format.Lenient)
 	}
 	if err != nil {

@@ -95,11 +95,24 @@ func readText(name, text string, strictness format.Strictness) (parser.Result, e
 	if err := checkNames(file); err != nil {
 		return nil, err
 	}
+	if err := checkNumbers(file); err != nil {
+		return nil, err
+	}
 	if len(entries) == 0 && strictness == format.Strict {
 		return parsed, nil
 	}
 	// The tree gives errors their lines, but the descriptor is about to depart from it.
 	return parser.ResultWithoutAST(file), restoreMaps(parsed, entries)
+}
+
+// checkNumbers refuses what the compiler's parser lets pass when it does not validate.
+func checkNumbers(file *descriptorpb.FileDescriptorProto) (err error) {
+	eachElement(file, func(scope string, element proto.Message) {
+		if f, ok := element.(*descriptorpb.FieldDescriptorProto); ok && f.Number == nil {
+			err = fmt.Errorf("field %s has no number", join(scope, f.GetName()))
+		}
+	})
+	return err
 }
 
 // eachElement visits the elements of a file, each with the scope that it is in.

@@ -3,7 +3,6 @@ package protobuf
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -18,13 +17,16 @@ type repairs struct {
 }
 
 // adapt lets the compiler find the options of a new schema as Confluent does, and
-// Confluent's own without an import.
+// what is built in without an import.
 func (v *view) adapt(file *descriptorpb.FileDescriptorProto) error {
 	r := repairs{view: v, file: file}
 	eachElement(file, func(scope string, element proto.Message) {
+		f, _ := element.(*descriptorpb.FieldDescriptorProto)
+		if name := f.GetTypeName(); builtinFilesFor(name) != nil && v.find(scope, name, false) == nil {
+			r.qualify(scope, f.TypeName, false)
+		}
 		filterOptions(element, func(o *descriptorpb.UninterpretedOption) bool {
-			name := strings.TrimPrefix(o.Name[0].GetNamePart(), ".")
-			if strings.HasPrefix(name, "confluent.") || v.find(scope, o.Name[0].GetNamePart(), true) != nil {
+			if name := o.Name[0].GetNamePart(); builtinFilesFor(name) != nil || v.find(scope, name, true) != nil {
 				r.qualifyOption(scope, o.Name[:1])
 			}
 			return true
