@@ -15,7 +15,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/sluice/sluice/e2e/harness"
-	"github.com/sluice/sluice/internal/cli"
 )
 
 // shell runs commands against one server. Arguments are split at spaces.
@@ -76,19 +75,19 @@ func TestCLITopics(t *testing.T) {
 	s.expect("topic describe orders", "PARTITION START END 0 0 0 1 0 2 2 0 0")
 	s.expect("topic config orders segment.ms=60000 --unset retention.ms --json", `[{"name":"segment.ms","value":"60000","default":false}]`)
 	s.expect("__complete topic delete o", "orders :4")
-	s.fails("", "topic create orders", cli.ExitExists, "already exists")
-	s.fails("", "topic create other --replicas 3", cli.ExitFailure, "topics.accept_replication")
-	s.fails("", "topic create", cli.ExitUsage, "sluice topic create TOPIC")
+	s.fails("", "topic create orders", harness.ExitExists, "already exists")
+	s.fails("", "topic create other --replicas 3", harness.ExitFailure, "topics.accept_replication")
+	s.fails("", "topic create", harness.ExitUsage, "sluice topic create TOPIC")
 	s.expect("topic delete orders", "")
-	s.fails("", "topic describe orders", cli.ExitNotFound, "orders")
-	s.fails("", "consume orders", cli.ExitNotFound, "orders")
-	s.fails("", "config check "+s.file("bad.toml", "lisen = 'x'"), cli.ExitFailure, `did you mean "listen"`)
+	s.fails("", "topic describe orders", harness.ExitNotFound, "orders")
+	s.fails("", "consume orders", harness.ExitNotFound, "orders")
+	s.fails("", "config check "+s.file("bad.toml", "lisen = 'x'"), harness.ExitFailure, `did you mean "listen"`)
 	s.expect("health --http "+s.HTTPAddr, "")
 	if err := s.Stop(); err != nil {
 		t.Fatal(err)
 	}
-	s.fails("", "topic list", cli.ExitUnreachable, "sluice serve")
-	s.fails("", "health --http "+s.HTTPAddr, cli.ExitUnreachable, "refused")
+	s.fails("", "topic list", harness.ExitUnreachable, "sluice serve")
+	s.fails("", "health --http "+s.HTTPAddr, harness.ExitUnreachable, "refused")
 }
 
 func TestCLIProducesLinesHoweverTheyWereSaved(t *testing.T) {
@@ -107,10 +106,10 @@ func TestCLIProducesLinesHoweverTheyWereSaved(t *testing.T) {
 			s.expect("consume -K = "+topic, "k1=zoë k2=a=b")
 		}
 	}
-	s.fails("{\"value\":1}\r\n\r\n{\"value\":\r\n", "produce bad --json", cli.ExitFailure, "standard input, line 3")
+	s.fails("{\"value\":1}\r\n\r\n{\"value\":\r\n", "produce bad --json", harness.ExitFailure, "standard input, line 3")
 	s.expect("consume bad", "1")
-	s.fails("ok\n"+strings.Repeat("x", 2<<20), "produce bad", cli.ExitFailure, "line 2")
-	s.fails("no separator", "produce bad -K =", cli.ExitFailure, `line 1: it has no "="`)
+	s.fails("ok\n"+strings.Repeat("x", 2<<20), "produce bad", harness.ExitFailure, "line 2")
+	s.fails("no separator", "produce bad -K =", harness.ExitFailure, `line 1: it has no "="`)
 }
 
 func TestCLIRecordsSurviveAPipe(t *testing.T) {
@@ -167,13 +166,13 @@ func TestCLIGroups(t *testing.T) {
 			t.Fatalf("followed %q, want %q", lines.Text(), want)
 		}
 	}
-	s.fails("", "group reset g --to first", cli.ExitFailure, "live members")
+	s.fails("", "group reset g --to first", harness.ExitFailure, "live members")
 	if _ = follower.Process.Signal(syscall.SIGINT); follower.Wait() != nil {
 		t.Fatal(follower.ProcessState)
 	}
 	s.expect("group list", "GROUP STATE MEMBERS LAG g Empty 0 0")
 	s.expect("group delete g", "")
-	s.fails("", "group lag g", cli.ExitNotFound, "group g")
+	s.fails("", "group lag g", harness.ExitNotFound, "group g")
 }
 
 // onTerminal runs a command on a terminal, types each answer after its prompt, and returns the screen.

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/e2e/harness"
-	"github.com/sluice/sluice/internal/cli"
 )
 
 // pathPlace is somewhere that a path is wanted. PATH stands for it, in the
@@ -56,27 +55,27 @@ func TestEveryPlaceForAPathRefusesWhatIsNone(t *testing.T) {
 	s := newShell(t)
 	s.env = []string{"SLUICE_DATA_DIR=" + s.DataDir}
 	places := []pathPlace{
-		{line: "backup PATH", name: "DIRECTORY", code: cli.ExitUsage},
-		{line: "config check PATH", name: "FILE", code: cli.ExitUsage},
-		{line: "serve", variable: "SLUICE_ADMIN_PASSWORD_FILE", name: "SLUICE_ADMIN_PASSWORD_FILE", code: cli.ExitFailure},
-		{line: "serve", variable: "SLUICE_TLS_CERT_FILE", name: "tls.cert_file", code: cli.ExitFailure},
-		{line: "produce t PATH", name: "FILE", code: cli.ExitUsage, takesDash: true},
-		{line: "schema register s PATH", name: "FILE", code: cli.ExitUsage, takesDash: true},
-		{line: "schema check s PATH", name: "FILE", code: cli.ExitUsage, takesDash: true},
-		{line: "user set u --new-password-file PATH", name: "--new-password-file", code: cli.ExitUsage, takesDash: true},
-		{line: "topic list --password-file PATH", name: "--password-file", code: cli.ExitUsage, takesDash: true},
-		{line: "topic list", variable: "SLUICE_PASSWORD_FILE", name: "SLUICE_PASSWORD_FILE", code: cli.ExitUsage, takesDash: true},
-		{line: "topic list", variable: "SLUICE_CA_FILE", name: "SLUICE_CA_FILE", code: cli.ExitUsage},
-		{line: "schema list --tls-ca PATH", name: "--tls-ca", code: cli.ExitUsage},
-		{line: "consume t --tls-cert PATH", name: "--tls-cert", code: cli.ExitUsage},
-		{line: "group list --tls-key PATH", name: "--tls-key", code: cli.ExitUsage},
+		{line: "backup PATH", name: "DIRECTORY", code: harness.ExitUsage},
+		{line: "config check PATH", name: "FILE", code: harness.ExitUsage},
+		{line: "serve", variable: "SLUICE_ADMIN_PASSWORD_FILE", name: "SLUICE_ADMIN_PASSWORD_FILE", code: harness.ExitFailure},
+		{line: "serve", variable: "SLUICE_TLS_CERT_FILE", name: "tls.cert_file", code: harness.ExitFailure},
+		{line: "produce t PATH", name: "FILE", code: harness.ExitUsage, takesDash: true},
+		{line: "schema register s PATH", name: "FILE", code: harness.ExitUsage, takesDash: true},
+		{line: "schema check s PATH", name: "FILE", code: harness.ExitUsage, takesDash: true},
+		{line: "user set u --new-password-file PATH", name: "--new-password-file", code: harness.ExitUsage, takesDash: true},
+		{line: "topic list --password-file PATH", name: "--password-file", code: harness.ExitUsage, takesDash: true},
+		{line: "topic list", variable: "SLUICE_PASSWORD_FILE", name: "SLUICE_PASSWORD_FILE", code: harness.ExitUsage, takesDash: true},
+		{line: "topic list", variable: "SLUICE_CA_FILE", name: "SLUICE_CA_FILE", code: harness.ExitUsage},
+		{line: "schema list --tls-ca PATH", name: "--tls-ca", code: harness.ExitUsage},
+		{line: "consume t --tls-cert PATH", name: "--tls-cert", code: harness.ExitUsage},
+		{line: "group list --tls-key PATH", name: "--tls-key", code: harness.ExitUsage},
 	}
 	for _, command := range []string{"serve", "verify", "repair --apply", "backup copy", "migrate --upstream " + s.Addr, "config check", "health"} {
 		places = append(places,
-			pathPlace{line: command + " --data-dir PATH", name: "--data-dir", code: cli.ExitUsage},
-			pathPlace{line: command + " --config PATH", name: "--config", code: cli.ExitUsage},
-			pathPlace{line: command, variable: "SLUICE_DATA_DIR", name: "data_dir", code: cli.ExitFailure},
-			pathPlace{line: command, variable: "SLUICE_CONFIG", name: "SLUICE_CONFIG", code: cli.ExitFailure})
+			pathPlace{line: command + " --data-dir PATH", name: "--data-dir", code: harness.ExitUsage},
+			pathPlace{line: command + " --config PATH", name: "--config", code: harness.ExitUsage},
+			pathPlace{line: command, variable: "SLUICE_DATA_DIR", name: "data_dir", code: harness.ExitFailure},
+			pathPlace{line: command, variable: "SLUICE_CONFIG", name: "SLUICE_CONFIG", code: harness.ExitFailure})
 	}
 	for _, place := range places {
 		place.expectRefusal(s, "s3://me:hunter2@bucket/x", `"s3://***@bucket/x"`)
@@ -92,7 +91,7 @@ func TestEveryPlaceForAPathRefusesWhatIsNone(t *testing.T) {
 func TestBackupRefusesEveryKindOfValueThatIsNoPath(t *testing.T) {
 	s := newShell(t)
 	s.env = []string{"SLUICE_DATA_DIR=" + s.DataDir}
-	target := pathPlace{line: "backup PATH", name: "DIRECTORY", code: cli.ExitUsage}
+	target := pathPlace{line: "backup PATH", name: "DIRECTORY", code: harness.ExitUsage}
 	for _, value := range []string{"gs://b", "file:///b", "https://127.0.0.1/b", "S3://b", "s3:/b", ":memory:", ":Memory:", "file::memory:"} {
 		target.expectRefusal(s, value, `"`+value+`"`)
 	}
@@ -102,7 +101,7 @@ func TestDataDirInTheConfigFileMustBeAPath(t *testing.T) {
 	s := newShell(t)
 	file := s.file("sluice.toml", `data_dir = ":memory:"`)
 	for _, command := range []string{"serve", "verify"} {
-		pathPlace{line: command + " --config PATH", name: "data_dir", code: cli.ExitFailure}.expectRefusal(s, file, `":memory:"`)
+		pathPlace{line: command + " --config PATH", name: "data_dir", code: harness.ExitFailure}.expectRefusal(s, file, `":memory:"`)
 	}
 }
 

@@ -18,12 +18,12 @@ import (
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/guard"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/quota"
-	"github.com/sluice/sluice/gateway/state"
 	"github.com/sluice/sluice/gateway/transport"
 	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/store/disk"

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/gateway/state"
+	"github.com/sluice/sluice/engine/state"
 )
 
 // Config holds the settings of a scope. What it points to is not to be modified.

@@ -3,7 +3,7 @@ package registry
 import (
 	"context"
 
-	"github.com/sluice/sluice/gateway/state"
+	"github.com/sluice/sluice/engine/state"
 )
 
 // DeleteVersion hides a version, whose id still resolves. A permanent deletion

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sluice/sluice/gateway/state"
+	"github.com/sluice/sluice/engine/state"
 )
 
 // A skip passes minSkip ids, which covers those that simply followed the known

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/sluice/sluice/gateway/state"
+	"github.com/sluice/sluice/engine/state"
 )
 
 // Mend makes the catalog consistent after the state has lost records, and returns

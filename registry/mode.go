@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/gateway/state"
+	"github.com/sluice/sluice/engine/state"
 )
 
 // Mode says which changes a subject takes.

@@ -1,6 +1,6 @@
 package registry
 
-import "github.com/sluice/sluice/gateway/state"
+import "github.com/sluice/sluice/engine/state"
 
 // A scope is what has a Config and a Mode: a subject, which need not exist, or a
 // context. Global is the default context's.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/cli"
+	"github.com/sluice/sluice/cmd/sluice/internal/cli"
 	"github.com/sluice/sluice/internal/paths"
 )
 

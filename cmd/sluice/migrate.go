@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/cmd/sluice/internal/migrate"
 	"github.com/sluice/sluice/gateway"
-	"github.com/sluice/sluice/migrate"
 )
 
 func migrateCommand() *cobra.Command {

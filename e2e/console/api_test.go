@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/sluice/sluice/e2e/harness"
-	"github.com/sluice/sluice/internal/cli"
 )
 
 func fakeCluster(t *testing.T) string {
@@ -108,18 +107,18 @@ func TestAdministrationFromTheCommandLine(t *testing.T) {
 			t.Errorf("sluice %s as %q: %+v; want code %d and %q", line, user, got, code, message)
 		}
 	}
-	fails("", "", "topic list", cli.ExitDenied, "--user")
-	fails("", "", "consume orders", cli.ExitDenied, "login")
-	fails("", "", "schema list", cli.ExitDenied, "login")
-	fails("nobody", "", "topic list", cli.ExitDenied, "")
-	fails("billing", "x", "produce orders", cli.ExitDenied, "")
-	fails("billing", "", "user list", cli.ExitDenied, "")
+	fails("", "", "topic list", harness.ExitDenied, "--user")
+	fails("", "", "consume orders", harness.ExitDenied, "login")
+	fails("", "", "schema list", harness.ExitDenied, "login")
+	fails("nobody", "", "topic list", harness.ExitDenied, "")
+	fails("billing", "x", "produce orders", harness.ExitDenied, "")
+	fails("billing", "", "user list", harness.ExitDenied, "")
 
 	s.admin("", "acl delete billing --operation read,write --group billing")
 	s.admin("", "acl add billing --deny --prefix --operation describe-configs --topic pay")
 	expect("acl list billing", "PRINCIPAL PERMISSION OPERATION RESOURCE NAME PATTERN HOST User:billing allow read topic payments literal * "+
 		"User:billing allow write topic payments literal * User:billing deny describe-configs topic pay prefixed *")
-	fails("admin", "", "acl delete billing --operation read --topic orders", cli.ExitNotFound, "none matches")
+	fails("admin", "", "acl delete billing --operation read --topic orders", harness.ExitNotFound, "none matches")
 
 	s.admin("", "quota delete user=analytics producer_byte_rate")
 	s.admin("", "quota set user,client-id=app request_rate=50")
@@ -129,12 +128,12 @@ func TestAdministrationFromTheCommandLine(t *testing.T) {
 	s.admin("", "user delete analytics")
 	expect("user list --json", `[{"user":"billing","mechanisms":"SCRAM-SHA-256,SCRAM-SHA-512"}]`)
 	s.admin("\ufeffnew password\r\n", "user set billing --new-password-file -")
-	fails("billing", "", "topic list", cli.ExitDenied, "")
+	fails("billing", "", "topic list", harness.ExitDenied, "")
 	fails("billing", "new password\n", "topic list --password-file -", 0, "")
 
 	expect("schema list", "SUBJECT VERSION ID TYPE orders-value 1 1 avro")
 	expect("schema get orders-value 1", `{"type":"record","name":"Order","fields":[{"name":"quantity","type":"int"}]}`)
-	fails("admin", `{"type": "record", "name": "Order", "fields": [{"name": "price", "type": "int"}]}`, "schema check orders-value - --type avro", cli.ExitFailure, "price")
+	fails("admin", `{"type": "record", "name": "Order", "fields": [{"name": "price", "type": "int"}]}`, "schema check orders-value - --type avro", harness.ExitFailure, "price")
 	s.admin("", "schema delete orders-value")
-	fails("admin", "", "schema get orders-value", cli.ExitNotFound, "orders-value")
+	fails("admin", "", "schema get orders-value", harness.ExitNotFound, "orders-value")
 }

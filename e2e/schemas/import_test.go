@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/e2e/harness"
-	"github.com/sluice/sluice/internal/cli"
 )
 
 var asMover = []string{"--from-user", "mover", "--from-password-file", "-"}
@@ -87,24 +86,24 @@ func TestAnImportThatIsNotWholeFails(t *testing.T) {
 	args := slices.Concat(anonymous, asMover)
 	converse(t, s, []step{{"POST /subjects/own/versions", anInt, `{"id":1}`}})
 
-	fails(s, args, "wrong horse", cli.ExitDenied, "read the source")
-	fails(s, slices.Concat(anonymous[:4], asMover), password, cli.ExitFailure, "certificate")
-	fails(s, []string{"schema", "import", "--from", "mover:horse@nowhere"}, "", cli.ExitUsage, "https://")
-	fails(s, []string{"schema", "import", "--from", strings.Replace(anonymous[3], "//", "//mover:horse@", 1)}, "", cli.ExitFailure, "certificate")
-	fails(s, args, password, cli.ExitFailure, "4 fault(s)", "id 1 belongs to a different schema", `"removed"`, "has the GUID", "XML")
+	fails(s, args, "wrong horse", harness.ExitDenied, "read the source")
+	fails(s, slices.Concat(anonymous[:4], asMover), password, harness.ExitFailure, "certificate")
+	fails(s, []string{"schema", "import", "--from", "mover:horse@nowhere"}, "", harness.ExitUsage, "https://")
+	fails(s, []string{"schema", "import", "--from", strings.Replace(anonymous[3], "//", "//mover:horse@", 1)}, "", harness.ExitFailure, "certificate")
+	fails(s, args, password, harness.ExitFailure, "4 fault(s)", "id 1 belongs to a different schema", `"removed"`, "has the GUID", "XML")
 	converse(t, s, []step{
 		{"GET /subjects", "", `["fine","misnamed","own"]`},
 		{"POST /subjects/new/versions", body(`"bytes"`, ""), `{"id":6}`},
 		{"PUT /mode", `{"mode":"READONLY"}`, `{"mode":"READONLY"}`},
 	})
-	fails(s, args, password, cli.ExitFailure, "READONLY")
+	fails(s, args, password, harness.ExitFailure, "READONLY")
 
 	changing, pages := &confluent{versions: []held{{"a", 1, 1, anInt, false}}}, 0
 	changing.onListing = func() {
 		pages++
 		changing.versions[0].deleted = pages > 4
 	}
-	fails(harness.Start(t, harness.Options{}), slices.Concat(changing.start(t), asMover), password, cli.ExitFailure, "changed meanwhile")
+	fails(harness.Start(t, harness.Options{}), slices.Concat(changing.start(t), asMover), password, harness.ExitFailure, "changed meanwhile")
 }
 
 func TestImportFromAnotherSluice(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/gateway/internal/refusal"
-	"github.com/sluice/sluice/gateway/state"
 )
 
 // MaxACLs bounds the table, which every gateway holds in memory.

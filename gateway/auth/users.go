@@ -18,7 +18,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sluice/sluice/gateway/state"
+	"github.com/sluice/sluice/engine/state"
 )
 
 // Admin is the superuser whose password comes from the environment.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/guard"
-	"github.com/sluice/sluice/gateway/state"
 	"github.com/sluice/sluice/store/disk"
 )
 

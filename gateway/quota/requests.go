@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/gateway/internal/refusal"
-	"github.com/sluice/sluice/gateway/state"
 )
 
 // change sets one quota, or removes it with a rate of 0.

@@ -11,7 +11,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sluice/sluice/gateway/state"
+	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/store/disk"

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/gateway/acl"
-	"github.com/sluice/sluice/gateway/state"
 	"github.com/sluice/sluice/store"
 )
 

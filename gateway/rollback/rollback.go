@@ -12,7 +12,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded"
-	"github.com/sluice/sluice/gateway/state"
+	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/store/disk"

@@ -25,9 +25,9 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/engine/upstream"
 	"github.com/sluice/sluice/gateway/rollback"
-	"github.com/sluice/sluice/gateway/state"
 )
 
 const (
