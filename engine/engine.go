@@ -50,7 +50,11 @@ type Address struct {
 
 // Peer describes the connection behind a session.
 type Peer struct {
-	// Remote is the client's address. It is zero for the gateway's own sessions.
+	// Own marks a session of the gateway itself, as opposed to one that works for
+	// a client. Its owner waits for each answer before it sends again, and the
+	// memory that clients have used up does not hold it back.
+	Own bool
+	// Remote is the client's address.
 	Remote netip.AddrPort
 	// Advertised is the broker address that this client sees in replies.
 	Advertised Address

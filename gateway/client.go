@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/gateway/guard"
+	"github.com/sluice/sluice/gateway/console"
+	"github.com/sluice/sluice/gateway/internal/filter/guard"
+	"github.com/sluice/sluice/gateway/internal/front"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
 	"github.com/sluice/sluice/kafkawire"
@@ -50,12 +52,12 @@ func (s *Server) newClient(conn *transport.Conn, advertise engine.Address) trans
 	wait, admitted := s.quotas.Connect(conn.Remote.Addr())
 	if !admitted {
 		wait.Wait = 0
-		s.reportThrottle(quota.Kafka, wait)
-		s.reportClose(conn, errConnectionRate)
+		s.backend.ReportThrottle(quota.Kafka, wait)
+		s.backend.ReportClose(conn, front.ErrConnectionRate)
 		return nil
 	}
 	if wait.Wait > 0 {
-		s.reportThrottle(quota.Kafka, wait)
+		s.backend.ReportThrottle(quota.Kafka, wait)
 		conn.Mute(wait.Wait)
 	}
 	if advertise == (engine.Address{}) {
@@ -160,9 +162,24 @@ var httpStarts = []string{"GET ", "HEAD", "POST", "PUT ", "DELE", "PATC", "OPTI"
 func (c *client) checkPort(size int) error {
 	switch start := string(binary.BigEndian.AppendUint32(nil, uint32(size))); {
 	case start[:2] == "\x16\x03":
-		return fmt.Errorf("%w: the client speaks TLS, and this listener does not", errWrongPort)
+		return fmt.Errorf("%w: the client speaks TLS, and this listener does not", front.ErrWrongPort)
 	case slices.Contains(httpStarts, start):
-		return fmt.Errorf("%w: the client speaks HTTP, which belongs on the --http listener (%s)", errWrongPort, c.server.HTTPAddr())
+		return fmt.Errorf("%w: the client speaks HTTP, which belongs on the --http listener (%s)", front.ErrWrongPort, c.server.HTTPAddr())
 	}
 	return nil
+}
+
+func (s *Server) listClients() (list []console.Client) {
+	for key, protocol := range s.clients.Range {
+		c := key.(*client)
+		shown := console.Client{Address: c.peer.Remote.String(), Protocol: protocol.(string), Since: c.since, Requests: c.requests.Load()}
+		if who := c.login.Load(); who != nil && s.config.Logins() {
+			shown.User = who.rights.User()
+		}
+		if id := c.clientID.Load(); id != nil {
+			shown.ClientID = fmt.Sprintf("%.255s", *id)
+		}
+		list = append(list, shown)
+	}
+	return list
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/internal/front"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
@@ -55,7 +56,7 @@ func (k *kafkaClient) Close() {
 
 func (k *kafkaClient) Admit(size int, head []byte) (bool, *transport.Reply) {
 	if stranger := k.login.Load() == nil || k.bareTokens.Load(); stranger && size > strangerBytes {
-		return false, &transport.Reply{Close: fmt.Errorf("%w, and a request of %d bytes needs a login by SASL", errNoLogin, size)}
+		return false, &transport.Reply{Close: fmt.Errorf("%w, and a request of %d bytes needs a login by SASL", front.ErrNoLogin, size)}
 	} else if stranger || size < kafkawire.MinRequestBytes {
 		return false, nil
 	}
@@ -67,7 +68,7 @@ func (k *kafkaClient) Admit(size int, head []byte) (bool, *transport.Reply) {
 		}
 	}
 	if size > limit {
-		return false, &transport.Reply{Close: fmt.Errorf("%w: %s has %d bytes, and the limit is %d%s", errOversized, key.Name(), size, limit, hint)}
+		return false, &transport.Reply{Close: fmt.Errorf("%w: %s has %d bytes, and the limit is %d%s", front.ErrOversized, key.Name(), size, limit, hint)}
 	}
 	return key == kmsg.Produce, nil
 }
@@ -91,11 +92,11 @@ func (k *kafkaClient) Serve(x *transport.Exchange) {
 	err := who.check(call.start)
 	switch {
 	case ours && !own.Contains(h.Version) || !ours && !k.server.engine.Versions().Serves(h.Key, h.Version):
-		err = fmt.Errorf("%w: %s (key %d) v%d", errUnsupported, h.Key.Name(), h.Key, h.Version)
+		err = fmt.Errorf("%w: %s (key %d) v%d", front.ErrUnsupported, h.Key.Name(), h.Key, h.Version)
 	case ours && own.serve == nil:
 		err = nil
 	case k.sasl != nil:
-		err = fmt.Errorf("%w: %s came in the middle of it", errLogin, h.Key.Name())
+		err = fmt.Errorf("%w: %s came in the middle of it", front.ErrLogin, h.Key.Name())
 	case err != nil:
 		err = fmt.Errorf("%w, and %s needs a login by SASL", err, h.Key.Name())
 	}

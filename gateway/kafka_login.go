@@ -13,9 +13,9 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/gateway/auth"
+	"github.com/sluice/sluice/gateway/internal/front"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
-	"github.com/sluice/sluice/gateway/web"
 	"github.com/sluice/sluice/internal/buffers"
 )
 
@@ -32,7 +32,7 @@ func (k *kafkaClient) handshake(req *kmsg.SASLHandshakeRequest) engine.Result {
 	resp := &kmsg.SASLHandshakeResponse{Version: req.Version}
 	refuse := func(code *kerr.Error, why any) engine.Result {
 		resp.ErrorCode = code.Code
-		return engine.Result{Response: resp, Err: fmt.Errorf("%w: %v", errLogin, why)}
+		return engine.Result{Response: resp, Err: fmt.Errorf("%w: %v", front.ErrLogin, why)}
 	}
 	if !k.server.config.Logins() {
 		return refuse(kerr.IllegalSaslState, "the client wants to log in, and logins are off; set SLUICE_ADMIN_PASSWORD, or turn off the client's SASL")
@@ -49,7 +49,7 @@ func (k *kafkaClient) handshake(req *kmsg.SASLHandshakeRequest) engine.Result {
 		k.bareTokens.Store(k.sasl.bare)
 		return engine.Result{Response: resp}
 	case req.Mechanism == auth.Plain:
-		return refuse(kerr.UnsupportedSaslMechanism, web.ErrCleartext)
+		return refuse(kerr.UnsupportedSaslMechanism, front.ErrCleartext)
 	}
 	return refuse(kerr.UnsupportedSaslMechanism, fmt.Sprintf("the mechanism %.40q is not one of %v", req.Mechanism, resp.SupportedMechanisms))
 }
@@ -59,7 +59,7 @@ func (k *kafkaClient) authenticate(req *kmsg.SASLAuthenticateRequest) engine.Res
 	resp := &kmsg.SASLAuthenticateResponse{Version: req.Version}
 	if k.sasl == nil {
 		resp.ErrorCode, resp.ErrorMessage = kerr.IllegalSaslState.Code, new("a SaslHandshake has to come first")
-		return engine.Result{Response: resp, Err: fmt.Errorf("%w: %s", errLogin, *resp.ErrorMessage)}
+		return engine.Result{Response: resp, Err: fmt.Errorf("%w: %s", front.ErrLogin, *resp.ErrorMessage)}
 	}
 	var err error
 	if resp.SASLAuthBytes, err = k.step(req.SASLAuthBytes); err != nil {
@@ -100,7 +100,7 @@ func (k *kafkaClient) step(token []byte) (reply []byte, err error) {
 		err = cmp.Or(err, errors.New("a connection cannot change its user"))
 	}
 	if err := k.concludeLogin(quota.Kafka, name, time.Duration(k.server.config.Auth.KafkaSessionLifetime), err); err != nil {
-		return nil, fmt.Errorf("%w: %w", errLogin, err)
+		return nil, fmt.Errorf("%w: %w", front.ErrLogin, err)
 	}
 	k.sasl = nil
 	k.bareTokens.Store(false)

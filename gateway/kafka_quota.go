@@ -41,7 +41,7 @@ func (c *kafkaCall) submitMetered(account *quota.Account) {
 	// requests before they are served.
 	if debt := account.Wait(quota.Kafka, quotas...); debt.Wait > quota.MaxWait {
 		debt.Wait = min(debt.Wait-quota.MaxWait+time.Millisecond, time.Second)
-		k.server.reportThrottle(quota.Kafka, debt)
+		k.server.backend.ReportThrottle(quota.Kafka, debt)
 		c.exchange.Postpone(debt.Wait)
 		return
 	}
@@ -55,7 +55,7 @@ func (c *kafkaCall) submitMetered(account *quota.Account) {
 		return
 	}
 	if c.throttle.Wait > 0 {
-		k.server.reportThrottle(quota.Kafka, c.throttle)
+		k.server.backend.ReportThrottle(quota.Kafka, c.throttle)
 		// Muting now, and not at the reply, holds the produces pipelined behind this one.
 		k.conn.Mute(min(c.throttle.Wait, quota.MaxWait))
 	}
@@ -83,7 +83,7 @@ func (c *kafkaCall) limitFetch(req *kmsg.FetchRequest) bool {
 		req.MaxWaitMillis, req.MaxBytes = 0, 1
 		return true
 	}
-	c.client.server.reportThrottle(quota.Kafka, c.throttle)
+	c.client.server.backend.ReportThrottle(quota.Kafka, c.throttle)
 	c.client.conn.Mute(min(c.throttle.Wait, quota.MaxWait))
 	c.finish(engine.Result{Response: req.ResponseKind()})
 	return false

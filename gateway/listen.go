@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/gateway/auth"
+	"github.com/sluice/sluice/gateway/internal/front/http"
 )
 
 type listener struct {
@@ -87,7 +88,7 @@ func segmentFileLimit() int { return min(max(descriptorLimit()/8, 4), 2048) }
 // connections to detach with, so that clients can never use them all up.
 func (s *Server) connectionLimit() int {
 	descriptors, wanted := descriptorLimit(), s.config.Limits.MaxConnections
-	room := max(descriptors-2*segmentFileLimit()-maxHTTPConnections-descriptors/16-32, 4)
+	room := max(descriptors-2*segmentFileLimit()-http.MaxConnections-descriptors/16-32, 4)
 	if room < wanted {
 		s.logger.Warn("the limit on open files allows fewer connections than limits.max_connections; raise it with ulimit -n",
 			"open_files", descriptors, "connections", room)

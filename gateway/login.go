@@ -1,22 +1,13 @@
 package gateway
 
 import (
-	"errors"
 	"fmt"
-	"net/netip"
 	"time"
 
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/auth"
+	"github.com/sluice/sluice/gateway/internal/front"
 	"github.com/sluice/sluice/gateway/quota"
-)
-
-// Why a login ends its connection.
-var (
-	errLogin       = errors.New("login failed")
-	errNoLogin     = errors.New("not logged in")
-	errExpired     = errors.New("the login has expired")
-	errUserDeleted = errors.New("its user was deleted")
 )
 
 // strangerBytes bounds a request before the login.
@@ -35,9 +26,9 @@ type login struct {
 func (l *login) check(now time.Time) error {
 	switch {
 	case l == nil:
-		return errNoLogin
+		return front.ErrNoLogin
 	case !l.expires.IsZero() && now.After(l.expires):
-		return errExpired
+		return front.ErrExpired
 	}
 	return nil
 }
@@ -49,7 +40,7 @@ func (c *client) awaitLogin() {
 	defer c.mu.Unlock()
 	c.loginTimer = time.AfterFunc(patience, func() {
 		if c.login.Load() == nil {
-			c.conn.Abort(fmt.Errorf("%w after %v (limits.stall_timeout)", errNoLogin, patience))
+			c.conn.Abort(fmt.Errorf("%w after %v (limits.stall_timeout)", front.ErrNoLogin, patience))
 		}
 	})
 }
@@ -77,7 +68,7 @@ func (c *client) concludeLogin(p quota.Protocol, name string, lifetime time.Dura
 	if outcome == nil {
 		outcome = c.endWithUser(name)
 	}
-	if c.server.reportLogin(p.String(), name, c.peer.Remote, outcome); outcome != nil {
+	if c.server.backend.ReportLogin(p.String(), name, c.peer.Remote, outcome); outcome != nil {
 		return outcome
 	}
 	l := login{byPassword: true}
@@ -89,7 +80,7 @@ func (c *client) concludeLogin(p quota.Protocol, name string, lifetime time.Dura
 }
 
 func (c *client) endWithUser(name string) error {
-	forget, exists := c.server.users.OnDelete(name, func() { c.conn.Abort(errUserDeleted) })
+	forget, exists := c.server.users.OnDelete(name, func() { c.conn.Abort(front.ErrUserDeleted) })
 	if !exists {
 		return auth.ErrFailed
 	}
@@ -104,23 +95,6 @@ func (c *client) endWithUser(name string) error {
 	return nil
 }
 
-func (s *Server) reportLogin(protocol, name string, from netip.AddrPort, err error) {
-	s.metrics.Login(protocol, err == nil)
-	if err == nil || !s.denials.allow() {
-		return
-	}
-	// A name that is nobody's may be a password in the wrong field.
-	if !s.users.Exists(name) {
-		name = "(unknown)"
-	}
-	s.logger.Warn("login failed", "protocol", protocol, "user", name, "client", from, "reason", err)
-}
-
-// takesCleartext reports whether a password may be sent as it is.
-func (s *Server) takesCleartext(secured bool, local, remote netip.Addr) bool {
-	return secured || remote.IsLoopback() || remote == local || s.config.Auth.AllowCleartextPasswords
-}
-
 func (c *client) takesCleartext() bool {
-	return c.server.takesCleartext(c.conn.TLS() != nil, c.conn.Local.Addr(), c.conn.Remote.Addr())
+	return c.server.backend.TakesCleartext(c.conn.TLS() != nil, c.conn.Local.Addr(), c.conn.Remote.Addr())
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/auth"
+	"github.com/sluice/sluice/gateway/internal/front"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
 	"github.com/sluice/sluice/internal/buffers"
@@ -47,13 +48,13 @@ func encodeNative(resp nativewire.Response) []byte {
 
 func (n *nativeClient) Admit(size int, head []byte) (bool, *transport.Reply) {
 	if n.login.Load() == nil && size > strangerBytes {
-		return false, &transport.Reply{Data: encodeNative(refuseStranger(errNoLogin)), Close: fmt.Errorf("%w, and it sent a request of %d bytes", errNoLogin, size)}
+		return false, &transport.Reply{Data: encodeNative(refuseStranger(front.ErrNoLogin)), Close: fmt.Errorf("%w, and it sent a request of %d bytes", front.ErrNoLogin, size)}
 	}
 	if limit := int(n.server.config.Limits.MaxNativeRequestBytes); size > limit {
 		detail := fmt.Sprintf("the request has %d bytes, and the limit is %d (limits.max_native_request_bytes)", size, limit)
 		return false, &transport.Reply{
 			Data:  encodeNative(nativewire.Errorf(nativewire.CodeRequestTooLarge, "%s", detail)),
-			Close: fmt.Errorf("%w: %s", errOversized, detail),
+			Close: fmt.Errorf("%w: %s", front.ErrOversized, detail),
 		}
 	}
 	return nativewire.IsPublish(head), nil

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/gateway/auth"
+	"github.com/sluice/sluice/gateway/internal/front"
 	"github.com/sluice/sluice/gateway/quota"
-	"github.com/sluice/sluice/gateway/web"
 	"github.com/sluice/sluice/nativewire"
 )
 
@@ -22,7 +22,7 @@ func isLogin(req nativewire.Request) bool {
 
 // refuseStranger is the answer to a request that needs a valid login.
 func refuseStranger(why error) *nativewire.Error {
-	if errors.Is(why, errExpired) {
+	if errors.Is(why, front.ErrExpired) {
 		return nativewire.Errorf(nativewire.CodeSessionExpired, "the login has expired; log in again")
 	}
 	return nativewire.Errorf(nativewire.CodeAuthenticationRequired, "this server needs a login first")
@@ -70,7 +70,7 @@ func (n *nativeClient) logIn(req nativewire.Request) nativewire.Response {
 }
 
 func (n *nativeClient) logInWithPassword(name, password string) nativewire.Response {
-	err := web.ErrCleartext
+	err := front.ErrCleartext
 	if n.takesCleartext() {
 		err = n.server.users.CheckPassword(n.ctx, n.peer.Remote.Addr(), name, password)
 	}

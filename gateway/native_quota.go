@@ -106,7 +106,7 @@ func (c *nativeCall) refuse(debt quota.Throttle) {
 	// Only the part of the wait that is new to this connection counts as time throttled.
 	added, until := debt, c.start.Add(min(debt.Wait, quota.MaxWait))
 	added.Wait, t.until = max(until.Sub(later(t.until, c.start)), 0), until
-	n.server.reportThrottle(quota.Native, added)
+	n.server.backend.ReportThrottle(quota.Native, added)
 
 	t.wasteUntil = later(t.wasteUntil, c.start).Add(wasteTime(max(len(c.exchange.Frame), refusalBytes)))
 	if over := t.wasteUntil.Sub(c.start) - wasteTime(wasteBytes); over > 0 {
@@ -136,7 +136,7 @@ func (n *nativeClient) manageQuotas(rights *acl.Rights, req nativewire.Request) 
 	}
 	switch {
 	case !rights.Cluster(op):
-		n.server.reportDenial(rights, op, kmsg.ACLResourceTypeCluster, acl.ClusterName)
+		n.server.backend.ReportDenial(rights, op, kmsg.ACLResourceTypeCluster, acl.ClusterName)
 		return nativewire.Errorf(nativewire.CodeAuthorizationFailed, "this needs the right %v on the cluster", op)
 	case alters:
 		return n.server.quotas.AlterNative(context.Background(), alter)

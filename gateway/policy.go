@@ -4,14 +4,13 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/auth"
-	"github.com/sluice/sluice/gateway/guard"
+	"github.com/sluice/sluice/gateway/internal/filter/guard"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/kafkawire"
 )
@@ -85,23 +84,12 @@ func (s *Server) openPolicy() (err error) {
 		stop := s.quotas.Share(s.engine, s.logger)
 		s.onClose(func() error { stop(); return nil })
 	}
-	s.guard = guard.New(guard.Options{Engine: s.engine, AutoCreate: c.Topics.AutoCreate, OnDenial: s.reportDenial})
+	s.guard = guard.New(guard.Options{Engine: s.engine, AutoCreate: c.Topics.AutoCreate, OnDenial: s.backend.ReportDenial})
 	return nil
 }
 
 // Quotas returns the budgets that both protocols draw on.
 func (s *Server) Quotas() *quota.Table { return s.quotas }
-
-func (s *Server) reportDenial(who *acl.Rights, op kmsg.ACLOperation, resource kmsg.ACLResourceType, name string) {
-	s.metrics.Denied(strings.ToLower(resource.String()))
-	if s.denials.allow() {
-		s.logger.Info("denied", "user", who.User(), "client", who.From(), "operation", op, "resource", resource, "name", fmt.Sprintf("%.255s", name))
-	}
-}
-
-func (s *Server) reportThrottle(p quota.Protocol, t quota.Throttle) {
-	s.metrics.Throttled(p.String(), t.Kind.String(), t.Tenant, min(t.Wait, quota.MaxWait))
-}
 
 // openSession returns a client's only way to the engine and to the gateway's own
 // requests. Nothing passes until it has been given rights.
@@ -109,7 +97,7 @@ func (s *Server) openSession(peer engine.Peer, p quota.Protocol) (session *guard
 	account := func(clientID string) *quota.Account { return s.quotas.Account(nil, session.Rights().User(), clientID) }
 	session = s.guard.Wrap(&quota.MutationMeter{
 		Session: &quota.Courtesy{Session: &ownRequests{s.engine.Open(peer), s}, Account: account}, Engine: s.engine, Account: account,
-		OnRefusal: func(t quota.Throttle) { s.reportThrottle(p, t) },
+		OnRefusal: func(t quota.Throttle) { s.backend.ReportThrottle(p, t) },
 	})
 	return session
 }

@@ -2,17 +2,14 @@ package gateway
 
 import (
 	"context"
-	"net/http"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/gateway/acl"
-	"github.com/sluice/sluice/gateway/web"
 	"github.com/sluice/sluice/nativewire"
 	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/registry/format"
-	"github.com/sluice/sluice/registry/rest"
 )
 
 func (s *Server) openSchemas() (err error) {
@@ -46,17 +43,6 @@ func (s *Server) Schemas(rights *acl.Rights) registry.Access {
 		}
 		return rights.Topic(schemaOperations[action], topic)
 	})
-}
-
-func (s *Server) routeSchemas(mux *http.ServeMux) {
-	api := s.withLogin(rest.Handler(rest.Server{
-		Open:      func(r *http.Request) registry.Access { return s.Schemas(web.Rights(r)) },
-		ClusterID: func() string { return s.engine.Versions().ClusterID },
-	}))
-	for _, root := range rest.Roots {
-		mux.Handle(root, api)
-		mux.Handle(root+"/", api)
-	}
 }
 
 // serveSchemas answers RegisterSchema and GetSchema. It blocks.

@@ -11,9 +11,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/config"
@@ -21,7 +19,9 @@ import (
 	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/auth"
-	"github.com/sluice/sluice/gateway/guard"
+	"github.com/sluice/sluice/gateway/internal/filter/guard"
+	"github.com/sluice/sluice/gateway/internal/front"
+	"github.com/sluice/sluice/gateway/internal/front/http"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
@@ -35,10 +35,10 @@ const drainTime = 5 * time.Second
 
 // Server is a running gateway.
 type Server struct {
-	config          config.Config
-	logger          *slog.Logger
-	metrics         *metrics.Metrics
-	closes, denials closeLog
+	config  config.Config
+	logger  *slog.Logger
+	metrics *metrics.Metrics
+	backend *front.Backend
 
 	listeners    []listener
 	httpListener net.Listener
@@ -54,10 +54,6 @@ type Server struct {
 	transport    *transport.Server
 	http         *http.Server
 
-	// serving is set from the end of Start to the beginning of Close.
-	serving atomic.Bool
-	// httpWork is held for reading by the HTTP requests that use the engine.
-	httpWork sync.RWMutex
 	// clients has the name of each *client's protocol.
 	clients sync.Map
 	// undo holds what Close has to do, in the order in which it was started.
@@ -82,6 +78,7 @@ func StartContext(ctx context.Context, cfg config.Config, logger *slog.Logger) (
 	}
 	cfg.AdminPassword = config.Secret(password)
 	s := &Server{config: cfg, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), metrics: metrics.New()}
+	s.backend = &front.Backend{Config: &s.config, Logger: s.logger, Metrics: s.metrics}
 	openEngine := func() error { return s.openEngine(ctx) }
 	// Ports come first: a start that is going to fail should not touch the data.
 	for _, step := range []func() error{s.listen, s.serveHTTP, openEngine, s.openState, s.openPolicy, s.openSchemas, s.guardState, s.serveClients} {
@@ -89,8 +86,8 @@ func StartContext(ctx context.Context, cfg config.Config, logger *slog.Logger) (
 			return nil, errors.Join(err, s.Close())
 		}
 	}
-	s.onClose(s.endHTTPWork)
-	s.serving.Store(true)
+	s.onClose(s.http.Drain)
+	s.http.Open()
 	logs := slog.String("data_dir", cfg.DataDir)
 	if len(cfg.Upstream) > 0 {
 		logs = slog.Any("upstream", cfg.Upstream)
@@ -100,6 +97,12 @@ func StartContext(ctx context.Context, cfg config.Config, logger *slog.Logger) (
 }
 
 func (s *Server) onClose(undo func() error) { s.undo = append(s.undo, undo) }
+
+func (s *Server) serveHTTP() error {
+	s.http = http.Start(s.backend, s.httpListener)
+	s.onClose(s.http.Close)
+	return nil
+}
 
 func (s *Server) stateOptions() state.Options {
 	o := state.Options{Engine: s.engine, Shared: len(s.config.Upstream) > 0, Logger: s.logger}
@@ -131,10 +134,15 @@ func (s *Server) serveClients() (err error) {
 	s.onClose(func() error { s.translator.Close(); return nil })
 	s.translator.Resume()
 
+	b := s.backend
+	b.Engine, b.State, b.Translator = s.engine, s.state, s.translator
+	b.Users, b.ACLs, b.Quotas = s.users, s.acls, s.quotas
+	b.OpenSession, b.Versions, b.Schemas, b.Clients = s.openSession, s.versions, s.Schemas, s.listClients
+
 	s.transport, err = transport.Start(transport.Options{
 		MaxConnections: s.connectionLimit(), MemoryBytes: int64(limits.RequestMemory),
 		IdleTimeout: time.Duration(limits.IdleTimeout), StallTimeout: time.Duration(limits.StallTimeout),
-		OnClose: s.reportClose, Logger: s.logger,
+		OnClose: s.backend.ReportClose, Logger: s.logger,
 	})
 	if err != nil {
 		return err
@@ -167,7 +175,6 @@ func (s *Server) HTTPAddr() string {
 // acknowledged durable and releases the data directory. It is safe to repeat.
 func (s *Server) Close() error {
 	s.closeOnce.Do(func() {
-		s.serving.Store(false)
 		for i := len(s.undo) - 1; i >= 0; i-- {
 			s.closeErr = errors.Join(s.closeErr, s.undo[i]())
 		}

@@ -124,7 +124,7 @@ func (t *Translator) unguarded(job func(*caller) error) error {
 	}
 	t.mu.Unlock()
 	if c == nil {
-		c = &caller{t: t, ctx: t.ctx, session: t.options.Engine.Open(engine.Peer{}), clientID: "sluice-native"}
+		c = &caller{t: t, ctx: t.ctx, session: t.options.Engine.Open(engine.Peer{Own: true}), clientID: "sluice-native"}
 	}
 	err := job(c)
 	c.repay()

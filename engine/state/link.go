@@ -51,7 +51,7 @@ func (l *link) once(ctx context.Context, req kmsg.Request) (kmsg.Response, error
 		return nil, fmt.Errorf("%w: it serves no usable version of %s", errSession, key.Name())
 	}
 	if l.session == nil {
-		l.session = l.engine.Open(engine.Peer{})
+		l.session = l.engine.Open(engine.Peer{Own: true})
 	}
 	r, err := engine.Call(ctx, l.session, clientID, req)
 	if err != nil || r.Err != nil {

@@ -37,7 +37,7 @@ func (e *Engine) Open(peer engine.Peer) engine.Session {
 }
 
 // isOwn reports whether the gateway itself is the client.
-func (s *session) isOwn() bool { return !s.peer.Remote.IsValid() }
+func (s *session) isOwn() bool { return s.peer.Own }
 
 func (s *session) Close() {
 	s.stopWaiting()

@@ -70,7 +70,7 @@ func (t *Table) Share(e engine.Engine, logger *slog.Logger) (stop func()) {
 
 // repeat runs step while any quota is set, and logs a failure that lasts.
 func (f *fleet) repeat(ctx context.Context, interval time.Duration, step func(context.Context, engine.Session) error, logger *slog.Logger) {
-	session := f.engine.Open(engine.Peer{})
+	session := f.engine.Open(engine.Peer{Own: true})
 	defer func() { session.Close() }()
 	worked, reported := time.Now(), false
 	for ctx.Err() == nil {
@@ -87,7 +87,7 @@ func (f *fleet) repeat(ctx context.Context, interval time.Duration, step func(co
 			worked, reported = time.Now(), false
 		} else {
 			session.Close()
-			session = f.engine.Open(engine.Peer{})
+			session = f.engine.Open(engine.Peer{Own: true})
 			if !reported && time.Since(worked) > 2*sharePatience {
 				reported = true
 				logger.Warn("cannot share quota usage through "+UsageTopic+"; each gateway allows the whole of every quota", "error", err)

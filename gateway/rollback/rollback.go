@@ -121,7 +121,7 @@ func Preview(ctx context.Context, path string) (findings []string, err error) {
 }
 
 func (j *job) deleteTopic(name string) error {
-	session := j.options.Engine.Open(engine.Peer{})
+	session := j.options.Engine.Open(engine.Peer{Own: true})
 	defer session.Close()
 	result, err := engine.Call(j.ctx, session, "", &kmsg.DeleteTopicsRequest{Version: 5, TopicNames: []string{name}})
 	if err != nil {

@@ -40,7 +40,7 @@ type copier struct {
 }
 
 func (m *migration) copyPartition(ctx context.Context, p *partition) (err error) {
-	c := &copier{migration: m, partition: p, session: m.target.Open(engine.Peer{})}
+	c := &copier{migration: m, partition: p, session: m.target.Open(engine.Peer{Own: true})}
 	defer c.session.Close()
 	slices.SortFunc(p.positions, func(a, b *position) int { return cmp.Compare(a.old, b.old) })
 	for range maxRestarts {

@@ -28,7 +28,7 @@ var newest = map[kmsg.Key]int16{
 // ask repeats a request while it, or what check makes of its response, fails for
 // a reason that may pass.
 func ask[R kmsg.Response](ctx context.Context, e engine.Engine, req kmsg.Request, check func(R) error) error {
-	session := e.Open(engine.Peer{})
+	session := e.Open(engine.Peer{Own: true})
 	defer session.Close()
 	return askOn(ctx, e, session, req, check)
 }

@@ -1,54 +1,13 @@
-// Package web is the door of the HTTP port: it keeps other sites' pages out,
-// and gives handlers the rights of whoever has logged in.
-//
-// A handler behind [Login] asks the same ACLs as the wire protocols do:
-//
-//	if !web.Rights(r).Topic(kmsg.ACLOperationRead, topic) {
-//		http.Error(w, "not authorized", http.StatusForbidden)
-//	}
-package web
+package http
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/sluice/sluice/gateway/acl"
 )
-
-type rightsKey struct{}
-
-// Rights returns the rights of the user behind a request that has passed Login.
-// With logins off, those are an anonymous superuser's.
-func Rights(r *http.Request) *acl.Rights { return r.Context().Value(rightsKey{}).(*acl.Rights) }
-
-// The errors from Login's identify that are not answered with a challenge.
-var (
-	ErrUnavailable = errors.New("the server is not ready")
-	ErrCleartext   = errors.New("a password from another host needs TLS, or auth.allow_cleartext_passwords")
-)
-
-// Login passes on the requests for which identify finds rights.
-func Login(identify func(*http.Request) (*acl.Rights, error), next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch rights, err := identify(r); {
-		case err == nil:
-			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), rightsKey{}, rights)))
-		case errors.Is(err, ErrUnavailable):
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		case errors.Is(err, ErrCleartext):
-			http.Error(w, err.Error(), http.StatusForbidden)
-		default:
-			w.Header().Set("WWW-Authenticate", `Basic realm="sluice", charset="UTF-8"`)
-			http.Error(w, err.Error(), http.StatusUnauthorized)
-		}
-	})
-}
 
 // SameOrigin refuses what a page from another origin makes a browser send, apart
 // from following a link. Such a page can also point its own name at this server

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/gateway/acl"
-	"github.com/sluice/sluice/gateway/guard"
+	"github.com/sluice/sluice/gateway/internal/filter/guard"
 	"github.com/sluice/sluice/store/disk"
 )
 

@@ -124,7 +124,7 @@ func (n *topicNames) lookUp(ids []topicID) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
-	session := n.engine.Open(engine.Peer{})
+	session := n.engine.Open(engine.Peer{Own: true})
 	defer session.Close()
 	r, err := engine.Call(ctx, session, "sluice-guard", req)
 	if err != nil {

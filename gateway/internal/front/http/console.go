@@ -1,4 +1,4 @@
-package gateway
+package http
 
 import (
 	"cmp"
@@ -18,7 +18,6 @@ import (
 	"github.com/sluice/sluice/gateway/internal/inprocess"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/quota"
-	"github.com/sluice/sluice/gateway/web"
 	"github.com/sluice/sluice/internal/lag"
 	"github.com/sluice/sluice/nativewire"
 	"github.com/sluice/sluice/registry"
@@ -33,7 +32,7 @@ const (
 
 func (s *Server) routeConsole(mux *http.ServeMux) {
 	mux.Handle("GET /{$}", rest.Home(http.RedirectHandler("/console/", http.StatusFound)))
-	mux.Handle("GET /console/", s.withLogin(console.Handler(func(r *http.Request) console.Viewer { return viewer{s, web.Rights(r)} })))
+	mux.Handle("GET /console/", s.withLogin(console.Handler(func(r *http.Request) console.Viewer { return viewer{s, rightsOf(r)} })))
 }
 
 // viewer implements console.Viewer.
@@ -43,23 +42,23 @@ type viewer struct {
 }
 
 func (v viewer) open() engine.Session {
-	session := v.server.openSession(inprocess.Peer, quota.Native)
+	session := v.server.OpenSession(inprocess.Peer, quota.Native)
 	session.SetRights(v.rights)
 	return session
 }
 
 func (v viewer) WithAdmin(ctx context.Context, use func(*kadm.Client) error) error {
-	return inprocess.WithAdmin(ctx, v.server.versions(), v.open, use)
+	return inprocess.WithAdmin(ctx, v.server.Versions(), v.open, use)
 }
 
 // Read draws on the user's quota, so the console is no way around it.
 func (v viewer) Read(ctx context.Context, req *nativewire.Read) nativewire.Response {
-	account := v.server.quotas.Account(nil, v.rights.User(), consoleClientID)
-	if debt := account.Wait(quota.Native, readQuotas...); debt.Wait > 0 {
-		v.server.reportThrottle(quota.Native, debt)
+	account := v.server.Quotas.Account(nil, v.rights.User(), consoleClientID)
+	if debt := account.Wait(quota.Native, quota.Requests, quota.Time, quota.Consume); debt.Wait > 0 {
+		v.server.ReportThrottle(quota.Native, debt)
 		return &nativewire.Throttled{ThrottleTimeMs: uint64(debt.Millis()), QuotaType: debt.Kind.Native(), Entity: debt.Tenant}
 	}
-	session := v.server.translator.Open(v.open(), inprocess.Peer)
+	session := v.server.Translator.Open(v.open(), inprocess.Peer)
 	defer session.Close()
 	defer context.AfterFunc(ctx, session.Close)()
 	// The records are lent only until the callback returns.
@@ -91,24 +90,14 @@ func (v viewer) Activity() (metrics.Activity, error) {
 	if err := v.need(kmsg.ACLOperationDescribe); err != nil {
 		return metrics.Activity{}, err
 	}
-	return v.server.metrics.Activity(), nil
+	return v.server.Metrics.Activity(), nil
 }
 
 func (v viewer) Clients() (list []console.Client, err error) {
 	if err := v.need(kmsg.ACLOperationDescribe); err != nil {
 		return nil, err
 	}
-	for key, protocol := range v.server.clients.Range {
-		c := key.(*client)
-		shown := console.Client{Address: c.peer.Remote.String(), Protocol: protocol.(string), Since: c.since, Requests: c.requests.Load()}
-		if who := c.login.Load(); who != nil && v.server.config.Logins() {
-			shown.User = who.rights.User()
-		}
-		if id := c.clientID.Load(); id != nil {
-			shown.ClientID = fmt.Sprintf("%.255s", *id)
-		}
-		list = append(list, shown)
-	}
+	list = v.server.Clients()
 	slices.SortFunc(list, func(a, b console.Client) int {
 		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Address, b.Address))
 	})
@@ -119,7 +108,7 @@ func (v viewer) Quotas() (list []console.Quota, err error) {
 	if err := v.need(kmsg.ACLOperationDescribeConfigs); err != nil {
 		return nil, err
 	}
-	for _, u := range v.server.quotas.Usage() {
+	for _, u := range v.server.Quotas.Usage() {
 		list = append(list, console.Quota{
 			Entity: u.Tenant, Quota: u.Kind.String(), Limit: u.Rate, Rate: u.Recent, Throttled: time.Since(u.ThrottledUntil) < throttledFor,
 		})
@@ -130,13 +119,15 @@ func (v viewer) Quotas() (list []console.Quota, err error) {
 // measureLag gives the lag of every group that could be asked about.
 func (s *Server) measureLag(ctx context.Context) (lags kadm.DescribedGroupLags) {
 	s.whileServing(func() {
-		open := func() engine.Session { return s.engine.Open(inprocess.Peer) }
-		err := inprocess.WithAdmin(ctx, s.engine.Versions(), open, func(admin *kadm.Client) (err error) {
+		open := func() engine.Session {
+			return s.Engine.Open(engine.Peer{Own: true, Advertised: inprocess.Peer.Advertised})
+		}
+		err := inprocess.WithAdmin(ctx, s.Engine.Versions(), open, func(admin *kadm.Client) (err error) {
 			lags, err = lag.Of(ctx, admin)
 			return err
 		})
 		if err != nil {
-			s.logger.Debug("could not measure the groups' lag", "error", err)
+			s.Logger.Debug("could not measure the groups' lag", "error", err)
 		}
 	})
 	// A classic group's subscriptions are bytes that no guard has read.

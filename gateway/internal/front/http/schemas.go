@@ -1,0 +1,19 @@
+package http
+
+import (
+	"net/http"
+
+	"github.com/sluice/sluice/registry"
+	"github.com/sluice/sluice/registry/rest"
+)
+
+func (s *Server) routeSchemas(mux *http.ServeMux) {
+	api := s.withLogin(rest.Handler(rest.Server{
+		Open:      func(r *http.Request) registry.Access { return s.Schemas(rightsOf(r)) },
+		ClusterID: func() string { return s.Engine.Versions().ClusterID },
+	}))
+	for _, root := range rest.Roots {
+		mux.Handle(root, api)
+		mux.Handle(root+"/", api)
+	}
+}

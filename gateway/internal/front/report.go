@@ -1,0 +1,126 @@
+package front
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/gateway/auth"
+	"github.com/sluice/sluice/gateway/quota"
+	"github.com/sluice/sluice/gateway/transport"
+	"github.com/sluice/sluice/kafkawire"
+)
+
+// Why the gateway ends a connection.
+var (
+	ErrWrongPort   = errors.New("wrong port")
+	ErrOversized   = errors.New("request too large")
+	ErrUnsupported = errors.New("unsupported request")
+
+	ErrConnectionRate = errors.New("its address is over its connection_creation_rate quota")
+)
+
+// Why a login ends its connection.
+var (
+	ErrLogin       = errors.New("login failed")
+	ErrNoLogin     = errors.New("not logged in")
+	ErrExpired     = errors.New("the login has expired")
+	ErrUserDeleted = errors.New("its user was deleted")
+)
+
+// ErrCleartext refuses a password that could have been overheard.
+var ErrCleartext = errors.New("a password from another host needs TLS, or auth.allow_cleartext_passwords")
+
+// closeReasons labels the reasons for metrics. Any other is "error".
+var closeReasons = []struct {
+	err   error
+	label string
+}{
+	{transport.ErrIdle, "idle"},
+	{transport.ErrTooMany, "too_many"},
+	{transport.ErrStalled, "stalled"},
+	{transport.ErrPressure, "memory"},
+	{kafkawire.ErrMalformed, "malformed"},
+	{transport.ErrHandshake, "tls"},
+	{ErrLogin, "login"},
+	{ErrNoLogin, "login"},
+	{ErrExpired, "login"},
+	{ErrUserDeleted, "login"},
+	{ErrConnectionRate, "quota"},
+	{ErrWrongPort, "wrong_port"},
+	{ErrOversized, "oversized"},
+	{ErrUnsupported, "unsupported"},
+}
+
+const closeLinesPerSecond = 10
+
+// closeLog keeps a misbehaving client from flooding the log.
+type closeLog struct {
+	mu     sync.Mutex
+	second int64
+	lines  int
+}
+
+func (l *closeLog) allow() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if now := time.Now().Unix(); now != l.second {
+		l.second, l.lines = now, 0
+	}
+	l.lines++
+	return l.lines <= closeLinesPerSecond
+}
+
+// ReportClose counts and logs a connection that the server closes.
+func (b *Backend) ReportClose(c *transport.Conn, why error) {
+	label, level := "error", slog.LevelWarn
+	for _, r := range closeReasons {
+		if errors.Is(why, r.err) {
+			label = r.label
+		}
+	}
+	b.Metrics.Closed(label)
+	if errors.Is(why, transport.ErrIdle) || errors.Is(why, ErrLogin) && errors.Is(why, auth.ErrFailed) || !b.closes.allow() {
+		level = slog.LevelDebug
+	}
+	b.Logger.Log(context.Background(), level, "closed a connection", "client", c.Remote, "reason", why)
+}
+
+// ReportLogin counts a login, and logs it if it failed.
+func (b *Backend) ReportLogin(protocol, name string, from netip.AddrPort, err error) {
+	b.Metrics.Login(protocol, err == nil)
+	if err == nil || !b.denials.allow() {
+		return
+	}
+	// A name that is nobody's may be a password in the wrong field.
+	if !b.Users.Exists(name) {
+		name = "(unknown)"
+	}
+	b.Logger.Warn("login failed", "protocol", protocol, "user", name, "client", from, "reason", err)
+}
+
+// TakesCleartext reports whether a password may be sent as it is.
+func (b *Backend) TakesCleartext(secured bool, local, remote netip.Addr) bool {
+	return secured || remote.IsLoopback() || remote == local || b.Config.Auth.AllowCleartextPasswords
+}
+
+// ReportDenial counts and logs what the ACLs refused.
+func (b *Backend) ReportDenial(who *acl.Rights, op kmsg.ACLOperation, resource kmsg.ACLResourceType, name string) {
+	b.Metrics.Denied(strings.ToLower(resource.String()))
+	if b.denials.allow() {
+		b.Logger.Info("denied", "user", who.User(), "client", who.From(), "operation", op, "resource", resource, "name", fmt.Sprintf("%.255s", name))
+	}
+}
+
+// ReportThrottle counts a wait for a quota.
+func (b *Backend) ReportThrottle(p quota.Protocol, t quota.Throttle) {
+	b.Metrics.Throttled(p.String(), t.Kind.String(), t.Tenant, min(t.Wait, quota.MaxWait))
+}
