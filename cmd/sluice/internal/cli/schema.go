@@ -15,9 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/sluice/sluice/internal/paths"
-
 	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/internal/paths"
 )
 
 type schemas struct {
