@@ -1,19 +1,10 @@
 package config
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"reflect"
 	"strings"
-
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
-
-	"github.com/sluice/sluice/engine/upstream"
-	"github.com/sluice/sluice/internal/text"
 )
 
 // Cluster is the gateway's own account on the cluster that Upstream names.
@@ -80,58 +71,4 @@ func (c *Config) EmbeddedOnly() (changed []string) {
 		}
 	}
 	return changed
-}
-
-// Account reads the files that the cluster settings name. They must be valid.
-func (c *Config) Account() (account upstream.Account, err error) {
-	cl := c.Cluster
-	for _, address := range c.Upstream {
-		account.Seeds = append(account.Seeds, strings.TrimSpace(address))
-	}
-	if cl.TLS || cl.CAFile != "" || cl.CertFile != "" {
-		if account.TLS, err = cl.tlsConfig(); err != nil {
-			return account, err
-		}
-	}
-	password := string(cl.Password)
-	if cl.PasswordFile != "" {
-		if password, err = text.ReadPassword(cl.PasswordFile); err != nil {
-			return account, fmt.Errorf("cluster.password_file: %w", err)
-		}
-	}
-	switch account.User = cl.User; strings.ToLower(cl.Mechanism) {
-	case "plain":
-		account.SASL = plain.Auth{User: cl.User, Pass: password}.AsMechanism()
-	case "scram-sha-256":
-		account.SASL = scram.Auth{User: cl.User, Pass: password}.AsSha256Mechanism()
-	case "scram-sha-512":
-		account.SASL = scram.Auth{User: cl.User, Pass: password}.AsSha512Mechanism()
-	}
-	return account, nil
-}
-
-func (cl Cluster) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{}
-	if cl.CAFile != "" {
-		pem, err := os.ReadFile(cl.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("cluster.ca_file: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("cluster.ca_file: %s holds no certificate in PEM form", cl.CAFile)
-		}
-	}
-	if cl.CertFile != "" {
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			pair, err := tls.LoadX509KeyPair(cl.CertFile, cl.KeyFile)
-			if err != nil {
-				return nil, fmt.Errorf("cluster.cert_file %s and cluster.key_file %s: %w", cl.CertFile, cl.KeyFile, err)
-			}
-			return &pair, nil
-		}
-		if _, err := config.GetClientCertificate(nil); err != nil {
-			return nil, err
-		}
-	}
-	return config, nil
 }

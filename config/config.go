@@ -1,6 +1,9 @@
 // Package config is the server's one typed configuration: its defaults, how it
 // is read from a TOML file and the environment, and what makes it valid.
 //
+// Every setting's default is written in Default alone. The engines read theirs from
+// here, and this package knows nothing of them.
+//
 // A key's variable is its path in capitals behind SLUICE_, so that
 // limits.max_connections is SLUICE_LIMITS_MAX_CONNECTIONS.
 package config

@@ -76,18 +76,16 @@ func TestVariablesBeatTheFile(t *testing.T) {
 
 func TestErrorsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"data-dir = 'x'":                      `did you mean "data_dir"`,
-		"max_connections = 5":                 `did you mean "limits.max_connections"`,
-		"[limit]\nmax_groups = 1":             `did you mean "limits.`,
-		"zookeeper = 'x'":                     "docs/configuration.md",
-		"listen = 9092":                       "line 1",
-		"listen = 'localhost'":                "host:port",
-		"limits.idle_timeout = 30":            `such as "500ms"`,
-		"limits.request_memory = 'lots'":      `"64MiB"`,
-		"limits.max_connections = 0":          "limits.max_connections is 0; it must be from 1",
-		"log.level = 'loud'":                  "debug, info, warn, error",
-		"topics.defaults.retention.mz = 1":    "retention.mz",
-		"topics.defaults.retention.ms = 'ok'": "retention.ms",
+		"data-dir = 'x'":                 `did you mean "data_dir"`,
+		"max_connections = 5":            `did you mean "limits.max_connections"`,
+		"[limit]\nmax_groups = 1":        `did you mean "limits.`,
+		"zookeeper = 'x'":                "docs/configuration.md",
+		"listen = 9092":                  "line 1",
+		"listen = 'localhost'":           "host:port",
+		"limits.idle_timeout = 30":       `such as "500ms"`,
+		"limits.request_memory = 'lots'": `"64MiB"`,
+		"limits.max_connections = 0":     "limits.max_connections is 0; it must be from 1",
+		"log.level = 'loud'":             "debug, info, warn, error",
 	} {
 		if _, err := loadText(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q in it", text, err, want)

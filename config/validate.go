@@ -11,11 +11,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/sluice/sluice/engine/embedded/settings"
 )
 
 // Validate reports every problem, each with its key, its value and what is accepted.
+// The topic configs in Topics.Defaults are the engine's to check, when the server starts.
 func (c *Config) Validate() error {
 	const ms, year = Duration(time.Millisecond), Duration(365 * 24 * time.Hour)
 	const longestTimeout = math.MaxInt32 * ms // The wire has 32 bits for it.
@@ -61,9 +60,6 @@ func (c *Config) Validate() error {
 		problems = append(problems, checkListen("http", c.HTTP))
 	}
 	problems = append(problems, c.pathProblems()...)
-	if _, err := settings.ResolveTopic(c.Topics.Defaults.Flat()); err != nil {
-		problems = append(problems, fmt.Errorf("topics.defaults: %w", err))
-	}
 	problems = append(problems, c.checkUpstream()...)
 	return errors.Join(append(problems, c.securityProblems()...)...)
 }

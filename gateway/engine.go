@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"syscall"
-	"time"
 
-	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/gateway/rollback"
 	"github.com/sluice/sluice/store"
@@ -24,7 +22,7 @@ func (s *Server) openEngine(ctx context.Context) error {
 		return s.explainDataDir(err)
 	}
 	s.onClose(dir.Close)
-	opts := EmbeddedOptions(&s.config)
+	opts := embedded.OptionsFrom(&s.config)
 	opts.Logger, opts.Store.OnSync = s.logger, s.metrics.Synced
 	e, err := embedded.Open(dir, opts)
 	if err != nil {
@@ -95,32 +93,4 @@ func (s *Server) explainDataDir(err error) error {
 		fix = "; free some space, or choose another directory with --data-dir"
 	}
 	return fmt.Errorf("data directory %s: %w%s", s.config.DataDir, err, fix)
-}
-
-// EmbeddedOptions returns the embedded engine's share of a configuration.
-func EmbeddedOptions(c *config.Config) embedded.Options {
-	o := embedded.DefaultOptions()
-	o.AutoCreateTopics, o.DefaultPartitions = c.Topics.AutoCreate, c.Topics.Partitions
-	o.AcceptReplication, o.TopicDefaults = c.Topics.AcceptReplication, c.Topics.Defaults.Flat()
-	o.MaxPartitions, o.MaxDecompressedBytes = c.Limits.MaxPartitions, int(c.Limits.MaxDecompressedBytes)
-
-	o.Store.JournalBytes = int64(c.Storage.JournalBytes)
-	o.Store.RetentionInterval = time.Duration(c.Storage.RetentionInterval)
-	o.Store.ProducerExpiry = time.Duration(c.Transactions.ProducerExpiry)
-	o.Store.MaxProducers, o.Store.MaxAborted = c.Limits.MaxProducers, c.Limits.MaxAbortedTransactions
-	o.Store.OpenFiles = segmentFileLimit()
-
-	o.Groups.InitialRebalanceDelay = time.Duration(c.Groups.InitialRebalanceDelay)
-	o.Groups.MinSessionTimeout = time.Duration(c.Groups.MinSessionTimeout)
-	o.Groups.MaxSessionTimeout = time.Duration(c.Groups.MaxSessionTimeout)
-	o.Groups.ConsumerSessionTimeout = time.Duration(c.Groups.ConsumerSessionTimeout)
-	o.Groups.ConsumerHeartbeatInterval = time.Duration(c.Groups.ConsumerHeartbeatInterval)
-	o.Groups.OffsetRetention = time.Duration(c.Groups.OffsetRetention)
-	o.Groups.OffsetRetentionCheckInterval = min(o.Groups.OffsetRetentionCheckInterval, o.Groups.OffsetRetention)
-	o.Groups.MaxGroups, o.Groups.MaxStateBytes = c.Limits.MaxGroups, int64(c.Limits.GroupMemory)
-
-	o.Transactions.MaxTimeout = time.Duration(c.Transactions.MaxTimeout)
-	o.Transactions.IDExpiration = time.Duration(c.Transactions.IDExpiry)
-	o.Transactions.MaxTransactionalIDs = c.Limits.MaxTransactionalIDs
-	return o
 }

@@ -7,12 +7,11 @@ import (
 	"net"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/internal/front/http"
+	"github.com/sluice/sluice/internal/descriptors"
 )
 
 type listener struct {
@@ -72,26 +71,14 @@ func (s *Server) bind(address, setting string, files config.TLS) (net.Listener, 
 	return tls.NewListener(l, settings), nil
 }
 
-// descriptorLimit is the hard limit, to which Go raises the soft one.
-func descriptorLimit() int {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
-		return 1024
-	}
-	return int(min(limit.Cur, 1<<24))
-}
-
-// segmentFileLimit is how many segment files stay open while idle. A commit may hold as many again.
-func segmentFileLimit() int { return min(max(descriptorLimit()/8, 4), 2048) }
-
 // connectionLimit leaves descriptors for the store, for HTTP and for
 // connections to detach with, so that clients can never use them all up.
 func (s *Server) connectionLimit() int {
-	descriptors, wanted := descriptorLimit(), s.config.Limits.MaxConnections
-	room := max(descriptors-2*segmentFileLimit()-http.MaxConnections-descriptors/16-32, 4)
+	files, wanted := descriptors.Limit(), s.config.Limits.MaxConnections
+	room := max(files-2*descriptors.ForSegments()-http.MaxConnections-files/16-32, 4)
 	if room < wanted {
 		s.logger.Warn("the limit on open files allows fewer connections than limits.max_connections; raise it with ulimit -n",
-			"open_files", descriptors, "connections", room)
+			"open_files", files, "connections", room)
 	}
 	return min(room, wanted)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/auth"
@@ -69,7 +70,7 @@ func Start(cfg config.Config, logger *slog.Logger) (*Server, error) {
 
 // StartContext is Start, which stops waiting for an upstream cluster when ctx ends.
 func StartContext(ctx context.Context, cfg config.Config, logger *slog.Logger) (*Server, error) {
-	if err := cfg.Validate(); err != nil {
+	if err := errors.Join(cfg.Validate(), embedded.CheckConfig(&cfg)); err != nil {
 		return nil, err
 	}
 	password, err := cfg.ReadAdminPassword()

@@ -21,7 +21,7 @@ func (s *Server) openUpstream(ctx context.Context) error {
 				"the load balancer's address, or this gateway's if there is none", l.Addr())
 		}
 	}
-	account, err := s.config.Account()
+	account, err := upstream.AccountFrom(&s.config)
 	if err != nil {
 		return err
 	}

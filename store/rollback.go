@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/sluice/sluice/store/disk"
 )
@@ -24,6 +25,11 @@ type Rollback struct {
 
 // WentBack reports whether the store is at an earlier moment than it once was.
 func (r *Rollback) WentBack() bool { return r != nil && (r.Restored || r.LostCommits) }
+
+// MayHaveLost reports whether a repair may have dropped records of a topic.
+func (r *Rollback) MayHaveLost(topic string) bool {
+	return r != nil && (r.LostCommits || slices.Contains(r.DamagedTopics, topic))
+}
 
 const rollbackKey = "rollback"
 

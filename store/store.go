@@ -10,26 +10,28 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/store/disk"
 )
 
-// Options tune a store. A zero field takes its default.
+// Options tune a store. A zero field takes its default, which is
+// that of the configuration unless it is given here.
 type Options struct {
-	// JournalBytes is how much journal starts a checkpoint (64 MiB). More makes
+	// JournalBytes is how much journal starts a checkpoint. More makes
 	// checkpoints rarer and recovery longer.
 	JournalBytes int64
 	// CheckpointInterval is the longest that a change waits for a checkpoint (1 minute).
 	CheckpointInterval time.Duration
-	// RetentionInterval is how often policies are applied (5 seconds).
+	// RetentionInterval is how often policies are applied.
 	RetentionInterval time.Duration
-	// ProducerExpiry is how long a partition remembers a silent producer (1 day).
+	// ProducerExpiry is how long a partition remembers a silent producer.
 	ProducerExpiry time.Duration
 	// MaxProducers bounds the producers that the partitions remember, all
-	// together (500,000). At the limit, new ones are refused until others have
+	// together. At the limit, new ones are refused until others have
 	// been silent for crowdedExpiry.
 	MaxProducers int
 	// MaxAborted bounds the aborted transactions that the partitions list, all
-	// together (1,000,000). At the limit, new transactions are refused until
+	// together. At the limit, new transactions are refused until
 	// some have left their logs.
 	MaxAborted int
 	// DirectBytes is the size from which a batch skips the journal and costs a
@@ -66,10 +68,11 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
-	o.JournalBytes = cmp.Or(o.JournalBytes, 64<<20)
+	defaults := config.Default()
+	o.JournalBytes = cmp.Or(o.JournalBytes, int64(defaults.Storage.JournalBytes))
 	o.CheckpointInterval = cmp.Or(o.CheckpointInterval, time.Minute)
-	o.RetentionInterval = cmp.Or(o.RetentionInterval, 5*time.Second)
-	o.ProducerExpiry = cmp.Or(o.ProducerExpiry, 24*time.Hour)
+	o.RetentionInterval = cmp.Or(o.RetentionInterval, time.Duration(defaults.Storage.RetentionInterval))
+	o.ProducerExpiry = cmp.Or(o.ProducerExpiry, time.Duration(defaults.Transactions.ProducerExpiry))
 	o.DirectBytes = cmp.Or(o.DirectBytes, 128<<10)
 	o.TailBytes = cmp.Or(o.TailBytes, 16<<20)
 	o.OpenFiles = cmp.Or(o.OpenFiles, 512)
@@ -80,8 +83,8 @@ func (o Options) withDefaults() Options {
 	o.stepBytes = cmp.Or(o.stepBytes, 8<<20)
 	o.journalSlack = cmp.Or(o.journalSlack, 1<<30)
 	o.loadedIndexEntries = cmp.Or(o.loadedIndexEntries, 1<<19)
-	o.MaxProducers = cmp.Or(o.MaxProducers, 500_000)
-	o.MaxAborted = cmp.Or(o.MaxAborted, 1_000_000)
+	o.MaxProducers = cmp.Or(o.MaxProducers, defaults.Limits.MaxProducers)
+	o.MaxAborted = cmp.Or(o.MaxAborted, defaults.Limits.MaxAbortedTransactions)
 	o.parallelFiles = cmp.Or(o.parallelFiles, 16)
 	if o.now == nil {
 		o.now = time.Now

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/cmd/sluice/internal/cli"
 	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/internal/paths"
 )
 
@@ -43,7 +44,7 @@ func addConfigFlags(cmd *cobra.Command) func() (config.Config, error) {
 				take()
 			}
 		}
-		return c, c.Validate()
+		return c, errors.Join(c.Validate(), embedded.CheckConfig(&c))
 	}
 }
 

@@ -10,7 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/cmd/sluice/internal/migrate"
-	"github.com/sluice/sluice/gateway"
+	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/engine/upstream"
 )
 
 func migrateCommand() *cobra.Command {
@@ -36,14 +37,14 @@ func migrateCommand() *cobra.Command {
 		case *replicas < 0:
 			return fmt.Errorf("--replicas is %d; it must be 1 or more", *replicas)
 		}
-		account, err := cfg.Account()
+		account, err := upstream.AccountFrom(&cfg)
 		if err != nil {
 			return err
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		r, err := migrate.Run(ctx, migrate.Options{
-			DataDir: cfg.DataDir, Embedded: gateway.EmbeddedOptions(&cfg), Cluster: account, Replicas: *replicas, Logger: newLogger(cfg.Log),
+			DataDir: cfg.DataDir, Embedded: embedded.OptionsFrom(&cfg), Cluster: account, Replicas: *replicas, Logger: newLogger(cfg.Log),
 		})
 		switch {
 		case err != nil:

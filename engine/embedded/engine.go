@@ -27,40 +27,6 @@ import (
 	"github.com/sluice/sluice/store/disk"
 )
 
-// Options configure an engine. Start from DefaultOptions.
-type Options struct {
-	// AutoCreateTopics lets a Metadata request create the topics that it names.
-	AutoCreateTopics bool
-	// DefaultPartitions is for topics created without a count.
-	DefaultPartitions int32
-	// TopicDefaults holds topic configs for the topics that do not set them.
-	TopicDefaults map[string]string
-	// AcceptReplication accepts replication factors above 1, although there is
-	// one copy of each record.
-	AcceptReplication bool
-	// MaxPartitions bounds the partitions of all topics together.
-	MaxPartitions int
-	// MaxDecompressedBytes bounds the records of one compressed batch.
-	MaxDecompressedBytes int
-
-	// Inspect is for a directory that is only being looked at, through an overlay. Nothing
-	// expires or is compacted, and the offsets stay as they are even after a restore.
-	Inspect bool
-
-	Store        store.Options
-	Groups       group.Config
-	Transactions txn.Config
-	Logger       *slog.Logger
-}
-
-// DefaultOptions returns the settings of an unconfigured server.
-func DefaultOptions() Options {
-	return Options{
-		AutoCreateTopics: true, DefaultPartitions: 1, MaxPartitions: 100_000, MaxDecompressedBytes: 32 << 20,
-		Groups: group.DefaultConfig(), Transactions: txn.DefaultConfig(),
-	}
-}
-
 // Engine implements engine.Engine on a data directory.
 type Engine struct {
 	opts     Options

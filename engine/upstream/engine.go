@@ -3,7 +3,6 @@ package upstream
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,27 +10,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/sasl"
-
+	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/kafkawire"
 )
-
-// Account says where a cluster is, and how to log in to it.
-type Account struct {
-	// Seeds are bootstrap addresses, as host:port.
-	Seeds []string
-	// TLS is nil for plain TCP.
-	TLS *tls.Config
-	// SASL is nil for no login. User is its name, for messages.
-	SASL sasl.Mechanism
-	User string
-}
 
 // Options configure an engine.
 type Options struct {
 	Account
 	// FetchMemory bounds the fetched bytes that are held for all clients
-	// together. The default is 64 MiB.
+	// together. The default is that of the configuration.
 	FetchMemory int64
 	Logger      *slog.Logger
 }
@@ -94,7 +81,8 @@ func Check(ctx context.Context, account Account) error {
 
 func newEngine(opts Options) *Engine {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	e := &Engine{opts: opts, memory: newFetchMemory(cmp.Or(opts.FetchMemory, 64<<20))}
+	opts.FetchMemory = cmp.Or(opts.FetchMemory, int64(config.Default().Cluster.FetchMemory))
+	e := &Engine{opts: opts, memory: newFetchMemory(opts.FetchMemory)}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.createsTopics.Store(true)
 	e.brokers.byID = map[int32]*broker{}

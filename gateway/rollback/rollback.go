@@ -14,7 +14,6 @@ import (
 	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/registry"
-	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/store/disk"
 )
 
@@ -30,10 +29,10 @@ func Finish(ctx context.Context, e *embedded.Engine, files disk.FS, options stat
 	if r.Restored {
 		j.report("the data was restored: users, passwords, rights, quotas and schemas are those of the backup or snapshot, so repeat any later change, above all a denial or a deletion")
 	}
-	if MayLackState(r) {
+	if r.MayHaveLost(state.Topic) {
 		err = j.recoverState(r)
 	}
-	if err == nil && (r.WentBack() || MayLackState(r)) {
+	if err == nil && (r.WentBack() || r.MayHaveLost(state.Topic)) {
 		err = j.withState(j.mendSchemas)
 	}
 	// The base protocol's producers get new ids, so that their epochs are not used again.
@@ -47,11 +46,6 @@ func Finish(ctx context.Context, e *embedded.Engine, files disk.FS, options stat
 		return nil, fmt.Errorf("finish the restore or the repair: %w", err)
 	}
 	return j.findings, nil
-}
-
-// MayLackState reports whether a repair may have dropped changes to the state.
-func MayLackState(r *store.Rollback) bool {
-	return r != nil && (r.LostCommits || slices.Contains(r.DamagedTopics, state.Topic))
 }
 
 type job struct {
@@ -90,15 +84,6 @@ func (j *job) mendSchemas(s *state.Store) error {
 	return schemas.SkipIDs(j.ctx)
 }
 
-// SkipSchemaIDs is for a state that has been filled from a backup.
-func SkipSchemaIDs(ctx context.Context, s *state.Store) error {
-	schemas, err := registry.Open(s, math.MaxInt64)
-	if err != nil {
-		return err
-	}
-	return schemas.SkipIDs(ctx)
-}
-
 // Preview returns what Finish will find when a directory that is not in use is next
 // served, if a repair has touched its state. It changes nothing.
 func Preview(ctx context.Context, path string) (findings []string, err error) {
@@ -114,7 +99,7 @@ func Preview(ctx context.Context, path string) (findings []string, err error) {
 		return nil, err
 	}
 	defer e.Close()
-	if !MayLackState(e.Rollback()) {
+	if !e.Rollback().MayHaveLost(state.Topic) {
 		return nil, nil
 	}
 	return Finish(ctx, e, files, state.Options{Engine: e})

@@ -6,25 +6,26 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sluice/sluice/config"
 )
 
 // Config holds the coordinator's settings. Where Kafka has the same setting,
 // its name is given.
 type Config struct {
 	// InitialRebalanceDelay is how long an empty classic group waits for more
-	// members after the first (group.initial.rebalance.delay.ms). Default 0;
-	// a delay saves rebalances when many members start together.
+	// members after the first (group.initial.rebalance.delay.ms).
+	// A delay saves rebalances when many members start together.
 	InitialRebalanceDelay time.Duration
 	// MinSessionTimeout and MaxSessionTimeout bound what a classic member may
 	// ask for (group.min.session.timeout.ms, group.max.session.timeout.ms).
-	// Defaults 6 s and 30 min.
 	MinSessionTimeout, MaxSessionTimeout time.Duration
 
 	// ConsumerSessionTimeout is how long a KIP-848 member may stay silent
-	// (group.consumer.session.timeout.ms). Default 45 s.
+	// (group.consumer.session.timeout.ms).
 	ConsumerSessionTimeout time.Duration
 	// ConsumerHeartbeatInterval is how often a KIP-848 member is told to call
-	// (group.consumer.heartbeat.interval.ms). Default 5 s; a rebalance takes
+	// (group.consumer.heartbeat.interval.ms). A rebalance takes
 	// up to two intervals.
 	ConsumerHeartbeatInterval time.Duration
 	// ConsumerAssignmentInterval is the least time between two assignments of
@@ -36,7 +37,7 @@ type Config struct {
 	RegexRefreshInterval time.Duration
 
 	// OffsetRetention is how long unused offsets are kept
-	// (offsets.retention.minutes). Default 7 days.
+	// (offsets.retention.minutes).
 	OffsetRetention time.Duration
 	// OffsetRetentionCheckInterval is how often expired offsets and empty
 	// groups are dropped (offsets.retention.check.interval.ms). Default 10 min.
@@ -45,7 +46,7 @@ type Config struct {
 	// units (offset.metadata.max.bytes). Default 4,096.
 	MaxOffsetMetadata int
 
-	// MaxGroups is the most groups, empty ones included. Default 100,000.
+	// MaxGroups is the most groups, empty ones included.
 	MaxGroups int
 	// MaxGroupSize is the most members of one group (group.max.size,
 	// group.consumer.max.size). Default 10,000.
@@ -54,26 +55,29 @@ type Config struct {
 	// assignment, of one member. Default 1 MiB.
 	MaxMemberBytes int
 	// MaxStateBytes is the estimated memory of all groups, members and offsets
-	// past which none is added or grown. Default 64 MiB.
+	// past which none is added or grown.
 	MaxStateBytes int64
 }
 
-// DefaultConfig returns the defaults that Config's fields state.
-func DefaultConfig() Config {
+// ConfigFrom returns the coordinator's share of a configuration, with the
+// fields that have no key at the values that they state.
+func ConfigFrom(c *config.Config) Config {
+	retention := time.Duration(c.Groups.OffsetRetention)
 	return Config{
-		MinSessionTimeout:            6 * time.Second,
-		MaxSessionTimeout:            30 * time.Minute,
-		ConsumerSessionTimeout:       45 * time.Second,
-		ConsumerHeartbeatInterval:    5 * time.Second,
+		InitialRebalanceDelay:        time.Duration(c.Groups.InitialRebalanceDelay),
+		MinSessionTimeout:            time.Duration(c.Groups.MinSessionTimeout),
+		MaxSessionTimeout:            time.Duration(c.Groups.MaxSessionTimeout),
+		ConsumerSessionTimeout:       time.Duration(c.Groups.ConsumerSessionTimeout),
+		ConsumerHeartbeatInterval:    time.Duration(c.Groups.ConsumerHeartbeatInterval),
 		ConsumerAssignmentInterval:   time.Second,
 		RegexRefreshInterval:         10 * time.Minute,
-		OffsetRetention:              7 * 24 * time.Hour,
-		OffsetRetentionCheckInterval: 10 * time.Minute,
+		OffsetRetention:              retention,
+		OffsetRetentionCheckInterval: min(10*time.Minute, retention),
 		MaxOffsetMetadata:            4096,
-		MaxGroups:                    100_000,
+		MaxGroups:                    c.Limits.MaxGroups,
 		MaxGroupSize:                 10_000,
 		MaxMemberBytes:               1 << 20,
-		MaxStateBytes:                64 << 20,
+		MaxStateBytes:                int64(c.Limits.GroupMemory),
 	}
 }
 

@@ -52,7 +52,7 @@ func TestDamagedRecordsRefuseTheStart(t *testing.T) {
 }
 
 func TestOpenRefusesBadSettings(t *testing.T) {
-	config := DefaultConfig()
+	config := testConfig()
 	config.ConsumerHeartbeatInterval = config.ConsumerSessionTimeout
 	if _, err := Open(Options{Config: config}); err == nil || !strings.Contains(err.Error(), "heartbeat interval is 45s") {
 		t.Fatalf("got %v", err)

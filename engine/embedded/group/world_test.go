@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine/embedded/ledger"
 )
 
@@ -33,7 +34,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, config: DefaultConfig(), catalog: catalog{}, disk: &disk{table: map[string][]byte{}}}
+	w := &world{t: t, config: testConfig(), catalog: catalog{}, disk: &disk{table: map[string][]byte{}}}
 	w.config.ConsumerAssignmentInterval = 0
 	w.start()
 	t.Cleanup(w.crash)
@@ -289,3 +290,10 @@ func (c catalog) ByID(id [16]byte) (Topic, bool) {
 }
 
 func (c catalog) All() []Topic { return slices.Collect(maps.Values(c)) }
+
+// testConfig has the defaults, except that a new group does not wait for more members.
+func testConfig() Config {
+	c := config.Default()
+	c.Groups.InitialRebalanceDelay = 0
+	return ConfigFrom(&c)
+}

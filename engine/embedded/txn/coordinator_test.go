@@ -11,7 +11,11 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/config"
 )
+
+var defaults = ConfigFrom(new(config.Default()))
 
 // TestRandomFailures overlaps requests and fails commits at random. After each
 // step memory must equal the ledger, and every batch that awaits a marker must
@@ -21,12 +25,12 @@ func TestRandomFailures(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			w := newWorld()
-			c := w.open(t, DefaultConfig())
+			c := w.open(t, defaults)
 			defer c.Close()
 			for step := range 300 {
 				randomStep(t.Context(), random, w, c)
 				synctest.Wait()
-				stored, err := load(DefaultConfig(), w)
+				stored, err := load(defaults, w)
 				if err != nil {
 					t.Fatalf("seed %d, step %d: %v", seed, step, err)
 				}
@@ -91,7 +95,7 @@ func TestProducerIDsNeverRepeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, seen := newWorld(), map[int64]bool{}
 		for _, count := range []int{1, idBlock, 2*idBlock + 1, 3} {
-			c := w.open(t, DefaultConfig())
+			c := w.open(t, defaults)
 			ids := make(chan int64, count)
 			for range count {
 				go func() {
@@ -117,7 +121,7 @@ func TestProducerIDsNeverRepeat(t *testing.T) {
 
 func TestHandleEndsWithItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newWorld().open(t, DefaultConfig())
+		c := newWorld().open(t, defaults)
 		defer c.Close()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
@@ -138,7 +142,7 @@ func TestUnreadableStateRefusesToOpen(t *testing.T) {
 	} {
 		w := newWorld()
 		w.table[key] = value
-		if _, err := Open(Options{Ledger: w, Config: DefaultConfig()}); err == nil || !strings.Contains(err.Error(), key) {
+		if _, err := Open(Options{Ledger: w, Config: defaults}); err == nil || !strings.Contains(err.Error(), key) {
 			t.Errorf("%s: got %v, want an error that names the key", key, err)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -27,7 +28,7 @@ import (
 	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/engine/upstream"
-	"github.com/sluice/sluice/gateway/rollback"
+	"github.com/sluice/sluice/registry"
 )
 
 const (
@@ -101,7 +102,7 @@ func (m *migration) run(ctx context.Context) (Report, error) {
 		return Report{AlreadyDone: done}, err
 	}
 	if m.source.Rollback().WentBack() {
-		if err := rollback.SkipSchemaIDs(ctx, m.targetState); err != nil {
+		if err := m.skipSchemaIDs(ctx); err != nil {
 			return Report{}, fmt.Errorf("move the schema ids on from those that followed the backup: %w", err)
 		}
 	}
@@ -131,6 +132,15 @@ func (m *migration) run(ctx context.Context) (Report, error) {
 	}
 	report.Copied = m.copied.Load()
 	return report, m.markDone(ctx)
+}
+
+// skipSchemaIDs is for a source that was restored, whose clients may know later ids.
+func (m *migration) skipSchemaIDs(ctx context.Context) error {
+	schemas, err := registry.Open(m.targetState, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	return schemas.SkipIDs(ctx)
 }
 
 func (m *migration) copyAll(ctx context.Context, partitions []*partition) error {

@@ -16,7 +16,6 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/engine/state"
-	"github.com/sluice/sluice/gateway/rollback"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/store/disk"
 )
@@ -86,7 +85,7 @@ func (s *source) close() {
 }
 
 func (s *source) survey(ctx context.Context, logger *slog.Logger) error {
-	if rollback.MayLackState(s.Rollback()) {
+	if s.Rollback().MayHaveLost(state.Topic) {
 		return errors.New("a repair has yet to be finished; start the server on it once, and stop it")
 	}
 	if err := s.abortOpenTransactions(ctx, logger); err != nil {

@@ -1,0 +1,83 @@
+package upstream
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/internal/text"
+)
+
+// Account says where a cluster is, and how to log in to it.
+type Account struct {
+	// Seeds are bootstrap addresses, as host:port.
+	Seeds []string
+	// TLS is nil for plain TCP.
+	TLS *tls.Config
+	// SASL is nil for no login. User is its name, for messages.
+	SASL sasl.Mechanism
+	User string
+}
+
+// AccountFrom reads the files that a valid configuration names.
+func AccountFrom(c *config.Config) (account Account, err error) {
+	cl := c.Cluster
+	for _, address := range c.Upstream {
+		account.Seeds = append(account.Seeds, strings.TrimSpace(address))
+	}
+	if cl.TLS || cl.CAFile != "" || cl.CertFile != "" {
+		if account.TLS, err = loadTLS(cl); err != nil {
+			return account, err
+		}
+	}
+	password := string(cl.Password)
+	if cl.PasswordFile != "" {
+		if password, err = text.ReadPassword(cl.PasswordFile); err != nil {
+			return account, fmt.Errorf("cluster.password_file: %w", err)
+		}
+	}
+	account.User = cl.User
+	switch strings.ToLower(cl.Mechanism) {
+	case "plain":
+		account.SASL = plain.Auth{User: cl.User, Pass: password}.AsMechanism()
+	case "scram-sha-256":
+		account.SASL = scram.Auth{User: cl.User, Pass: password}.AsSha256Mechanism()
+	case "scram-sha-512":
+		account.SASL = scram.Auth{User: cl.User, Pass: password}.AsSha512Mechanism()
+	}
+	return account, nil
+}
+
+func loadTLS(cl config.Cluster) (*tls.Config, error) {
+	settings := &tls.Config{}
+	if cl.CAFile != "" {
+		pem, err := os.ReadFile(cl.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("cluster.ca_file: %w", err)
+		}
+		settings.RootCAs = x509.NewCertPool()
+		if !settings.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("cluster.ca_file: %s holds no certificate in PEM form", cl.CAFile)
+		}
+	}
+	if cl.CertFile != "" {
+		settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			pair, err := tls.LoadX509KeyPair(cl.CertFile, cl.KeyFile)
+			if err != nil {
+				return nil, fmt.Errorf("cluster.cert_file %s and cluster.key_file %s: %w", cl.CertFile, cl.KeyFile, err)
+			}
+			return &pair, nil
+		}
+		if _, err := settings.GetClientCertificate(nil); err != nil {
+			return nil, err
+		}
+	}
+	return settings, nil
+}
