@@ -89,20 +89,24 @@ type Request struct {
 	// may then start with ReservedPrefix and needs no rights of its own. Rights
 	// to the topics and groups in the request are still needed.
 	Reserved bool
-	// Settles says that the submitter deals with a Produce that was refused for
-	// a passing reason: it holds back what follows, and makes a request of another
-	// kind before it sends anything again. Its connection can then stay open.
-	Settles bool
-	// Unhurried lets a Produce take longer, if that spares other clients a wait.
-	Unhurried bool
+	// HandlesRetries says that the submitter deals with a Produce that was refused
+	// with a retriable error: it holds back what follows, and makes a request of
+	// another kind before it sends anything again. Its connection can then stay open.
+	HandlesRetries bool
+	// LowPriority lets a Produce take longer, if that spares other clients a wait.
+	LowPriority bool
 	// Allows, if set, says whether the client has a right to a topic that the
 	// request reaches without naming it: through a regex subscription, or a
 	// fetch session. It does not block.
 	Allows func(op kmsg.ACLOperation, topic string) bool
 	// Done is called exactly once, on any goroutine, perhaps before Submit
 	// returns. It must not block. It may submit the session's next request.
+	// If it panics, it is called once more, with that as the error.
 	Done func(Result)
 }
+
+// Fail ends the request with no response, which closes its connection.
+func (r *Request) Fail(err error) { r.Done(Result{Err: err}) }
 
 // Result is a response, and what Kafka has no field for.
 type Result struct {

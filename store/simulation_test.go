@@ -241,7 +241,7 @@ func (s *simulation) crash() {
 func (s *simulation) submit(body kmsg.Request, then func(engine.Result)) {
 	p := &pendingRequest{s.engine.Open(engine.Peer{}), make(chan engine.Result, 1), then}
 	s.pending = append(s.pending, p)
-	p.session.Submit(&engine.Request{Body: body, Unhurried: len(s.pending)%3 == 0, Done: func(r engine.Result) { p.result <- r }})
+	p.session.Submit(&engine.Request{Body: body, LowPriority: len(s.pending)%3 == 0, Done: func(r engine.Result) { p.result <- r }})
 	synctest.Wait()
 }
 

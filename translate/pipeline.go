@@ -31,7 +31,7 @@ func (s *Session) submitPublish(req nativewire.Request, done func(nativewire.Res
 	s.mu.Lock()
 	s.queued++
 	s.mu.Unlock()
-	s.lane.Go(func() {
+	s.onLane(done, func() {
 		if s.tryQuick(p, true) {
 			s.dequeue()
 			return
@@ -104,7 +104,7 @@ func (s *Session) leave(p *publish, appended, bounce bool) {
 	if bounce {
 		s.bounced = append(s.bounced, p)
 		s.queued++
-		s.lane.Go(func() {
+		s.onLane(p.done, func() {
 			s.settle()
 			s.dequeue()
 		})

@@ -67,7 +67,7 @@ func (e scriptedSession) Submit(req *engine.Request) {
 		req.Done(engine.Result{Response: resp})
 	}
 	if later {
-		e.answers.Go(done)
+		e.answers.Go(nil, done, func(err error) { go panic(err) })
 	} else {
 		done()
 	}

@@ -52,7 +52,7 @@ type baseProducer struct {
 func (s *Session) newPublish(req nativewire.Request, done func(nativewire.Response)) (*publish, error) {
 	p := &publish{s: s, req: req, done: done, identity: kafkawire.NoProducer}
 	p.produce = kmsg.ProduceRequest{Acks: -1, TimeoutMillis: timeoutMillis, Topics: p.topics[:]}
-	p.call = engine.Request{Body: &p.produce, ClientID: s.clientID, Settles: true}
+	p.call = engine.Request{Body: &p.produce, ClientID: s.clientID, HandlesRetries: true}
 	switch req := req.(type) {
 	case *nativewire.Publish:
 		p.setRecord(req.Topic, req.Partition, req.Key, req.Value)

@@ -2,9 +2,7 @@ package translate
 
 import (
 	"context"
-	"fmt"
 	"math"
-	"runtime/debug"
 	"sync"
 
 	"github.com/sluice/sluice/engine"
@@ -88,24 +86,28 @@ func (s *Session) Submit(req nativewire.Request, done func(nativewire.Response))
 	case *nativewire.Hello:
 		done(s.hello(req))
 	default:
-		s.lane.Go(func() {
+		s.onLane(done, func() {
 			defer s.repay()
 			done(s.respond(func() (nativewire.Response, error) { return s.serve(req) }))
 		})
 	}
 }
 
+// onLane queues a job that leads to a call of done. If the job panics, done is told.
+func (s *Session) onLane(done func(nativewire.Response), job func()) {
+	s.lane.Go(s.t.options.Logger, job, func(err error) { done(s.breakOff(err)) })
+}
+
+// breakOff makes the session unusable, and returns the response that says why.
+func (s *Session) breakOff(err error) nativewire.Response {
+	s.broken.Store(&err)
+	return s.refusal(err)
+}
+
 // respond runs a handler. A panic in it costs only its own connection.
 func (s *Session) respond(handler func() (nativewire.Response, error)) (resp nativewire.Response) {
-	defer func() {
-		if v := recover(); v != nil {
-			err := fmt.Errorf("internal error: %v", v)
-			s.t.options.Logger.Error("native request failed", "error", err, "stack", string(debug.Stack()))
-			s.broken.Store(&err)
-			resp = s.refusal(err)
-		}
-	}()
-	resp, err := handler()
+	var err error
+	lane.Do(s.t.options.Logger, func() { resp, err = handler() }, func(failure error) { resp = s.breakOff(failure) })
 	if err != nil {
 		return s.refusal(err)
 	}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/nativewire"
 )
 
@@ -101,7 +102,8 @@ func (t *Translator) keepTrying(what string, job func() error) {
 	}
 	t.background.Go(func() {
 		for pause := time.Second; ; pause = min(2*pause, time.Minute) {
-			err := job()
+			var err error
+			lane.Do(t.options.Logger, func() { err = job() }, func(failure error) { err = failure })
 			if err == nil || t.ctx.Err() != nil {
 				return
 			}

@@ -41,9 +41,13 @@ func (c *call) transactionRequest() (kmsg.Response, error) { return c.txns.Handl
 // submitForCoordinator submits a change whose Done takes a coordinator's lock.
 func (e *Engine) submitForCoordinator(c *store.Change) {
 	done := c.Done
-	c.Done = func(err error) { e.callbacks.Go(func() { done(err) }) }
+	c.Done = func(err error) { e.callbacks.Go(e.opts.Logger, func() { done(err) }, crash) }
 	e.store.Submit(c)
 }
+
+// crash ends the process. A coordinator that has applied part of a commit would
+// give wrong answers to every client, and a restart rebuilds it from the store.
+func crash(err error) { go panic(err) }
 
 // coordinatorView is the engine as the coordinators' interfaces describe it.
 type coordinatorView struct{ e *Engine }

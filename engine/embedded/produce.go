@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/settings"
+	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store"
 )
@@ -115,7 +116,7 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest, slow bool)
 	if p.grown <= 0 {
 		p.releaseSlot()
 	}
-	if r.Unhurried && p.grown <= 0 {
+	if r.LowPriority && p.grown <= 0 {
 		for i := range p.change.Appends {
 			e.store.Preplace(&p.change.Appends[i])
 		}
@@ -165,7 +166,14 @@ func (p *produceCall) prepareSlowly(s *settings.Topic, b kafkawire.Batch, nowMs 
 		e.codecSlots <- struct{}{}
 		defer func() { <-e.codecSlots }()
 	}
+	returned := false
+	defer func() {
+		if !returned { // A panic must not keep the slot from other clients.
+			p.releaseSlot()
+		}
+	}()
 	stored, err := e.prepare(s, b, nowMs)
+	returned = true
 	if err == nil {
 		p.grown += len(stored) - len(b)
 	}
@@ -257,7 +265,8 @@ func (p *produceCall) finish(commitErr error) {
 	if result.NoReply {
 		result.Err = p.firstFailure()
 	}
-	p.request.Done(result)
+	// This is usually the committer, which one client's reply must not bring down.
+	lane.Do(p.engine.opts.Logger, func() { p.request.Done(result) }, p.request.Fail)
 }
 
 // firstFailure is for acks=0, where a closed connection is the only way to tell the client.

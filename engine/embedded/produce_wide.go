@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/store"
 )
 
@@ -24,5 +25,7 @@ func (p *produceCall) submitInPieces() {
 		}
 	}
 	// The reply is as wide as the request, so the committer does not build it.
-	s.Submit(&store.Change{Buffered: p.change.Buffered, Done: func(err error) { go p.finish(err) }})
+	s.Submit(&store.Change{Buffered: p.change.Buffered, Done: func(err error) {
+		lane.Go(p.engine.opts.Logger, func() { p.finish(err) }, p.request.Fail)
+	}})
 }

@@ -3,7 +3,6 @@ package embedded
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -44,22 +43,15 @@ func (s *session) Submit(r *engine.Request) {
 	case !s.engine.versions.Serves(key, version) || isProduce && version < 3:
 		r.Done(engine.Result{Err: fmt.Errorf("%s v%d is not supported", key.Name(), version)})
 	case !isProduce:
-		go func() { r.Done(s.serve(apis[key], r)) }()
-	case !r.Unhurried && s.engine.isQuick(req) && s.slowProduces.Idle():
+		lane.Go(s.engine.opts.Logger, func() { r.Done(s.serve(apis[key], r)) }, r.Fail)
+	case !r.LowPriority && s.engine.isQuick(req) && s.slowProduces.Idle():
 		s.engine.produce(r, req, false)
 	default:
-		s.slowProduces.Go(func() { s.engine.produce(r, req, true) })
+		s.slowProduces.Go(s.engine.opts.Logger, func() { s.engine.produce(r, req, true) }, r.Fail)
 	}
 }
 
-// serve turns a handler's panic into one closed connection.
-func (s *session) serve(a api, r *engine.Request) (result engine.Result) {
-	defer func() {
-		if p := recover(); p != nil {
-			s.engine.opts.Logger.Error("panic while serving a request", "api", kmsg.NameForKey(r.Body.Key()), "panic", p, "stack", string(debug.Stack()))
-			result = engine.Result{Err: fmt.Errorf("internal error: %v", p)}
-		}
-	}()
+func (s *session) serve(a api, r *engine.Request) engine.Result {
 	c := &call{Engine: s.engine, Request: r, session: s, ctx: s.ctx}
 	if !c.reserve(c.replyBytes(), true) {
 		return engine.Result{Err: engine.ErrClosed}

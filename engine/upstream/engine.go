@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -129,15 +130,28 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// inParallel runs job for each item, and waits.
+// inParallel runs job for each item, and waits. A job's panic is raised again on
+// the caller's goroutine, where it costs only the caller's request.
 func inParallel[T any](items []T, job func(int, T)) {
 	var running sync.WaitGroup
-	for i, item := range items {
+	var panicked atomic.Pointer[string]
+	run := func(i int) {
+		defer func() {
+			if value := recover(); value != nil {
+				panicked.Store(new(fmt.Sprintf("%v\n%s", value, debug.Stack())))
+			}
+		}()
+		job(i, items[i])
+	}
+	for i := range items {
 		if i == len(items)-1 {
-			job(i, item)
+			run(i)
 		} else {
-			running.Go(func() { job(i, item) })
+			running.Go(func() { run(i) })
 		}
 	}
 	running.Wait()
+	if report := panicked.Load(); report != nil {
+		panic(*report)
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/internal/buffers"
+	"github.com/sluice/sluice/internal/lane"
 )
 
 // inlineBytes is the size up to which copying a batch is cheaper than pointing at it.
@@ -41,7 +42,7 @@ type awaited struct {
 
 func newPipe(pr *producer, c *conn) *pipe {
 	p := &pipe{producer: pr, conn: c, done: make(chan struct{})}
-	go p.read()
+	lane.Go(pr.logger(), p.read, nil)
 	return p
 }
 
@@ -134,8 +135,11 @@ func (p *pipe) retire() {
 func (p *pipe) read() {
 	defer close(p.done)
 	defer context.AfterFunc(p.producer.ctx(), p.conn.close)()
-	for p.readOne() {
-	}
+	// After a panic, those that wait are answered as if the connection had broken.
+	lane.Do(p.producer.logger(), func() {
+		for p.readOne() {
+		}
+	}, nil)
 	p.conn.close()
 	p.mu.Lock()
 	lost := p.waiting
@@ -185,7 +189,7 @@ func (p *pipe) readOne() (more bool) {
 			resp.Topics[i].Partitions[j].UnknownTags = kmsg.Tags{}
 		}
 	}
-	p.producer.answer(part, resp)
+	lane.Do(p.producer.logger(), func() { p.producer.answer(part, resp) }, func(err error) { p.producer.giveUp(part.produce, err) })
 	return true
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/internal/lane"
 )
 
 const (
@@ -131,7 +133,7 @@ func (f *fetcher) start(ctx context.Context, p *poll, clientID string, wait time
 	ctx, p.cancel = context.WithCancel(ctx)
 	f.polls = append(f.polls, p)
 	go func() {
-		p.err = p.run(ctx, clientID, req)
+		lane.Do(p.broker.engine.opts.Logger, func() { p.err = p.run(ctx, clientID, req) }, func(err error) { p.err = err })
 		p.arrived.Store(true)
 		select {
 		case f.wake <- struct{}{}:

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"log/slog"
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -50,8 +52,8 @@ type producer struct {
 
 	mu   sync.Mutex
 	pins map[partitionKey]pin
-	// settles says that the submitter deals with failures before it sends anything else.
-	settles bool
+	// handlesRetries says that the submitter deals with failures before it sends anything else.
+	handlesRetries bool
 	// broken is why nothing more is forwarded.
 	broken error
 }
@@ -59,7 +61,8 @@ type producer struct {
 // produce is one client's request, which may have a part on several pipes.
 type produce struct {
 	*engine.Request
-	req *kmsg.ProduceRequest
+	req      *kmsg.ProduceRequest
+	answered atomic.Bool
 
 	// The producer's lock guards the rest.
 	resp kmsg.ProduceResponse
@@ -87,28 +90,41 @@ func fingerprint(batch []byte) uint64 {
 
 func (pr *producer) submit(r *engine.Request, req *kmsg.ProduceRequest) {
 	p := &produce{Request: r, req: req, unfinished: 1}
-	pr.lane.Go(func() {
+	pr.lane.Go(pr.logger(), func() {
 		pr.forward(p)
 		pr.finishPart(p)
-	})
+	}, func(err error) { pr.giveUp(p, err) })
+}
+
+func (pr *producer) logger() *slog.Logger { return pr.session.engine.opts.Logger }
+
+// giveUp answers a produce after a panic, when its parts can no longer be counted
+// on. Nothing is forwarded behind it.
+func (pr *producer) giveUp(p *produce, err error) {
+	if !p.answered.Swap(true) {
+		p.Fail(err)
+	}
+	pr.mu.Lock()
+	defer pr.mu.Unlock()
+	pr.broken = err
 }
 
 // interrupted notes a request of another kind, which finds no Produce in flight.
 func (pr *producer) interrupted() {
 	pr.mu.Lock()
 	defer pr.mu.Unlock()
-	if pr.settles {
+	if pr.handlesRetries {
 		clear(pr.pins)
 	}
 }
 
 func (pr *producer) close() {
-	pr.lane.Go(func() {
+	pr.lane.Go(pr.logger(), func() {
 		for _, pipe := range pr.pipes {
 			pipe.closeWhenDrained()
 		}
 		pr.pipes = nil
-	})
+	}, nil)
 }
 
 // ctx outlasts a client's session, whose last writes still run. The gateway
@@ -135,7 +151,7 @@ func (pr *producer) forward(p *produce) {
 	}
 
 	pr.mu.Lock()
-	pr.settles = pr.settles || p.Settles
+	pr.handlesRetries = pr.handlesRetries || p.HandlesRetries
 	if pr.session.isOwn() { // The gateway waits for each answer before it sends again.
 		maps.DeleteFunc(pr.pins, func(_ partitionKey, pin pin) bool { return pin.inFlight == 0 })
 	}
@@ -143,7 +159,7 @@ func (pr *producer) forward(p *produce) {
 	for i, s := range shares {
 		blocked = blocked || pipes[i] != nil && !pr.mayUseLocked(pipes[i], s.items)
 	}
-	if blocked && pr.broken == nil && !pr.settles && !pr.session.isOwn() || len(pr.pins) > maxPins {
+	if blocked && pr.broken == nil && !pr.handlesRetries && !pr.session.isOwn() || len(pr.pins) > maxPins {
 		pr.broken, blocked = errRerouted, true
 	}
 	if pr.broken != nil {
@@ -247,8 +263,8 @@ func (pr *producer) fail(p part, code int16) {
 // lose answers a part that may or may not have been appended.
 func (pr *producer) lose(p part) {
 	batch := kafkawire.Batch(p.topics[0].Partitions[0].Records)
-	if p.Settles && len(batch) >= kafkawire.BatchHeaderBytes && batch.ProducerID() >= 0 {
-		// The submitter cannot settle this one; its own client has to send it again.
+	if p.HandlesRetries && len(batch) >= kafkawire.BatchHeaderBytes && batch.ProducerID() >= 0 {
+		// The submitter cannot retry this one; its own client has to send it again.
 		pr.mu.Lock()
 		pr.broken, p.err = errInDoubt, errInDoubt
 		pr.mu.Unlock()
@@ -317,8 +333,9 @@ func (pr *producer) finishPart(p *produce) {
 	p.unfinished--
 	last := p.unfinished == 0
 	pr.mu.Unlock()
-	if last {
+	if last && !p.answered.Swap(true) {
 		p.resp.Version, p.resp.Topics = p.req.Version, mergeTopics(p.resp.Topics, openProduceAnswer)
-		p.Done(engine.Result{Response: &p.resp, NoReply: p.req.Acks == 0, Err: p.err})
+		result := engine.Result{Response: &p.resp, NoReply: p.req.Acks == 0, Err: p.err}
+		lane.Do(pr.logger(), func() { p.Done(result) }, p.Fail)
 	}
 }

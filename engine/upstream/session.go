@@ -3,12 +3,12 @@ package upstream
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/kafkawire"
 )
 
@@ -43,7 +43,7 @@ func (s *session) Close() {
 	s.stopWaiting()
 	time.AfterFunc(closeGrace, s.stopWorking)
 	s.producer.close()
-	go s.fetcher.abandon()
+	lane.Go(s.engine.opts.Logger, s.fetcher.abandon, nil)
 }
 
 func (s *session) Submit(r *engine.Request) {
@@ -57,7 +57,7 @@ func (s *session) Submit(r *engine.Request) {
 	default:
 		s.producer.interrupted()
 		c := &call{Engine: s.engine, Request: r, session: s, ctx: s.working}
-		go func() { r.Done(c.serve(apis[key])) }()
+		lane.Go(c.opts.Logger, func() { r.Done(c.serve(apis[key])) }, r.Fail)
 	}
 }
 
@@ -70,14 +70,7 @@ type call struct {
 	spans   []kafkawire.PartitionSpan
 }
 
-// serve turns a handler's panic into one closed connection.
-func (c *call) serve(a api) (result engine.Result) {
-	defer func() {
-		if p := recover(); p != nil {
-			c.opts.Logger.Error("panic while serving a request", "api", kmsg.NameForKey(c.Body.Key()), "panic", p, "stack", string(debug.Stack()))
-			result = engine.Result{Err: fmt.Errorf("internal error: %v", p)}
-		}
-	}()
+func (c *call) serve(a api) engine.Result {
 	resp, err := a.serve(c)
 	switch {
 	case err != nil && c.session.waiting.Err() != nil:

@@ -23,7 +23,7 @@ type Courtesy struct {
 // Submit implements engine.Session.
 func (c *Courtesy) Submit(r *engine.Request) {
 	if req, ok := r.Body.(*kmsg.ProduceRequest); ok && hasBulk(req) {
-		r.Unhurried = c.Account(r.ClientID).latelyThrottled(Produce)
+		r.LowPriority = c.Account(r.ClientID).latelyThrottled(Produce)
 	}
 	c.Session.Submit(r)
 }

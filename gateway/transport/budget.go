@@ -74,9 +74,9 @@ func (b *budget) serveLocked() {
 	}
 }
 
-// settle sets g to the memory that its holder turns out to use. If it reports
+// resize sets g to the memory that its holder turns out to use. If it reports
 // false, the holder must give that memory up.
-func (b *budget) settle(g *grant, bytes int64) bool {
+func (b *budget) resize(g *grant, bytes int64) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	more, others := bytes-g.bytes, b.unplanned-g.unplanned
@@ -91,7 +91,7 @@ func (b *budget) settle(g *grant, bytes int64) bool {
 
 func (b *budget) release(g *grant) {
 	if g.bytes != 0 {
-		b.settle(g, 0)
+		b.resize(g, 0)
 	}
 }
 

@@ -37,9 +37,9 @@ type Conn struct {
 	handler Handler
 	in      incoming
 	secured *tls.ConnectionState
-	// wake tells a detached reader to look again; refusing is closed with refused.
-	wake     chan struct{}
-	refusing chan struct{}
+	// wake tells a detached reader to look again; inputStopped is closed when the state leaves open.
+	wake         chan struct{}
+	inputStopped chan struct{}
 
 	mu sync.Mutex
 	// fd is written to directly while mu is held. It is -1 once closed, and under TLS.
@@ -54,12 +54,9 @@ type Conn struct {
 	awaiting       int  // How many of its reader and its handler wait for the budget.
 	muted          *time.Timer
 
-	// A connection ends in steps. Once refused, it drops its input. Once it has
-	// answered the rest, it closes; but after a last word to a client that may
-	// still be sending, it lingers first, because closing on unread bytes resets
-	// the connection and can destroy that reply.
-	refused, lingering, ended, closed, handlerClosed, removed bool
-	enrolled, readerDone                                      bool
+	state         state
+	reader        readerState
+	handlerClosed bool
 
 	// The janitor's notes.
 	idleTimeout time.Duration
@@ -79,103 +76,15 @@ func (c *Conn) SetIdleTimeout(d time.Duration) {
 func (c *Conn) Mute(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.closed {
+	if c.state < closed {
 		c.muteLocked(d)
-	}
-}
-
-// Abort closes the connection now. It does not block.
-func (c *Conn) Abort(why error) {
-	c.mu.Lock()
-	defer c.unlock()
-	c.abortLocked(why)
-}
-
-func (c *Conn) abortLocked(why error) {
-	if !c.closed && why != nil {
-		c.server.opts.OnClose(c, why)
-	}
-	c.closeLocked()
-}
-
-func (c *Conn) closeLocked() {
-	if c.closed {
-		return
-	}
-	c.closed, c.fd = true, -1
-	c.refuseLocked()
-	if c.muted != nil {
-		c.muted.Stop()
-	}
-	if c.loop != nil {
-		_ = c.loop.Close() // This only queues the close.
-	}
-	if c.stream != nil {
-		go c.stream.Close() // This waits for reads and writes to return.
-	}
-	c.flushLocked()
-}
-
-// refuseLocked drops the requests that have not started, and those to come.
-func (c *Conn) refuseLocked() {
-	for _, x := range c.inbox {
-		x.retireLocked()
-	}
-	c.inbox = nil
-	c.stopInputLocked()
-}
-
-func (c *Conn) stopInputLocked() {
-	if !c.refused {
-		c.refused = true
-		close(c.refusing)
-	}
-}
-
-// drain closes the connection once the requests under way are answered.
-func (c *Conn) drain() {
-	c.mu.Lock()
-	defer c.unlock()
-	c.refuseLocked()
-	c.ended = true
-	c.closeHandlerLocked()
-}
-
-func (c *Conn) closeHandlerLocked() {
-	if !c.handlerClosed {
-		c.handlerClosed = true
-		c.mu.Unlock()
-		defer c.mu.Lock()
-		c.handler.Close()
-	}
-}
-
-// unlock releases mu, after taking the steps that the new state calls for.
-func (c *Conn) unlock() {
-	if c.ended && len(c.inbox)+len(c.serving) == 0 {
-		c.closeLocked()
-	}
-	if c.closed {
-		c.closeHandlerLocked()
-	}
-	remove := c.closed && c.readerDone && len(c.serving) == 0 && !c.removed
-	c.removed = c.removed || remove
-	detached := c.stream != nil
-	c.mu.Unlock()
-	if remove {
-		c.server.remove(c)
-	} else if detached {
-		select {
-		case c.wake <- struct{}{}:
-		default:
-		}
 	}
 }
 
 // detachLocked moves the connection off its event loop. The reader follows in OnClose.
 func (c *Conn) detachLocked() bool {
-	if c.stream != nil || c.closed {
-		return !c.closed
+	if c.stream != nil || c.state >= closed {
+		return c.state < closed
 	}
 	fd, err := unix.FcntlInt(uintptr(c.fd), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
@@ -197,13 +106,30 @@ func (c *Conn) muteLocked(d time.Duration) {
 	var timer *time.Timer
 	timer = time.AfterFunc(d, func() {
 		c.mu.Lock()
-		defer c.unlock()
-		if c.muted == timer {
-			c.muted, c.progressed = nil, true
-			c.pumpLocked()
+		defer c.advanceAndUnlock()
+		if c.muted != timer {
+			return
 		}
+		c.muted = nil
+		// Trying a postponed request again is no progress. If it were, the request
+		// could sit on memory that others wait for, out of the janitor's sight.
+		if !c.postponedLocked() {
+			c.progressed = true
+		}
+		c.pumpLocked()
 	})
 	c.muted = timer
+}
+
+func (c *Conn) postponedLocked() bool { return len(c.inbox) > 0 && c.inbox[0].postponed }
+
+// nextIsDueLocked reports whether the turn of the first frame in the inbox has come.
+func (c *Conn) nextIsDueLocked() bool {
+	if len(c.inbox) == 0 || c.muted != nil || c.writing {
+		return false
+	}
+	n := len(c.serving)
+	return n == 0 || c.inbox[0].pipelined && c.serving[n-1].pipelined
 }
 
 // pumpLocked serves the frames whose turn has come. It lets go of mu meanwhile.
@@ -212,32 +138,39 @@ func (c *Conn) pumpLocked() {
 		return
 	}
 	c.pumping = true
-	for len(c.inbox) > 0 && c.muted == nil && !c.writing {
+	for c.nextIsDueLocked() {
 		x := c.inbox[0]
-		if n := len(c.serving); n > 0 && (!x.pipelined || !c.serving[n-1].pipelined) {
-			break
-		}
 		c.inbox, c.serving = pop(c.inbox), append(c.serving, x)
 		if x.answered {
 			c.flushLocked()
 			continue
 		}
 		c.mu.Unlock()
-		c.serve(x)
+		x.Do(func() { c.handler.Serve(x) })
 		c.mu.Lock()
 	}
 	c.pumping = false
 }
 
+// pumpElsewhereLocked is pumpLocked for a caller whose goroutine is not the
+// connection's to use, such as the store's committer. A stream of pipelined frames
+// never needs it, since each is served as it arrives.
+func (c *Conn) pumpElsewhereLocked() {
+	if c.pumping || !c.nextIsDueLocked() {
+		return
+	}
+	go func() {
+		c.mu.Lock()
+		defer c.advanceAndUnlock()
+		c.pumpLocked()
+	}()
+}
+
 // pop drops the first of a queue, and keeps the room of one that it empties.
 func pop(queue []*Exchange) []*Exchange {
-	if queue[0] = nil; len(queue) == 1 {
+	queue[0] = nil
+	if len(queue) == 1 {
 		return queue[:0]
 	}
 	return queue[1:]
-}
-
-func (c *Conn) serve(x *Exchange) {
-	defer x.survivePanic()
-	c.handler.Serve(x)
 }

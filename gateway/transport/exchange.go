@@ -1,12 +1,11 @@
 package transport
 
 import (
-	"errors"
-	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/buffers"
+	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/kafkawire"
 )
 
@@ -35,6 +34,7 @@ type Exchange struct {
 	answered  bool
 	retired   bool
 	awaiting  bool
+	postponed bool
 	reply     Reply
 	// cost is the memory that the exchange stands for, and grant the part of it
 	// that the server's budget covers.
@@ -62,58 +62,50 @@ func (r *Reply) Size() int {
 	return n
 }
 
-// Reply answers the exchange. It does not block, and may serve later frames.
+// Reply answers the exchange. It does not block, and serves no other frame, so any
+// goroutine may call it.
 func (x *Exchange) Reply(r Reply) {
 	c := x.conn
 	c.mu.Lock()
-	defer c.unlock()
+	defer c.advanceAndUnlock()
 	if x.answered { // Its handler panicked, and was answered for.
 		releaseSpans(r.Splices)
 		return
 	}
 	x.answered, x.reply = true, r
 	if r.Close != nil {
+		x.pipelined = false // After a failure, something may still be using the frame.
 		c.refuseLocked()
 	}
 	c.flushLocked()
 	if !x.retired {
 		// The reply has to wait, and its request's memory is no longer the point.
 		x.freeFrame()
-		x.settleLocked(int64(cap(r.Data)))
+		x.setCostLocked(int64(cap(r.Data)))
 	}
-	c.pumpLocked()
+	c.pumpElsewhereLocked()
 }
 
 // Go runs a part of Serve that may block. As in Serve, a panic costs only the connection.
-func (x *Exchange) Go(work func()) {
-	go func() {
-		defer x.survivePanic()
-		work()
-	}()
-}
+func (x *Exchange) Go(work func()) { go x.Do(work) }
 
-var errPanic = errors.New("internal error")
+// Do runs work now, and answers the exchange for it if it panics.
+func (x *Exchange) Do(work func()) { lane.Do(x.conn.server.opts.Logger, work, x.Fail) }
 
-func (x *Exchange) survivePanic() {
-	if p := recover(); p != nil {
-		c := x.conn
-		c.server.opts.Logger.Error("panic while serving a request", "client", c.Remote, "panic", p, "stack", string(debug.Stack()))
-		c.mu.Lock()
-		x.pipelined = false // Something may still be using the frame.
-		c.mu.Unlock()
-		x.Reply(Reply{Close: errPanic})
-	}
-}
+// Fail closes the connection in place of a reply.
+func (x *Exchange) Fail(why error) { x.Reply(Reply{Close: why}) }
 
 // Postpone stands in for Reply during Serve, which is called again for the same
 // frame after d. The frames behind it wait too. If the client has stopped
 // sending or the server is stopping, the frame is dropped with them instead.
+// It must come before Charge, so that a frame is charged once.
 func (x *Exchange) Postpone(d time.Duration) {
 	c := x.conn
 	c.mu.Lock()
-	defer c.unlock()
+	defer c.advanceAndUnlock()
 	c.serving, c.inbox = c.serving[:len(c.serving)-1], slices.Insert(c.inbox, 0, x)
-	if c.ended || c.closed || c.lingering {
+	x.postponed = true
+	if c.endsWhenIdleLocked() || c.state >= lingering {
 		c.refuseLocked()
 	} else {
 		c.muteLocked(d)

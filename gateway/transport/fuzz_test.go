@@ -44,7 +44,7 @@ func FuzzFraming(f *testing.F) {
 
 		s, handler := &Server{opts: Options{MemoryBytes: 1 << 30, OnClose: func(*Conn, error) {}}}, new(recorder)
 		s.budget.free = s.opts.MemoryBytes
-		c := &Conn{server: s, handler: handler, fd: -1, refusing: make(chan struct{})}
+		c := &Conn{server: s, handler: handler, fd: -1, inputStopped: make(chan struct{})}
 		for i := 0; len(stream) > 0; i++ {
 			n := len(stream)
 			if len(cuts) > 0 {

@@ -41,6 +41,20 @@ type hoarder struct {
 	bytes int64
 	// awaiting says that nothing but the budget keeps it from going on.
 	awaiting bool
+	// postponed says that its first request is waiting for a quota.
+	postponed bool
+}
+
+// closeFirst puts clients that are over their quotas before all others, so that
+// nobody pays for them, and then the largest holders first.
+func closeFirst(a, b hoarder) int {
+	switch {
+	case a.postponed == b.postponed:
+		return cmp.Compare(b.bytes, a.bytes)
+	case a.postponed:
+		return -1
+	}
+	return 1
 }
 
 func (s *Server) sweep(now time.Time) {
@@ -59,7 +73,7 @@ func (s *Server) sweep(now time.Time) {
 	if wanted == 0 && free > -s.opts.MemoryBytes {
 		return
 	}
-	slices.SortFunc(hoarders, func(a, b hoarder) int { return cmp.Compare(b.bytes, a.bytes) })
+	slices.SortFunc(hoarders, closeFirst)
 	for _, h := range hoarders {
 		if free >= wanted {
 			break
@@ -73,22 +87,23 @@ func (s *Server) sweep(now time.Time) {
 // memory that the client, rather than the disk, has kept it holding.
 func (c *Conn) inspect(now time.Time) hoarder {
 	c.mu.Lock()
-	defer c.unlock()
+	defer c.advanceAndUnlock()
 	if c.progressed {
 		c.progressed, c.quietSince = false, now
 	}
 	quiet, busy := now.Sub(c.quietSince), len(c.inbox)+len(c.serving) > 0
 	storing := len(c.serving) > 0 && c.serving[0].pipelined && !c.writing
 	switch {
-	case c.closed || storing:
-	case quiet > lingerTime && (c.lingering || c.ended && len(c.serving) > 0 && !c.writing):
+	case c.state >= closed || storing:
+	case quiet > lingerTime && (c.state == lingering || c.endsWhenIdleLocked() && len(c.serving) > 0 && !c.writing):
 		c.closeLocked()
 	case c.arriving > 0 && !busy && c.awaiting == 0 && quiet > c.server.transferTime(c.arriving):
 		c.abortLocked(fmt.Errorf("%w: a request of %d bytes did not arrive in time", ErrStalled, c.arriving))
 	case c.arriving == 0 && !busy && c.idleTimeout > 0 && quiet > c.idleTimeout:
 		c.abortLocked(ErrIdle)
 	case quiet > graceTime && c.held > freeBytes:
-		return hoarder{c, c.held, c.awaiting > 0 && !busy || len(c.serving) > 0 && c.serving[0].awaiting}
+		awaiting := c.awaiting > 0 && !busy || len(c.serving) > 0 && c.serving[0].awaiting
+		return hoarder{conn: c, bytes: c.held, awaiting: awaiting, postponed: c.postponedLocked()}
 	}
 	return hoarder{}
 }

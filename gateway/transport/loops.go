@@ -15,8 +15,8 @@ func (*events) OnOpen(gc gnet.Conn) ([]byte, gnet.Action) {
 	c := gc.Context().(*Conn)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.loop, c.fd, c.enrolled = gc, gc.Fd(), true
-	if c.closed {
+	c.loop, c.fd, c.reader = gc, gc.Fd(), readerStarted
+	if c.state >= closed {
 		c.fd = -1
 		return nil, gnet.Close
 	}
@@ -29,7 +29,7 @@ func (*events) OnTraffic(gc gnet.Conn) gnet.Action {
 	data, _ := gc.Next(-1)
 	if rest := c.consume(data); len(rest) > 0 || c.in.wants > 0 {
 		c.mu.Lock()
-		defer c.unlock()
+		defer c.advanceAndUnlock()
 		c.keepPendingLocked(rest)
 		c.detachLocked()
 		return gnet.Close
@@ -56,7 +56,7 @@ func (*events) OnClose(gc gnet.Conn, _ error) gnet.Action {
 		c.closeLocked()
 	}
 	carryOn := c.detachLocked()
-	c.unlock()
+	c.advanceAndUnlock()
 	if carryOn {
 		go c.readDetached()
 	} else {

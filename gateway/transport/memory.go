@@ -23,19 +23,19 @@ func (x *Exchange) awaitLocked(cost int64) {
 	c := x.conn
 	c.awaiting, x.awaiting = c.awaiting+1, true
 	c.mu.Unlock()
-	c.server.budget.await(&x.grant, cost, c.refusing)
+	c.server.budget.await(&x.grant, cost, c.inputStopped)
 	c.mu.Lock()
 	c.awaiting, x.awaiting, c.progressed = c.awaiting-1, false, true
 }
 
-// settleLocked sets an exchange's cost to memory that is already in use, and
+// setCostLocked sets an exchange's cost to memory that is already in use, and
 // closes the connection if the server cannot bear that.
-func (x *Exchange) settleLocked(cost int64) {
+func (x *Exchange) setCostLocked(cost int64) {
 	c := x.conn
 	c.held, x.cost = c.held-x.cost+cost, cost
 	if c.held <= freeBytes {
 		c.server.budget.release(&x.grant)
-	} else if !c.server.budget.settle(&x.grant, cost) {
+	} else if !c.server.budget.resize(&x.grant, cost) {
 		c.abortLocked(fmt.Errorf("%w: it needed %d bytes that there was no room for", ErrPressure, cost))
 	}
 }
@@ -45,9 +45,9 @@ func (x *Exchange) settleLocked(cost int64) {
 func (x *Exchange) Charge(bytes int) bool {
 	c := x.conn
 	c.mu.Lock()
-	defer c.unlock()
-	x.settleLocked(x.cost + int64(bytes))
-	return !c.closed
+	defer c.advanceAndUnlock()
+	x.setCostLocked(x.cost + int64(bytes))
+	return c.state < closed
 }
 
 // Reserve has the request under way hold that many bytes for its reply, in all,

@@ -27,7 +27,7 @@ func newTestServer() *Server {
 // connect returns a connection without a socket, which has received some bytes.
 func (s *Server) connect(received string) (*Conn, *holder) {
 	h := new(holder)
-	c := &Conn{server: s, handler: h, fd: -1, refusing: make(chan struct{}), progressed: true}
+	c := &Conn{server: s, handler: h, fd: -1, inputStopped: make(chan struct{}), progressed: true}
 	c.consume([]byte(received))
 	return c, h
 }
@@ -48,10 +48,12 @@ func TestLargeRepliesTakeTurns(t *testing.T) {
 			go func() { granted <- c.Reserve(testBudget/2, true) }()
 		}
 		synctest.Wait()
-		if third.Abort(nil); <-granted {
+		third.Abort(nil)
+		if <-granted {
 			t.Error("a closed connection was given memory")
 		}
-		if h.exchanges[0].Reply(Reply{}); !<-granted {
+		h.exchanges[0].Reply(Reply{})
+		if !<-granted {
 			t.Error("the waiting reply got no memory")
 		}
 	})
@@ -89,7 +91,7 @@ func TestPendingBytesAreBounded(t *testing.T) {
 		c, h := s.connect("")
 		c.mu.Lock()
 		c.keepPendingLocked(make([]byte, testBudget/4))
-		c.unlock()
+		c.advanceAndUnlock()
 		if (h.closed != nil) != (i == 2) {
 			t.Errorf("connection %d closed with %v", i, h.closed)
 		}

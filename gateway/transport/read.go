@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/sluice/sluice/internal/buffers"
+	"github.com/sluice/sluice/internal/lane"
 )
 
 const (
@@ -48,7 +49,7 @@ func (c *Conn) consume(data []byte) (rest []byte) {
 	in := &c.in
 	for len(data) > 0 {
 		select {
-		case <-c.refusing:
+		case <-c.inputStopped:
 			c.dropIncoming()
 			return nil
 		default:
@@ -57,7 +58,8 @@ func (c *Conn) consume(data []byte) (rest []byte) {
 			if in.headLen == 0 && c.backlogged() {
 				return data
 			}
-			if data = c.readHead(data); in.x == nil {
+			data = c.readHead(data)
+			if in.x == nil {
 				continue
 			}
 		}
@@ -96,16 +98,20 @@ func (c *Conn) readHead(data []byte) (rest []byte) {
 	if !fill(prefixBytes + min(in.size, HeadBytes)) {
 		return nil
 	}
-	pipelined, refusal := c.handler.Admit(in.size, in.head[prefixBytes:in.headLen])
+	var pipelined bool
+	var refusal *Reply
+	lane.Do(c.server.opts.Logger, func() {
+		pipelined, refusal = c.handler.Admit(in.size, in.head[prefixBytes:in.headLen])
+	}, func(err error) { refusal = &Reply{Close: err} })
 	if refusal == nil {
 		in.x = &Exchange{conn: c, pipelined: pipelined}
 		return data
 	}
 	c.mu.Lock()
-	defer c.unlock()
-	if !c.refused {
+	defer c.advanceAndUnlock()
+	if c.state == open {
 		c.inbox = append(c.inbox, &Exchange{conn: c, answered: true, reply: *refusal})
-		c.stopInputLocked()
+		c.enterLocked(refusing)
 		c.pumpLocked()
 	}
 	return nil
@@ -131,7 +137,8 @@ func (c *Conn) makeRoom(n int) bool {
 	c.progressed = c.progressed || c.arriving == 0 // The frame's time starts now.
 	c.arriving = in.size
 	c.mu.Unlock()
-	if in.wants = 0; !granted {
+	in.wants = 0
+	if !granted {
 		in.wants = cost
 		return false
 	}
@@ -171,8 +178,9 @@ func (c *Conn) deliverIfWhole() {
 	}
 	in.x, in.headLen, in.strides, in.largest = nil, 0, 0, max(in.largest, in.size)
 	c.mu.Lock()
-	defer c.unlock()
-	if c.arriving, c.progressed = 0, true; c.refused {
+	defer c.advanceAndUnlock()
+	c.arriving, c.progressed = 0, true
+	if c.state != open {
 		x.retireLocked()
 		return
 	}
@@ -211,7 +219,7 @@ func (c *Conn) readDetached() {
 			if c.in.wants == 0 {
 				select {
 				case <-c.wake:
-				case <-c.refusing:
+				case <-c.inputStopped:
 				}
 				continue
 			}
@@ -229,13 +237,15 @@ func (c *Conn) readDetached() {
 		c.midFrame()
 		if room := c.directRoom(); room != nil {
 			n, err := c.stream.Read(room)
-			if c.filled(n); err != nil {
+			c.filled(n)
+			if err != nil {
 				return
 			}
 			continue
 		}
 		n, err := c.stream.Read(scratch)
-		if data = scratch[:n]; n == 0 && err != nil {
+		data = scratch[:n]
+		if n == 0 && err != nil {
 			return
 		}
 	}
@@ -247,6 +257,6 @@ func (c *Conn) endInput() {
 	c.dropIncoming()
 	c.dropPending()
 	c.mu.Lock()
-	defer c.unlock()
-	c.ended, c.readerDone, c.progressed = true, true, true
+	defer c.advanceAndUnlock()
+	c.reader, c.progressed = readerFinished, true
 }

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/panjf2000/gnet/v2"
+
+	"github.com/sluice/sluice/internal/lane"
 )
 
 // Why the server closes a connection of its own accord.
@@ -113,7 +115,7 @@ func addrPort(addr net.Addr) netip.AddrPort {
 func (s *Server) adopt(nc net.Conn, newHandler func(*Conn) Handler) {
 	c := &Conn{
 		Local: addrPort(nc.LocalAddr()), Remote: addrPort(nc.RemoteAddr()), server: s, fd: -1,
-		wake: make(chan struct{}, 1), refusing: make(chan struct{}), idleTimeout: s.opts.IdleTimeout, progressed: true,
+		wake: make(chan struct{}, 1), inputStopped: make(chan struct{}), idleTimeout: s.opts.IdleTimeout, progressed: true,
 	}
 	if s.Connections() >= s.opts.MaxConnections || !c.Remote.IsValid() {
 		s.opts.OnClose(c, fmt.Errorf("%w: the limit is %d", ErrTooMany, s.opts.MaxConnections))
@@ -124,7 +126,8 @@ func (s *Server) adopt(nc net.Conn, newHandler func(*Conn) Handler) {
 	if secure {
 		c.stream = tc
 	}
-	if c.handler = newHandler(c); c.handler == nil {
+	lane.Do(s.opts.Logger, func() { c.handler = newHandler(c) }, nil)
+	if c.handler == nil {
 		nc.Close()
 		return
 	}
@@ -141,9 +144,9 @@ func (s *Server) adopt(nc net.Conn, newHandler func(*Conn) Handler) {
 	_, err := s.loops.EnrollContext(nc, c) // It closes nc, and keeps a duplicate.
 	s.enrollMu.Unlock()
 	c.mu.Lock()
-	defer c.unlock()
-	if !c.enrolled {
-		c.readerDone = true
+	defer c.advanceAndUnlock()
+	if c.reader == readerPending {
+		c.reader = readerFinished
 		c.abortLocked(errors.Join(errors.New("no event loop could take it"), err))
 	}
 }

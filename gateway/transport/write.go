@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -15,7 +14,7 @@ import (
 func (c *Conn) flushLocked() {
 	for !c.writing && len(c.serving) > 0 && c.serving[0].answered {
 		r, sent := &c.serving[0].reply, 0
-		if len(r.Data) > 0 && !c.closed && !c.lingering {
+		if len(r.Data) > 0 && c.state < lingering {
 			if len(r.Splices) == 0 && c.fd >= 0 {
 				// An error is met again, and dealt with, by the goroutine.
 				n, _ := unix.Write(c.fd, r.Data)
@@ -39,17 +38,8 @@ func (c *Conn) sentLocked() {
 	why := x.reply.Close
 	c.serving = pop(c.serving)
 	x.retireLocked()
-	if why != nil && !c.closed && !c.lingering {
-		if !c.handlerClosed {
-			c.server.opts.OnClose(c, why)
-		}
-		c.refuseLocked()
-		c.lingering = true
-		if tc, secure := c.stream.(*tls.Conn); secure {
-			go tc.CloseWrite() //nolint:errcheck // If it fails, the janitor closes the connection.
-		} else if c.fd < 0 || unix.Shutdown(c.fd, unix.SHUT_WR) != nil {
-			c.ended = true
-		}
+	if why != nil && c.state < lingering {
+		c.lingerLocked(why)
 	}
 }
 
@@ -59,7 +49,8 @@ func (c *Conn) writeDetached(r Reply, sent int) {
 		if err == nil {
 			_, err = c.stream.Write(r.Data[sent:s.At])
 		}
-		if sent = s.At; err == nil {
+		sent = s.At
+		if err == nil {
 			_, err = s.WriteTo(c.stream)
 		}
 	}
@@ -69,7 +60,7 @@ func (c *Conn) writeDetached(r Reply, sent int) {
 	releaseSpans(r.Splices)
 
 	c.mu.Lock()
-	defer c.unlock()
+	defer c.advanceAndUnlock()
 	c.serving[0].reply.Splices = nil
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):

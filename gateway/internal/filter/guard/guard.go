@@ -100,11 +100,11 @@ func (c check) run() {
 // afterLookup calls then once the engine has been asked for the topics' names.
 // A request that was taken before Close still runs, so Close does not cut that short.
 func (c check) afterLookup(ids []topicID, then func()) {
-	c.session.lookups.Go(func() {
+	c.session.lookups.Go(nil, func() {
 		if err := c.session.guard.names.lookUp(ids); err != nil {
 			c.request.Done(engine.Result{Err: err})
 		} else {
 			then()
 		}
-	})
+	}, c.request.Fail)
 }
