@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/nativewire"
 )
 
@@ -49,7 +50,7 @@ func (s *Session) alterTopicConfig(req *nativewire.AlterTopicConfig) (nativewire
 		for _, r := range resp.Resources {
 			return kafkaError(r.ErrorCode, r.ErrorMessage, aboutTopic(req.Topic))
 		}
-		return errUnanswered
+		return engine.ErrUnanswered
 	})
 	return &nativewire.TopicConfigAltered{Topic: req.Topic, ChangedCount: uint64(len(req.Configs))},
 		recode(err, kerr.InvalidRequest, nativewire.CodeInvalidConfig)

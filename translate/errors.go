@@ -27,6 +27,13 @@ type failure struct {
 
 func (f *failure) Error() string { return string(f.code) + ": " + f.detail }
 
+func (f *failure) Unwrap() error {
+	if f.kafka == nil {
+		return nil
+	}
+	return f.kafka
+}
+
 func fail(code nativewire.Code, format string, args ...any) error {
 	return &failure{code: code, detail: fmt.Sprintf(format, args...)}
 }
@@ -40,7 +47,7 @@ func topicNotFound(topic string) error {
 }
 
 // renamed holds the Kafka errors whose native code is not simply their name,
-// or UNAVAILABLE for one that Kafka calls retriable.
+// or UNAVAILABLE for one that a Kafka client would send again.
 var renamed = map[*kerr.Error]nativewire.Code{
 	kerr.TopicAuthorizationFailed:           nativewire.CodeAuthorizationFailed,
 	kerr.GroupAuthorizationFailed:           nativewire.CodeAuthorizationFailed,

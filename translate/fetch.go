@@ -21,8 +21,8 @@ const (
 	leastRoom = 64 << 10
 )
 
-// loan is what a response that carries records holds until it has been encoded.
-type loan struct {
+// fetchMemory is what a response that carries records holds until it has been encoded.
+type fetchMemory struct {
 	slot    bool
 	buffers [][]byte
 }
@@ -43,13 +43,10 @@ func fetchFrom(partition uint32, offset int64, maxBytes int32) kmsg.FetchRequest
 	return p
 }
 
-// fetch makes a Fetch whose batches stay valid until repay. It takes a slot
-// only once there are records, so a long poll holds none.
+// fetch makes a Fetch whose batches stay valid until releaseFetched. It takes a
+// slot only once there are records, so a long poll holds none.
 func (c *caller) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
-	if err := c.setVersion(req); err != nil {
-		return nil, err
-	}
-	r, err := c.once(&engine.Request{Body: req, ClientID: c.clientID, WantSpans: true})
+	r, err := c.once(&engine.Request{Body: req, WantSpans: true})
 	for _, span := range r.Spans {
 		defer span.Release()
 	}
@@ -85,12 +82,12 @@ func (c *caller) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 }
 
 func (c *caller) takeSlot() error {
-	if c.loan.slot {
+	if c.held.slot {
 		return nil
 	}
 	select {
 	case c.t.slots <- struct{}{}:
-		c.loan.slot = true
+		c.held.slot = true
 		return nil
 	case <-c.ctx.Done():
 		return context.Cause(c.ctx)
@@ -99,7 +96,7 @@ func (c *caller) takeSlot() error {
 
 func (c *caller) load(span kafkawire.Span) ([]byte, error) {
 	room := buffers.Get(span.Len() + bytes.MinRead) // With less, ReadFrom would move it.
-	c.loan.buffers = append(c.loan.buffers, room)
+	c.held.buffers = append(c.held.buffers, room)
 	loaded := bytes.NewBuffer(room)
 	if _, err := span.WriteTo(loaded); err != nil {
 		return nil, fmt.Errorf("read records: %w", err)
@@ -107,15 +104,15 @@ func (c *caller) load(span kafkawire.Span) ([]byte, error) {
 	return loaded.Bytes(), nil
 }
 
-// repay gives back what the fetches so far have borrowed.
-func (c *caller) repay() {
-	for _, b := range c.loan.buffers {
+// releaseFetched gives back the buffers and the slot of the fetches so far.
+func (c *caller) releaseFetched() {
+	for _, b := range c.held.buffers {
 		buffers.Put(b)
 	}
-	if c.loan.slot {
+	if c.held.slot {
 		<-c.t.slots
 	}
-	c.loan = loan{}
+	c.held = fetchMemory{}
 }
 
 // room returns how many of the wanted bytes a response may hold now.

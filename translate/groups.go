@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/nativewire"
 )
 
@@ -62,7 +63,7 @@ func (s *Session) deleteGroup(req *nativewire.DeleteGroup) (nativewire.Response,
 		for _, g := range resp.Groups {
 			return kafkaError(g.ErrorCode, nil, aboutGroup(req.ConsumerGroup))
 		}
-		return errUnanswered
+		return engine.ErrUnanswered
 	})
 	if is(err, kerr.GroupIDNotFound) {
 		err = groupNotFound(req.ConsumerGroup)

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/nativewire"
 )
 
@@ -42,7 +43,7 @@ func (c *caller) listOffsets(partitions []nativewire.TopicPartition, timestamp i
 			}
 		}
 		if len(offsets) != len(partitions) {
-			return errUnanswered
+			return engine.ErrUnanswered
 		}
 		return nil
 	})
@@ -267,7 +268,7 @@ func (s *Session) deleteOffset(req *nativewire.DeleteOffset) (nativewire.Respons
 		if resp.ErrorCode == 0 && len(resp.Topics) == 1 && len(resp.Topics[0].Partitions) == 1 {
 			return partitionError(resp.Topics[0].Partitions[0].ErrorCode, nil, req.Topic, clamp32(req.Partition))
 		}
-		return cmp.Or(kafkaError(resp.ErrorCode, nil, aboutGroup(req.Group)), errUnanswered)
+		return cmp.Or(kafkaError(resp.ErrorCode, nil, aboutGroup(req.Group)), engine.ErrUnanswered)
 	})
 	if is(err, kerr.GroupIDNotFound) {
 		err = nil

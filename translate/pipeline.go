@@ -67,7 +67,7 @@ func (s *Session) tryQuick(p *publish, onLane bool) bool {
 	}
 	p.build(now)
 	p.call.Done = p.answered
-	s.session.Submit(&p.call)
+	s.client.Session.Submit(&p.call)
 	return true
 }
 
@@ -75,8 +75,13 @@ func (s *Session) tryQuick(p *publish, onLane bool) bool {
 func (p *publish) answered(r engine.Result) {
 	s := p.s
 	var resp nativewire.Response
-	err := s.received(r)
-	if err == nil {
+	var err error
+	if r.Err != nil {
+		s.client.Fail(r.Err)
+	}
+	if r.Response == nil {
+		err = fail(nativewire.CodeUnavailable, "%v", r.Err)
+	} else {
 		resp, err = p.outcome(r, false)
 	}
 	p.releaseBatch()
@@ -94,7 +99,9 @@ func (p *publish) answered(r engine.Result) {
 }
 
 // mayRepublish includes an unknown topic, since a publish creates one.
-func mayRepublish(err error) bool { return passing(err) || is(err, kerr.UnknownTopicOrPartition) }
+func mayRepublish(err error) bool {
+	return engine.NotReady(err) || is(err, kerr.UnknownTopicOrPartition)
+}
 
 // leave takes p out of flight.
 func (s *Session) leave(p *publish, appended, bounce bool) {

@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -11,20 +10,22 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/state/hidden"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/nativewire"
 )
 
-// producerTopic is compacted and has one partition. A record's key is a producer
+// producerTopic holds the base protocol's producers. A record's key is a producer
 // id in 8 big-endian bytes. Its value is producerFormat and then producerState
 // as JSON, or null for a producer that has been forgotten.
-const (
-	producerTopic  = engine.ProducersName
-	producerFormat = 1
-)
+var producerTopic = hidden.Topic{
+	Name: engine.ProducersName, Timeout: timeoutMillis * time.Millisecond,
+	Configs: map[string]string{"cleanup.policy": "compact", "segment.bytes": "16777216"},
+}
+
+const producerFormat = 1
 
 type producerLog struct {
 	created atomic.Bool
@@ -44,20 +45,12 @@ func (ps *producers) catchUp() error {
 	}
 	began := time.Now()
 	err := ps.t.unguarded(func(c *caller) error {
-		for {
-			var bad error
-			next, err := c.scan(nativewire.TopicPartition{Topic: producerTopic}, ps.log.next, 1<<20, func(r kafkawire.Record) bool {
-				bad = ps.replay(r)
-				return bad == nil
-			})
-			if ps.log.next = next; is(err, kerr.UnknownTopicOrPartition) && next == 0 {
-				return nil // No producer has ever been made.
-			}
-			if err = cmp.Or(bad, err); !errors.Is(err, errMore) {
-				return err
-			}
-			c.repay()
+		next, err := producerTopic.ReadToEnd(c.ctx, c.client, ps.log.next, ps.replay)
+		ps.log.next = next
+		if next == 0 && isUnknownTopic(err) {
+			return nil // No producer has ever been made.
 		}
+		return err
 	})
 	if err != nil {
 		return ownFailure("read", err)
@@ -98,18 +91,11 @@ func (ps *producers) save(id uint64, state *producerState) error {
 			return err
 		}
 		// A cluster's brokers learn of a new topic a little after it is created.
-		return c.retry(func(err error) bool { return is(err, kerr.UnknownTopicOrPartition) }, func() error {
-			req := &kmsg.ProduceRequest{Acks: -1, TimeoutMillis: timeoutMillis, Topics: []kmsg.ProduceRequestTopic{{
-				Topic:      producerTopic,
-				Partitions: []kmsg.ProduceRequestTopicPartition{{Records: kafkawire.BuildBatch(nil, kafkawire.NoProducer, record)}},
-			}}}
-			_, err := call(c, req, func(resp *kmsg.ProduceResponse) error {
-				answer, err := produced(resp)
-				if err == nil {
-					ps.apply(id, state, answer.BaseOffset)
-				}
-				return err
-			})
+		return c.client.Retry(c.ctx, isUnknownTopic, func() error {
+			offset, err := producerTopic.Append(c.ctx, c.client, kafkawire.NoProducer, record)
+			if err == nil {
+				ps.apply(id, state, offset)
+			}
 			return err
 		})
 	})
@@ -120,21 +106,20 @@ func (l *producerLog) create(c *caller) error {
 	if l.created.Load() {
 		return nil
 	}
-	_, err := c.createKafkaTopic(producerTopic, 1,
-		kmsg.CreateTopicsRequestTopicConfig{Name: "cleanup.policy", Value: new("compact")},
-		kmsg.CreateTopicsRequestTopicConfig{Name: "segment.bytes", Value: new("16777216")})
-	if err != nil && !is(err, kerr.TopicAlreadyExists) {
+	if err := producerTopic.Create(c.ctx, c.client); err != nil {
 		return err
 	}
 	l.created.Store(true)
 	return nil
 }
 
-// ownFailure keeps an error about our own topic from passing as one about the
+func isUnknownTopic(err error) bool { return errors.Is(err, kerr.UnknownTopicOrPartition) }
+
+// ownFailure keeps an error about our own topic from being taken for one about the
 // client's request.
 func ownFailure(verb string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fail(nativewire.CodeUnavailable, "cannot %s the producers in %s: %v", verb, producerTopic, err)
+	return fail(nativewire.CodeUnavailable, "cannot %s the producers in %s: %v", verb, producerTopic.Name, err)
 }

@@ -195,7 +195,7 @@ func (ps *producers) askSequence(state *producerState, partition nativewire.Topi
 	err = ps.t.unguarded(func(c *caller) error {
 		_, err := call(c, req, func(resp *kmsg.DescribeProducersResponse) error {
 			if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-				return errUnanswered
+				return engine.ErrUnanswered
 			}
 			answer := resp.Topics[0].Partitions[0]
 			for _, active := range answer.ActiveProducers {
@@ -251,15 +251,15 @@ func (s *Session) withProducer(id uint64, epoch uint16, job func(*producer, *pro
 	if err != nil {
 		return err
 	}
-	s.reserved = true
-	defer func() { s.reserved = false }()
+	s.client.Reserved = true
+	defer func() { s.client.Reserved = false }()
 	return job(h, state)
 }
 
 func (s *Session) initProducerID(req *nativewire.InitProducerID) (nativewire.Response, error) {
 	ps := &s.t.producers
-	s.reserved = true
-	defer func() { s.reserved = false }()
+	s.client.Reserved = true
+	defer func() { s.client.Reserved = false }()
 	h, old, err := ps.lock(req.ProducerID.Value, s.user) // No producer has id 0.
 	if err != nil {
 		return nil, err

@@ -52,7 +52,7 @@ type baseProducer struct {
 func (s *Session) newPublish(req nativewire.Request, done func(nativewire.Response)) (*publish, error) {
 	p := &publish{s: s, req: req, done: done, identity: kafkawire.NoProducer}
 	p.produce = kmsg.ProduceRequest{Acks: -1, TimeoutMillis: timeoutMillis, Topics: p.topics[:]}
-	p.call = engine.Request{Body: &p.produce, ClientID: s.clientID, HandlesRetries: true}
+	p.call = engine.Request{Body: &p.produce, ClientID: s.client.ID, HandlesRetries: true}
 	switch req := req.(type) {
 	case *nativewire.Publish:
 		p.setRecord(req.Topic, req.Partition, req.Key, req.Value)
@@ -70,7 +70,7 @@ func (s *Session) newPublish(req nativewire.Request, done func(nativewire.Respon
 	if err := checkTopic(p.target.Topic); err != nil {
 		return nil, err
 	}
-	return p, s.setVersion(&p.produce)
+	return p, clientFailure(s.client.SetVersion(&p.produce))
 }
 
 func (p *publish) setRecord(topic string, partition nativewire.Option[uint32], key, value []byte) {
@@ -187,7 +187,7 @@ func (p *publish) outcome(r engine.Result, repeated bool) (nativewire.Response, 
 // produced returns the answer to a Produce of one partition.
 func produced(resp *kmsg.ProduceResponse) (*kmsg.ProduceResponseTopicPartition, error) {
 	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-		return nil, errUnanswered
+		return nil, engine.ErrUnanswered
 	}
 	answer := &resp.Topics[0].Partitions[0]
 	if answer.ErrorCode == kerr.TopicAuthorizationFailed.Code {
@@ -201,7 +201,7 @@ func produced(resp *kmsg.ProduceResponse) (*kmsg.ProduceResponseTopicPartition, 
 func (p *publish) carefully() (resp nativewire.Response, err error) {
 	s := p.s
 	attempt := func(send func() error) error {
-		return s.retry(mayRepublish, func() error {
+		return s.client.Retry(s.ctx, mayRepublish, func() error {
 			if err := p.route(); err != nil {
 				return err
 			}

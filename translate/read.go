@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/nativewire"
 )
@@ -55,10 +56,10 @@ func (c *caller) scan(p nativewire.TopicPartition, offset int64, fetchBytes int3
 		req := newFetch(true, 0, fetchBytes)
 		req.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, Partitions: []kmsg.FetchRequestTopicPartition{fetchFrom(p.Partition, offset, fetchBytes)}}}
 		var answer *kmsg.FetchResponseTopicPartition
-		err := c.retry(passing, func() error {
+		err := c.client.Retry(c.ctx, engine.NotReady, func() error {
 			resp, err := c.fetch(req)
 			if err != nil || len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-				return cmp.Or(err, errUnanswered)
+				return cmp.Or(err, engine.ErrUnanswered)
 			}
 			answer = &resp.Topics[0].Partitions[0]
 			return partitionError(answer.ErrorCode, nil, p.Topic, answer.Partition)
@@ -86,7 +87,7 @@ func (c *caller) scan(p nativewire.TopicPartition, offset int64, fetchBytes int3
 			return offset, err
 		}
 		if !shown {
-			c.repay()
+			c.releaseFetched()
 		} else if fetches >= maxFetches {
 			return offset, errMore
 		}

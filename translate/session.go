@@ -15,7 +15,7 @@ type Session struct {
 	caller
 	cancel context.CancelFunc
 	peer   engine.Peer
-	// user, extended, readLimit and clientID change only while the session is idle.
+	// user, extended, readLimit and the client id change only while the session is idle.
 	user     string
 	extended bool
 	// readLimit bounds the records of one response.
@@ -42,8 +42,8 @@ type Session struct {
 
 // Open starts a session over s, the connection's own engine session.
 func (t *Translator) Open(s engine.Session, peer engine.Peer) *Session {
-	session := &Session{caller: caller{t: t, session: s}, peer: peer, readLimit: math.MaxInt}
-	session.ctx, session.cancel = context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.Background())
+	session := &Session{caller: t.newCaller(ctx, s, ""), cancel: cancel, peer: peer, readLimit: math.MaxInt}
 	session.drained.L = &session.mu
 	return session
 }
@@ -57,7 +57,7 @@ func (s *Session) SetUser(name string) { s.user = name }
 func (s *Session) SetReadLimit(bytes int) { s.readLimit = bytes }
 
 // ClientID returns the client id sent in Hello, or "".
-func (s *Session) ClientID() string { return s.clientID }
+func (s *Session) ClientID() string { return s.client.ID }
 
 // Extended reports whether the client has sent Hello.
 func (s *Session) Extended() bool { return s.extended }
@@ -66,7 +66,7 @@ func (s *Session) Extended() bool { return s.extended }
 // its response.
 func (s *Session) Close() {
 	s.cancel()
-	s.session.Close()
+	s.client.Session.Close()
 }
 
 // Submit starts a request and never blocks, so an event loop may call it.
@@ -87,7 +87,7 @@ func (s *Session) Submit(req nativewire.Request, done func(nativewire.Response))
 		done(s.hello(req))
 	default:
 		s.onLane(done, func() {
-			defer s.repay()
+			defer s.releaseFetched()
 			done(s.respond(func() (nativewire.Response, error) { return s.serve(req) }))
 		})
 	}
@@ -100,7 +100,7 @@ func (s *Session) onLane(done func(nativewire.Response), job func()) {
 
 // breakOff makes the session unusable, and returns the response that says why.
 func (s *Session) breakOff(err error) nativewire.Response {
-	s.broken.Store(&err)
+	s.client.Fail(err)
 	return s.refusal(err)
 }
 
@@ -121,7 +121,7 @@ func (s *Session) hello(req *nativewire.Hello) nativewire.Response {
 	case len(req.ClientID) > math.MaxInt16:
 		return nativewire.Errorf(nativewire.CodeInvalidRequest, "a client id has at most %d bytes", math.MaxInt16)
 	}
-	s.extended, s.clientID = true, req.ClientID
+	s.extended, s.client.ID = true, req.ClientID
 	return &nativewire.Welcome{Version: min(req.Version, nativewire.Version), MaxRequestBytes: uint32(s.t.options.MaxRequestBytes)}
 }
 

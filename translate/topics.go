@@ -2,7 +2,6 @@ package translate
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,8 +12,6 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/nativewire"
 )
-
-var errUnanswered = errors.New("the engine's response does not answer the request")
 
 func aboutTopic(name string) string { return "topic '" + name + "'" }
 
@@ -27,7 +24,7 @@ func (c *caller) metadata(names []string, create bool) ([]kmsg.MetadataResponseT
 	}
 	resp, err := call(c, req, func(resp *kmsg.MetadataResponse) error {
 		for _, t := range resp.Topics {
-			if err := kafkaError(t.ErrorCode, nil, "topic"); passing(err) {
+			if err := kafkaError(t.ErrorCode, nil, "topic"); engine.NotReady(err) {
 				return err
 			}
 		}
@@ -74,7 +71,7 @@ func (c *caller) topic(name string, create bool) (*kmsg.MetadataResponseTopic, e
 	}
 	topics, err := c.metadata([]string{name}, create)
 	if err != nil || len(topics) != 1 {
-		return nil, cmp.Or(err, errUnanswered)
+		return nil, cmp.Or(err, engine.ErrUnanswered)
 	}
 	return &topics[0], topicError(name, &topics[0])
 }
@@ -178,16 +175,16 @@ func (s *Session) createTopic(req *nativewire.CreateTopic) (nativewire.Response,
 	return &nativewire.TopicCreated{Name: req.Name, Partitions: uint32(partitions)}, nil
 }
 
-func (c *caller) createKafkaTopic(name string, partitions int32, configs ...kmsg.CreateTopicsRequestTopicConfig) (created int32, err error) {
+func (c *caller) createKafkaTopic(name string, partitions int32) (created int32, err error) {
 	req := &kmsg.CreateTopicsRequest{TimeoutMillis: timeoutMillis, Topics: []kmsg.CreateTopicsRequestTopic{
-		{Topic: name, NumPartitions: partitions, ReplicationFactor: -1, Configs: configs},
+		{Topic: name, NumPartitions: partitions, ReplicationFactor: -1},
 	}}
 	_, err = call(c, req, func(resp *kmsg.CreateTopicsResponse) error {
 		for _, t := range resp.Topics {
 			created = t.NumPartitions
 			return kafkaError(t.ErrorCode, t.ErrorMessage, aboutTopic(name))
 		}
-		return errUnanswered
+		return engine.ErrUnanswered
 	})
 	return created, err
 }
@@ -202,7 +199,7 @@ func (s *Session) deleteTopic(req *nativewire.DeleteTopic) (nativewire.Response,
 		for _, t := range resp.Topics {
 			return kafkaError(t.ErrorCode, t.ErrorMessage, aboutTopic(req.Name))
 		}
-		return errUnanswered
+		return engine.ErrUnanswered
 	})
 	if is(err, kerr.UnknownTopicOrPartition) {
 		err = topicNotFound(req.Name)
@@ -222,7 +219,7 @@ func (s *Session) createPartitions(req *nativewire.CreatePartitions) (nativewire
 		for _, t := range resp.Topics {
 			return kafkaError(t.ErrorCode, t.ErrorMessage, aboutTopic(req.Topic))
 		}
-		return errUnanswered
+		return engine.ErrUnanswered
 	})
 	return &nativewire.PartitionsCreated{Topic: req.Topic, NewPartitionCount: req.NewPartitionCount}, err
 }
@@ -241,7 +238,7 @@ func (s *Session) deleteRecords(req *nativewire.DeleteRecords) (nativewire.Respo
 	for i, p := range req.PartitionOffsets {
 		index[clamp32(p.Partition)] = i
 		partitions[i] = nativewire.TopicPartition{Topic: req.Topic, Partition: uint32(clamp32(p.Partition))}
-		resp.Results[i] = nativewire.DeleteRecordsResult{Partition: p.Partition, Error: nativewire.Some(errUnanswered.Error())}
+		resp.Results[i] = nativewire.DeleteRecordsResult{Partition: p.Partition, Error: nativewire.Some(engine.ErrUnanswered.Error())}
 		topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsRequestTopicPartition{Partition: clamp32(p.Partition), Offset: clamp64(p.Offset)})
 	}
 	if err := checkPartitions(partitions); err != nil {
@@ -250,10 +247,10 @@ func (s *Session) deleteRecords(req *nativewire.DeleteRecords) (nativewire.Respo
 	kreq := &kmsg.DeleteRecordsRequest{TimeoutMillis: timeoutMillis, Topics: []kmsg.DeleteRecordsRequestTopic{topic}}
 	deleted, err := call(&s.caller, kreq, func(resp *kmsg.DeleteRecordsResponse) error {
 		if len(resp.Topics) != 1 {
-			return errUnanswered
+			return engine.ErrUnanswered
 		}
 		for _, p := range resp.Topics[0].Partitions {
-			if err := partitionError(p.ErrorCode, nil, req.Topic, p.Partition); passing(err) || is(err, kerr.TopicAuthorizationFailed) {
+			if err := partitionError(p.ErrorCode, nil, req.Topic, p.Partition); engine.NotReady(err) || is(err, kerr.TopicAuthorizationFailed) {
 				return err
 			}
 		}

@@ -33,8 +33,8 @@ type Options struct {
 	// FreeBytes, if set, says how much more memory unsent responses may take.
 	// Reads return fewer records as it runs out.
 	FreeBytes func() int64
-	// RetryFor is how long a request is tried again while the engine reports a
-	// passing state, such as a coordinator that is loading. The default is 10 s.
+	// RetryFor is how long a request is tried again while the engine is not ready
+	// for it, as when a coordinator is loading. The default is 10 s.
 	RetryFor time.Duration
 }
 
@@ -89,7 +89,7 @@ func (t *Translator) Close() {
 	t.producers.stopTimers()
 	t.background.Wait()
 	for _, c := range spare {
-		c.session.Close()
+		c.client.Close()
 	}
 }
 
@@ -126,18 +126,17 @@ func (t *Translator) unguarded(job func(*caller) error) error {
 	}
 	t.mu.Unlock()
 	if c == nil {
-		c = &caller{t: t, ctx: t.ctx, session: t.options.Engine.Open(engine.Peer{Own: true}), clientID: "sluice-native"}
+		c = new(t.newCaller(t.ctx, nil, "sluice-native"))
 	}
 	err := job(c)
-	c.repay()
 	t.mu.Lock()
-	keep := c.Err() == nil && t.ctx.Err() == nil && len(t.spare) < maxSpareSessions
+	keep := t.ctx.Err() == nil && len(t.spare) < maxSpareSessions
 	if keep {
 		t.spare = append(t.spare, c)
 	}
 	t.mu.Unlock()
 	if !keep {
-		c.session.Close()
+		c.client.Close()
 	}
 	return err
 }

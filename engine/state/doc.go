@@ -1,6 +1,7 @@
 // Package state keeps what a gateway must remember (users, ACLs, quotas and
 // schemas) as keys and values in a compacted topic of its engine. It relies on
 // Kafka's semantics alone, so several gateways can share it through a cluster.
+// Package hidden, below this one, makes the requests for that topic and its like.
 //
 // The whole state is held in memory. It changes only by replaying the topic, a
 // whole transaction at a time, so a writer and every other gateway see the same

@@ -4,22 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/state/hidden"
 	"github.com/sluice/sluice/kafkawire"
 )
 
 const format = 1
 
-const readCommitted = 1
-
 const (
-	fetchBytes = 4 << 20
 	// A poll returns as soon as there is a record, so its length delays nothing.
 	pollTime = 5 * time.Second
 	// followPatience is how long following may fail before Err reports it. It
@@ -40,10 +39,10 @@ type replayed struct {
 	// open holds the changes of transactions whose markers are still to come,
 	// by producer id.
 	open map[int64]transaction
-	// ours is the transaction that this Store last began, and landed says whether
-	// its commit has been read.
-	ours   writer
-	landed bool
+	// ours is the transaction that this Store last began, and oursCommitted says
+	// whether its commit has been read.
+	ours          writer
+	oursCommitted bool
 }
 
 type transaction struct {
@@ -62,47 +61,26 @@ func (s *Store) readToEnd(ctx context.Context) error {
 	if !s.exists {
 		return nil
 	}
-	var end int64
-	req := &kmsg.ListOffsetsRequest{ReplicaID: -1, IsolationLevel: readCommitted, Topics: []kmsg.ListOffsetsRequestTopic{{
-		Topic: Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{{CurrentLeaderEpoch: -1, Timestamp: -1}},
-	}}}
-	err := ask(ctx, &s.link, req, func(resp *kmsg.ListOffsetsResponse) error {
-		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-			return errLeftOut
-		}
-		end = resp.Topics[0].Partitions[0].Offset
-		return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
-	})
+	end, err := topic.End(ctx, s.client)
 	for err == nil && s.position() < end {
-		err = s.fetch(ctx, &s.link, 100*time.Millisecond)
+		err = s.fetch(ctx, s.client, 100*time.Millisecond)
 	}
 	return err
 }
 
 // fetch reads and applies what follows the position, and waits for it if need be.
-func (s *Store) fetch(ctx context.Context, l *link, wait time.Duration) error {
-	wanted := kmsg.NewFetchRequestTopicPartition()
-	wanted.FetchOffset, wanted.PartitionMaxBytes = s.position(), fetchBytes
-	req := kmsg.NewPtrFetchRequest()
-	req.ReplicaID, req.SessionEpoch, req.IsolationLevel = -1, -1, readCommitted
-	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(wait.Milliseconds()), 1, fetchBytes
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: Topic, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
-	var data []byte
-	err := ask(ctx, l, req, func(resp *kmsg.FetchResponse) error {
-		if data = nil; resp.ErrorCode != 0 || len(resp.Topics) == 0 || len(resp.Topics[0].Partitions) == 0 {
-			return kerr.ErrorForCode(resp.ErrorCode)
-		}
-		data = resp.Topics[0].Partitions[0].RecordBatches
-		return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
-	})
+func (s *Store) fetch(ctx context.Context, c *engine.Client, wait time.Duration) error {
+	offset := s.position()
+	fetched, err := topic.Fetch(ctx, c, offset, wait)
 	if errors.Is(err, kerr.OffsetOutOfRange) {
-		return s.giveUp(fmt.Errorf("offset %d is gone from %s, which has been cut or replaced", wanted.FetchOffset, Topic))
+		return s.giveUp(fmt.Errorf("offset %d is gone from %s, which has been cut or replaced", offset, Topic))
 	}
 	if err != nil {
 		return err
 	}
 	s.replayMu.Lock()
 	defer s.replayMu.Unlock()
+	data := fetched.RecordBatches
 	for {
 		batch, rest, err := kafkawire.NextBatch(data)
 		if batch == nil && err == nil {
@@ -138,12 +116,12 @@ func (s *Store) replay(batch kafkawire.Batch) error {
 			if err := s.apply(t.changes); err != nil {
 				return err
 			}
-			r.landed = r.landed || t.writer == r.ours
+			r.oursCommitted = r.oursCommitted || t.writer == r.ours
 		}
 		r.next = batch.NextOffset()
 		return nil
 	}
-	for record, err := range batch.Records(8 * MaxEntryBytes) {
+	for record, err := range batch.Records(hidden.MaxDecompressedBytes) {
 		switch {
 		case err != nil:
 			return err
@@ -188,13 +166,15 @@ func (s *Store) apply(changes []Entry) error {
 
 // follow applies what other gateways write, until the Store is closed.
 func (s *Store) follow() {
-	l := link{engine: s.options.Engine}
-	defer l.close()
-	for wait := pollTime; ; {
+	client := newClient(s.options.Engine)
+	defer client.Close()
+	wait := pollTime
+	for {
 		ctx, cancel := context.WithTimeout(s.ctx, followPatience)
-		err := s.fetch(ctx, &l, wait)
+		err := s.fetch(ctx, client, wait)
 		cancel()
-		switch changed := s.setFailure(err); {
+		changed := s.setFailure(err)
+		switch {
 		case s.ctx.Err() != nil:
 			return
 		case s.Unreadable() != nil:
@@ -205,9 +185,10 @@ func (s *Store) follow() {
 		case changed:
 			s.options.Logger.Info("following " + Topic + " again")
 		}
-		if wait = pollTime; err != nil {
-			wait = 0
-			pause(s.ctx, 7)
+		wait = pollTime
+		if err != nil {
+			wait = 0 // So that a recovery is noticed at once.
+			engine.Backoff(s.ctx, math.MaxInt)
 		}
 	}
 }

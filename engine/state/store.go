@@ -13,10 +13,21 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/state/hidden"
 )
 
 // Topic holds the state. It is also the transactional id of its writers.
 const Topic = engine.StateName
+
+// Deletions are kept for a year, so that a gateway that was cut off cannot miss one.
+var topic = hidden.Topic{Name: Topic, Timeout: 10 * time.Second, Configs: map[string]string{
+	"cleanup.policy":                 "compact",
+	"delete.retention.ms":            "31536000000",
+	"segment.bytes":                  "16777216",
+	"max.message.bytes":              "8388608",
+	"compression.type":               "producer",
+	"unclean.leader.election.enable": "false",
+}}
 
 // ErrUnreadable marks a state that is damaged, gone or of a newer format. It
 // lasts until the Store is closed, and the gateway must not serve meanwhile.
@@ -53,9 +64,9 @@ type Store struct {
 	following sync.WaitGroup
 	failure   atomic.Pointer[error]
 
-	// turn is held by the one Sync or Update that uses link and exists.
+	// turn is held by the one Sync or Update that uses client and exists.
 	turn   chan struct{}
-	link   link
+	client *engine.Client
 	exists bool
 
 	// replayMu is held while changes are applied and announced, and while an
@@ -78,13 +89,13 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.Patience = cmp.Or(o.Patience, 30*time.Second)
 	o.TransactionTimeout = cmp.Or(o.TransactionTimeout, 10*time.Second)
-	s := &Store{options: o, turn: make(chan struct{}, 1), link: link{engine: o.Engine}, values: map[string][]byte{}}
+	s := &Store{options: o, turn: make(chan struct{}, 1), client: newClient(o.Engine), values: map[string][]byte{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	err := s.withTurn(ctx, func(ctx context.Context) (err error) {
 		if o.Shared {
 			err = s.create(ctx)
 		} else {
-			s.exists, err = s.link.topicExists(ctx)
+			s.exists, err = topic.Exists(ctx, s.client)
 		}
 		if err != nil {
 			return err
@@ -101,12 +112,26 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	return s, nil
 }
 
+// newClient retries until its context ends. Every request of the state is safe to
+// repeat, since its batches carry sequence numbers.
+func newClient(e engine.Engine) *engine.Client { return &engine.Client{Engine: e, ID: "sluice-state"} }
+
+// create needs the turn.
+func (s *Store) create(ctx context.Context) error {
+	if s.exists {
+		return nil
+	}
+	err := topic.Create(ctx, s.client)
+	s.exists = err == nil
+	return err
+}
+
 // Close ends the calls under way and waits for them. The engine is closed afterwards.
 func (s *Store) Close() {
 	s.cancel()
 	s.following.Wait()
 	s.turn <- struct{}{}
-	s.link.close()
+	s.client.Close()
 	<-s.turn
 }
 

@@ -58,7 +58,7 @@ func (t *Txn) Delete(key string) {
 
 // Update makes the changes that decide asks for, all or none, and returns once
 // they are durable and visible here. An error from decide is returned as it is.
-// After any other error the changes may still land.
+// After any other error the changes may still be made.
 //
 // decide may be called several times, and only the last call counts. While it
 // runs, the state and whatever watchers derive from it stand still. Of the
@@ -77,12 +77,12 @@ func (s *Store) Update(ctx context.Context, decide func(*Txn) error) error {
 			return failedWrite(err)
 		}
 		for attempt := 0; ; attempt++ {
-			// Taking over settles every earlier transaction, our last attempt included.
+			// Taking over ends every earlier transaction, our last attempt included.
 			w, err := s.takeOver(ctx)
 			if err != nil {
 				return failedWrite(err)
 			}
-			if attempt > 0 && s.landed() {
+			if attempt > 0 && s.committed() {
 				return nil
 			}
 			if s.position() != decidedAt {
@@ -91,9 +91,9 @@ func (s *Store) Update(ctx context.Context, decide func(*Txn) error) error {
 				}
 			}
 			if err = s.commit(ctx, w, records); err == nil {
-				return failedWrite(s.awaitLanding(ctx))
+				return failedWrite(s.awaitCommit(ctx))
 			}
-			if !fenced(err) || !pause(ctx, attempt+2) {
+			if !fenced(err) || !engine.Backoff(ctx, attempt+2) {
 				return failedWrite(err)
 			}
 		}
@@ -139,7 +139,7 @@ func (s *Store) takeOver(ctx context.Context) (w writer, err error) {
 		TransactionalID: new(Topic), TransactionTimeoutMillis: int32(s.options.TransactionTimeout.Milliseconds()),
 		ProducerID: -1, ProducerEpoch: -1,
 	}
-	err = ask(ctx, &s.link, req, func(resp *kmsg.InitProducerIDResponse) error {
+	_, err = engine.Ask(ctx, s.client, req, func(resp *kmsg.InitProducerIDResponse) error {
 		w = writer{resp.ProducerID, resp.ProducerEpoch}
 		return kerr.ErrorForCode(resp.ErrorCode)
 	})
@@ -153,57 +153,57 @@ func (s *Store) takeOver(ctx context.Context) (w writer, err error) {
 
 func (s *Store) commit(ctx context.Context, w writer, records []kafkawire.Record) error {
 	s.replayMu.Lock()
-	s.replayed.ours, s.replayed.landed = w, false
+	s.replayed.ours, s.replayed.oursCommitted = w, false
 	s.replayMu.Unlock()
 
 	enrol := &kmsg.AddPartitionsToTxnRequest{
 		TransactionalID: Topic, ProducerID: w.id, ProducerEpoch: w.epoch,
 		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: Topic, Partitions: []int32{0}}},
 	}
-	err := ask(ctx, &s.link, enrol, func(resp *kmsg.AddPartitionsToTxnResponse) error {
+	_, err := engine.Ask(ctx, s.client, enrol, func(resp *kmsg.AddPartitionsToTxnResponse) error {
 		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-			return errLeftOut
+			return engine.ErrUnanswered
 		}
 		return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
 	})
-	for start, end := 0, 0; err == nil && start < len(records); start = end {
-		for size := 0; end < len(records) && size < batchBytes; end++ {
-			size += kafkawire.BatchSize(records[end])
-		}
-		err = s.produce(ctx, kafkawire.Producer{ID: w.id, Epoch: w.epoch, BaseSequence: int32(start), Transactional: true}, records[start:end])
-	}
 	if err != nil {
 		return err
 	}
-	end := &kmsg.EndTxnRequest{TransactionalID: Topic, ProducerID: w.id, ProducerEpoch: w.epoch, Commit: true}
-	return ask(ctx, &s.link, end, func(resp *kmsg.EndTxnResponse) error { return kerr.ErrorForCode(resp.ErrorCode) })
-}
-
-func (s *Store) produce(ctx context.Context, p kafkawire.Producer, records []kafkawire.Record) error {
-	batch := kafkawire.BuildBatch(nil, p, records...)
-	req := &kmsg.ProduceRequest{TransactionID: new(Topic), Acks: -1, TimeoutMillis: timeoutMillis, Topics: []kmsg.ProduceRequestTopic{{
-		Topic: Topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}},
-	}}}
-	return ask(ctx, &s.link, req, func(resp *kmsg.ProduceResponse) error {
-		// The engine may have placed the batch, and a repeat must start at offset 0.
-		batch.Place(0, -1)
-		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-			return errLeftOut
+	producer := kafkawire.Producer{ID: w.id, Epoch: w.epoch, Transactional: true}
+	for len(records) > 0 {
+		count := firstBatch(records)
+		if _, err := topic.Append(ctx, s.client, producer, records[:count]...); err != nil {
+			return err
 		}
-		return engine.Explained(resp.Topics[0].Partitions[0].ErrorCode, resp.Topics[0].Partitions[0].ErrorMessage)
-	})
+		producer.BaseSequence += int32(count)
+		records = records[count:]
+	}
+	end := &kmsg.EndTxnRequest{TransactionalID: Topic, ProducerID: w.id, ProducerEpoch: w.epoch, Commit: true}
+	_, err = engine.Ask(ctx, s.client, end, func(resp *kmsg.EndTxnResponse) error { return kerr.ErrorForCode(resp.ErrorCode) })
+	return err
 }
 
-func (s *Store) landed() bool {
+// firstBatch returns how many of the records go into the next batch.
+func firstBatch(records []kafkawire.Record) (count int) {
+	size := 0
+	for count < len(records) && size < batchBytes {
+		size += kafkawire.BatchSize(records[count])
+		count++
+	}
+	return count
+}
+
+// committed reports whether the commit of our last transaction has been read.
+func (s *Store) committed() bool {
 	s.replayMu.Lock()
 	defer s.replayMu.Unlock()
-	return s.replayed.landed
+	return s.replayed.oursCommitted
 }
 
-// awaitLanding reads up to our marker, which Kafka writes after it has answered.
-func (s *Store) awaitLanding(ctx context.Context) (err error) {
-	for err == nil && !s.landed() {
-		err = s.fetch(ctx, &s.link, 20*time.Millisecond)
+// awaitCommit reads up to our marker, which Kafka writes after it has answered.
+func (s *Store) awaitCommit(ctx context.Context) (err error) {
+	for err == nil && !s.committed() {
+		err = s.fetch(ctx, s.client, 20*time.Millisecond)
 	}
 	return err
 }

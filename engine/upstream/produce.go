@@ -318,7 +318,7 @@ func (pr *producer) unpinLocked(key partitionKey, batch []byte, code int16) {
 	case code == 0:
 		// With no pipe, a later batch has been refused while this one was in flight.
 		pin.failed = pin.failed && pin.pipe == nil
-	case !pin.failed && !absent && kerr.IsRetriable(kerr.ErrorForCode(code)):
+	case !pin.failed && !absent && clientsResend(code):
 		pin.failed, pin.fingerprint = true, fingerprint(batch)
 	}
 	if pin.inFlight == 0 && !pin.failed {
@@ -327,6 +327,10 @@ func (pr *producer) unpinLocked(key partitionKey, batch []byte, code int16) {
 		pr.pins[key] = pin
 	}
 }
+
+// clientsResend reports whether Kafka's clients send a batch again after this answer.
+// Unlike the gateway, they do so after the errors for damage too.
+func clientsResend(code int16) bool { return kerr.IsRetriable(kerr.ErrorForCode(code)) }
 
 func (pr *producer) finishPart(p *produce) {
 	pr.mu.Lock()

@@ -171,11 +171,11 @@ func (c *call) subscribe(key memberKey, req *kmsg.ConsumerGroupHeartbeatRequest)
 }
 
 // recall asks the cluster for a member's subscription. It returns an error's code
-// only if that will pass; the heartbeat itself meets any other.
+// only if that is retriable; the heartbeat itself meets any other.
 func (c *call) recall(key memberKey, sub *subscription) int16 {
 	req := &kmsg.ConsumerGroupDescribeRequest{Version: c.Versions().APIs[kmsg.ConsumerGroupDescribe].Max, Groups: []string{key.group}}
 	for _, g := range c.describeConsumerGroups(req) {
-		if kerr.IsRetriable(kerr.ErrorForCode(g.ErrorCode)) {
+		if engine.Retriable(kerr.ErrorForCode(g.ErrorCode)) {
 			return g.ErrorCode
 		}
 		for i := range g.Members {

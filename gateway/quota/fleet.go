@@ -13,15 +13,20 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/state/hidden"
 	"github.com/sluice/sluice/kafkawire"
 )
 
 // UsageTopic carries what each gateway has let through. A record's key is the
 // gateway's random id. Its value is usageFormat, and then a list of report as JSON.
 const UsageTopic = engine.ReservedPrefix + "usage"
+
+var usageTopic = hidden.Topic{
+	Name: UsageTopic, Timeout: 2 * time.Second, Expendable: true,
+	Configs: map[string]string{"cleanup.policy": "delete", "retention.ms": "600000", "segment.bytes": "16777216"},
+}
 
 const (
 	usageFormat = 1
@@ -33,7 +38,6 @@ const (
 	sharePatience    = 3 * time.Second
 	usagePoll        = time.Second
 	reportsPerRecord = 200
-	usageClientID    = "sluice-quotas"
 )
 
 // report is how much one bucket has been charged since the last.
@@ -69,16 +73,17 @@ func (t *Table) Share(e engine.Engine, logger *slog.Logger) (stop func()) {
 }
 
 // repeat runs step while any quota is set, and logs a failure that lasts.
-func (f *fleet) repeat(ctx context.Context, interval time.Duration, step func(context.Context, engine.Session) error, logger *slog.Logger) {
-	session := f.engine.Open(engine.Peer{Own: true})
-	defer func() { session.Close() }()
+func (f *fleet) repeat(ctx context.Context, interval time.Duration, step func(context.Context, *engine.Client) error, logger *slog.Logger) {
+	// Nothing is sent twice: a repeated report would be charged twice, and the next round is soon.
+	client := &engine.Client{Engine: f.engine, ID: "sluice-quotas", Retries: func(error) bool { return false }}
+	defer client.Close()
 	worked, reported := time.Now(), false
 	for ctx.Err() == nil {
 		var err error
 		pause := shareInterval
 		if f.table.any.Load() {
 			limited, cancel := context.WithTimeout(ctx, sharePatience)
-			if err = step(limited, session); err == nil {
+			if err = step(limited, client); err == nil {
 				pause = interval
 			}
 			cancel()
@@ -86,8 +91,7 @@ func (f *fleet) repeat(ctx context.Context, interval time.Duration, step func(co
 		if err == nil {
 			worked, reported = time.Now(), false
 		} else {
-			session.Close()
-			session = f.engine.Open(engine.Peer{Own: true})
+			client.Close()
 			if !reported && time.Since(worked) > 2*sharePatience {
 				reported = true
 				logger.Warn("cannot share quota usage through "+UsageTopic+"; each gateway allows the whole of every quota", "error", err)
@@ -98,16 +102,6 @@ func (f *fleet) repeat(ctx context.Context, interval time.Duration, step func(co
 		case <-ctx.Done():
 		}
 	}
-}
-
-// call makes a request at the highest version up to newest.
-func call[R kmsg.Response](ctx context.Context, e engine.Engine, s engine.Session, req kmsg.Request, newest int16) (resp R, err error) {
-	req.SetVersion(min(newest, e.Versions().APIs[kmsg.Key(req.Key())].Max))
-	r, err := engine.Call(ctx, s, usageClientID, req)
-	if err != nil {
-		return resp, err
-	}
-	return r.Response.(R), nil
 }
 
 // unshared returns what has been charged here since the last call.
@@ -127,56 +121,29 @@ func (t *Table) unshared() (reports []report) {
 	return reports
 }
 
-func (f *fleet) publish(ctx context.Context, s engine.Session) error {
+func (f *fleet) publish(ctx context.Context, c *engine.Client) error {
 	for reports := range slices.Chunk(f.table.unshared(), reportsPerRecord) {
 		encoded, err := json.Marshal(reports)
 		if err != nil {
 			return err
 		}
 		record := kafkawire.Record{Timestamp: time.Now().UnixMilli(), Key: f.id, Value: append([]byte{usageFormat}, encoded...)}
-		resp, err := call[*kmsg.ProduceResponse](ctx, f.engine, s, &kmsg.ProduceRequest{Acks: 1, TimeoutMillis: 1000, Topics: []kmsg.ProduceRequestTopic{{
-			Topic: UsageTopic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: kafkawire.BuildBatch(nil, kafkawire.NoProducer, record)}},
-		}}}, 9)
-		if err == nil {
-			err = kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
-		}
-		if err != nil {
+		if _, err := usageTopic.Append(ctx, c, kafkawire.NoProducer, record); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f *fleet) follow(ctx context.Context, s engine.Session) (err error) {
+func (f *fleet) follow(ctx context.Context, c *engine.Client) (err error) {
 	if time.Since(f.followed) > sharePatience {
-		if f.next, err = f.findEnd(ctx, s); err != nil {
+		if f.next, err = findEnd(ctx, c); err != nil {
 			return err
 		}
 	}
-	req, wanted := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
-	wanted.FetchOffset, wanted.PartitionMaxBytes = f.next, 4<<20
-	req.ReplicaID, req.SessionEpoch, req.MinBytes, req.MaxWaitMillis = -1, -1, 1, int32(usagePoll.Milliseconds())
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: UsageTopic, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
-	resp, err := call[*kmsg.FetchResponse](ctx, f.engine, s, req, 12)
-	if err != nil {
-		return err
-	}
-	fetched := &resp.Topics[0].Partitions[0]
-	if err := kerr.ErrorForCode(fetched.ErrorCode); err != nil {
-		return err
-	}
-	f.next, err = kafkawire.Visible(fetched, f.next, 8<<20, func(r kafkawire.Record) bool {
-		var reports []report
-		// A format that is not ours is from a newer gateway, which is no reason to stop.
-		if bytes.Equal(r.Key, f.id) || len(r.Value) == 0 || r.Value[0] != usageFormat || json.Unmarshal(r.Value[1:], &reports) != nil {
-			return true
-		}
-		for _, report := range reports {
-			if kind, known := kindNamed(report.Quota, Kind.String); known {
-				f.table.Absorb(kind, report.Tenant, report.Used)
-			}
-		}
-		return true
+	f.next, err = usageTopic.Poll(ctx, c, f.next, usagePoll, func(r kafkawire.Record) error {
+		f.absorb(r)
+		return nil
 	})
 	if err == nil {
 		f.followed = time.Now()
@@ -184,25 +151,31 @@ func (f *fleet) follow(ctx context.Context, s engine.Session) (err error) {
 	return err
 }
 
+// absorb charges what another gateway has reported. A format that is not ours is
+// from a newer gateway, which is no reason to stop.
+func (f *fleet) absorb(r kafkawire.Record) {
+	if bytes.Equal(r.Key, f.id) || len(r.Value) == 0 || r.Value[0] != usageFormat {
+		return
+	}
+	var reports []report
+	if err := json.Unmarshal(r.Value[1:], &reports); err != nil {
+		return
+	}
+	for _, report := range reports {
+		if kind, known := kindNamed(report.Quota, Kind.String); known {
+			f.table.Absorb(kind, report.Tenant, report.Used)
+		}
+	}
+}
+
 // findEnd creates the topic if it is missing.
-func (f *fleet) findEnd(ctx context.Context, s engine.Session) (int64, error) {
-	resp, err := call[*kmsg.ListOffsetsResponse](ctx, f.engine, s, &kmsg.ListOffsetsRequest{ReplicaID: -1, Topics: []kmsg.ListOffsetsRequestTopic{{
-		Topic: UsageTopic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{{CurrentLeaderEpoch: -1, Timestamp: -1}},
-	}}}, 7)
-	if err != nil {
-		return -1, err
+func findEnd(ctx context.Context, c *engine.Client) (int64, error) {
+	end, err := usageTopic.End(ctx, c)
+	if !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return end, err
 	}
-	end := resp.Topics[0].Partitions[0]
-	if err = kerr.ErrorForCode(end.ErrorCode); !errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return end.Offset, err
+	if err := usageTopic.Create(ctx, c); err != nil {
+		return 0, err
 	}
-	created, err := call[*kmsg.CreateTopicsResponse](ctx, f.engine, s, &kmsg.CreateTopicsRequest{TimeoutMillis: 2000, Topics: []kmsg.CreateTopicsRequestTopic{{
-		Topic: UsageTopic, NumPartitions: 1, ReplicationFactor: -1, Configs: []kmsg.CreateTopicsRequestTopicConfig{
-			{Name: "cleanup.policy", Value: new("delete")}, {Name: "retention.ms", Value: new("600000")}, {Name: "segment.bytes", Value: new("16777216")},
-		},
-	}}}, 7)
-	if err != nil {
-		return -1, err
-	}
-	return 0, engine.Explained(created.Topics[0].ErrorCode, created.Topics[0].ErrorMessage)
+	return usageTopic.End(ctx, c)
 }

@@ -90,7 +90,11 @@ func Run(ctx context.Context, o Options) (Report, error) {
 		return Report{}, err
 	}
 	defer m.targetState.Close()
-	return m.run(ctx)
+	report, err := m.run(ctx)
+	if err != nil && ctx.Err() != nil {
+		return Report{}, errors.New("interrupted; run the same command again to go on")
+	}
+	return report, err
 }
 
 func (m *migration) run(ctx context.Context) (Report, error) {
@@ -168,9 +172,6 @@ func (m *migration) copyAll(ctx context.Context, partitions []*partition) error 
 		case <-tick:
 			m.Logger.Info("copying", "percent", min(100*m.scanned.Load()/max(total, 1), 100), "records_sent", m.copied.Load())
 		case err := <-finished:
-			if errors.Is(err, context.Canceled) {
-				return errors.New("interrupted; run the same command again to go on")
-			}
 			return err
 		}
 	}

@@ -30,7 +30,8 @@ var errEndMoved = errors.New("the cluster expects another record next")
 type copier struct {
 	*migration
 	*partition
-	session engine.Session
+	// client keeps one connection to the partition's leader for all the batches.
+	client *engine.Client
 	// next is the cluster's offset for the first pending record.
 	next    int64
 	pending []kafkawire.Record
@@ -40,8 +41,8 @@ type copier struct {
 }
 
 func (m *migration) copyPartition(ctx context.Context, p *partition) (err error) {
-	c := &copier{migration: m, partition: p, session: m.target.Open(engine.Peer{Own: true})}
-	defer c.session.Close()
+	c := &copier{migration: m, partition: p, client: newClient(m.target)}
+	defer c.client.Close()
 	slices.SortFunc(p.positions, func(a, b *position) int { return cmp.Compare(a.old, b.old) })
 	for range maxRestarts {
 		if err = c.copy(ctx); !errors.Is(err, errEndMoved) {
@@ -148,7 +149,7 @@ func (c *copier) flush(ctx context.Context) (err error) {
 	req := &kmsg.ProduceRequest{Acks: -1, TimeoutMillis: timeoutMillis, Topics: []kmsg.ProduceRequestTopic{{
 		Topic: c.topic.name, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: c.index, Records: batch}},
 	}}}
-	err = askOn(ctx, c.target, c.session, req, func(resp *kmsg.ProduceResponse) error {
+	_, err = engine.Ask(ctx, c.client, req, func(resp *kmsg.ProduceResponse) error {
 		switch answer := resp.Topics[0].Partitions[0]; {
 		case answer.ErrorCode == kerr.OutOfOrderSequenceNumber.Code:
 			return fmt.Errorf("%w; is something else writing to the topic?", errEndMoved)

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -12,50 +11,23 @@ import (
 )
 
 const (
-	clientID      = "sluice-migrate"
 	timeoutMillis = 30_000
 	// patience is how long a request is repeated while the cluster is in trouble.
 	patience = 2 * time.Minute
 )
 
-// newest holds the last version that each request is written for.
-var newest = map[kmsg.Key]int16{
-	kmsg.Metadata: 12, kmsg.ListOffsets: 7, kmsg.Fetch: 12, kmsg.Produce: 9, kmsg.InitProducerID: 4, kmsg.ListTransactions: 0,
-	kmsg.CreateTopics: 7, kmsg.DescribeConfigs: 4, kmsg.IncrementalAlterConfigs: 1, kmsg.ListConfigResources: 1, kmsg.DescribeLogDirs: 4,
-	kmsg.ListGroups: 4, kmsg.OffsetFetch: 7, kmsg.OffsetCommit: 8,
+// newClient returns a client that retries whatever is retriable. Every request of a
+// migration is safe to repeat, since its batches carry sequence numbers.
+func newClient(e engine.Engine) *engine.Client {
+	return &engine.Client{Engine: e, ID: "sluice-migrate", RetryFor: patience}
 }
 
-// ask repeats a request while it, or what check makes of its response, fails for
-// a reason that may pass.
+// ask is engine.Ask on a session of its own, so that calls may be concurrent.
 func ask[R kmsg.Response](ctx context.Context, e engine.Engine, req kmsg.Request, check func(R) error) error {
-	session := e.Open(engine.Peer{Own: true})
-	defer session.Close()
-	return askOn(ctx, e, session, req, check)
-}
-
-func askOn[R kmsg.Response](ctx context.Context, e engine.Engine, s engine.Session, req kmsg.Request, check func(R) error) error {
-	key := kmsg.Key(req.Key())
-	if req.SetVersion(min(newest[key], e.Versions().APIs[key].Max)); !e.Versions().Serves(key, req.GetVersion()) {
-		return fmt.Errorf("the cluster serves no usable version of %s", key.Name())
-	}
-	deadline := time.Now().Add(patience)
-	for pause := 5 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, time.Second) {
-		r, err := engine.Call(ctx, s, clientID, req)
-		if err == nil {
-			err = check(r.Response.(R))
-			if !engine.Passing(err) {
-				return err
-			}
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("%s: %w", key.Name(), err)
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
+	client := newClient(e)
+	defer client.Close()
+	_, err := engine.Ask(ctx, client, req, check)
+	return err
 }
 
 // The timestamps that ask for a partition's two ends.

@@ -1,0 +1,116 @@
+package hidden
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/kafkawire"
+)
+
+const (
+	readCommitted = 1
+	fetchBytes    = 4 << 20
+	// MaxDecompressedBytes bounds the records of one batch, which a cluster may have compressed.
+	MaxDecompressedBytes = 32 << 20
+)
+
+// The timestamps that ask for a partition's two ends.
+const (
+	earliest = -2
+	latest   = -1
+)
+
+// End returns the offset after the last record that no open transaction holds back.
+func (t *Topic) End(ctx context.Context, c *engine.Client) (int64, error) {
+	return t.listOffset(ctx, c, latest)
+}
+
+func (t *Topic) listOffset(ctx context.Context, c *engine.Client, timestamp int64) (offset int64, err error) {
+	req := &kmsg.ListOffsetsRequest{ReplicaID: -1, IsolationLevel: readCommitted, Topics: []kmsg.ListOffsetsRequestTopic{{
+		Topic: t.Name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{{CurrentLeaderEpoch: -1, Timestamp: timestamp}},
+	}}}
+	_, err = engine.Ask(ctx, c, req, func(resp *kmsg.ListOffsetsResponse) error {
+		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+			return engine.ErrUnanswered
+		}
+		answer := resp.Topics[0].Partitions[0]
+		offset = answer.Offset
+		return kerr.ErrorForCode(answer.ErrorCode)
+	})
+	return offset, err
+}
+
+// Fetch returns some batches from offset on, short of End, with their transaction
+// markers. If there are none, it waits that long for one.
+func (t *Topic) Fetch(ctx context.Context, c *engine.Client, offset int64, wait time.Duration) (fetched *kmsg.FetchResponseTopicPartition, err error) {
+	wanted := kmsg.NewFetchRequestTopicPartition()
+	wanted.FetchOffset, wanted.PartitionMaxBytes = offset, fetchBytes
+	req := kmsg.NewPtrFetchRequest()
+	req.ReplicaID, req.SessionEpoch, req.IsolationLevel = -1, -1, readCommitted
+	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = millis(wait), 1, fetchBytes
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: t.Name, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
+	_, err = engine.Ask(ctx, c, req, func(resp *kmsg.FetchResponse) error {
+		if resp.ErrorCode != 0 {
+			return kerr.ErrorForCode(resp.ErrorCode)
+		}
+		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+			return engine.ErrUnanswered
+		}
+		fetched = &resp.Topics[0].Partitions[0]
+		return kerr.ErrorForCode(fetched.ErrorCode)
+	})
+	return fetched, err
+}
+
+// Poll shows visit the committed records of one Fetch, and returns the offset to go
+// on from. If visit fails, that is the offset of the record that it failed on.
+func (t *Topic) Poll(ctx context.Context, c *engine.Client, offset int64, wait time.Duration, visit func(kafkawire.Record) error) (next int64, err error) {
+	fetched, err := t.Fetch(ctx, c, offset, wait)
+	if err != nil {
+		return offset, err
+	}
+	return visitRecords(fetched, offset, visit)
+}
+
+// ReadToEnd is Poll for every record that was committed before the call. It passes
+// over any that have been removed from the start of the topic.
+func (t *Topic) ReadToEnd(ctx context.Context, c *engine.Client, offset int64, visit func(kafkawire.Record) error) (next int64, err error) {
+	end := int64(-1)
+	for {
+		fetched, err := t.Fetch(ctx, c, offset, 0)
+		if errors.Is(err, kerr.OffsetOutOfRange) {
+			start, err := t.listOffset(ctx, c, earliest)
+			if err != nil || start <= offset {
+				return offset, err
+			}
+			offset = start
+			continue
+		}
+		if err != nil {
+			return offset, err
+		}
+		if end < 0 {
+			end = fetched.LastStableOffset
+		}
+		next, err = visitRecords(fetched, offset, visit)
+		// A fetch brings nothing if compaction has emptied the rest of the topic.
+		if err != nil || next >= end || next == offset {
+			return next, err
+		}
+		offset = next
+	}
+}
+
+func visitRecords(fetched *kmsg.FetchResponseTopicPartition, offset int64, visit func(kafkawire.Record) error) (next int64, err error) {
+	var visitErr error
+	next, err = kafkawire.Visible(fetched, offset, MaxDecompressedBytes, func(r kafkawire.Record) bool {
+		visitErr = visit(r)
+		return visitErr == nil
+	})
+	return next, errors.Join(err, visitErr)
+}
