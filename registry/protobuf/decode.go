@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/bufbuild/protocompile/linker"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/anypb"
 
@@ -25,7 +25,11 @@ func (s *schema) Decode(payload []byte) (_ []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	m := meter{types: linker.ResolverFromFile(s.file)}
+	types, err := s.types()
+	if err != nil {
+		return nil, err
+	}
+	m := meter{types: types}
 	if err := m.message(descriptor, payload, 0); err != nil {
 		return nil, err
 	}
@@ -82,7 +86,7 @@ func (s *schema) nthMessage(messages protoreflect.MessageDescriptors, index int)
 
 // meter measures an encoded message before any memory is spent on it.
 type meter struct {
-	types  linker.Resolver
+	types  *protoregistry.Types
 	budget format.Budget
 }
 

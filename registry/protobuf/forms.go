@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bufbuild/protocompile/linker"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/types/descriptorpb"
@@ -13,8 +12,20 @@ import (
 	"github.com/sluice/sluice/registry/format"
 )
 
-func (s *schema) descriptor() *descriptorpb.FileDescriptorProto {
-	return protodesc.ToFileDescriptorProto(s.file)
+// descriptor returns the schema's with its real imports, and with its custom options as known fields.
+func (s *schema) descriptor() (*descriptorpb.FileDescriptorProto, error) {
+	file := protodesc.ToFileDescriptorProto(s.file)
+	file.Dependency, file.PublicDependency = s.names.file.Dependency, s.names.file.PublicDependency
+	data, err := proto.Marshal(file)
+	if err != nil {
+		return nil, err
+	}
+	types, err := s.types()
+	if err != nil {
+		return nil, err
+	}
+	file = new(descriptorpb.FileDescriptorProto)
+	return file, proto.UnmarshalOptions{Resolver: types}.Unmarshal(data, file)
 }
 
 var deterministic = proto.MarshalOptions{Deterministic: true}
@@ -22,13 +33,8 @@ var deterministic = proto.MarshalOptions{Deterministic: true}
 // LegacyIdentity is the descriptor, less what one compiler writes out and another
 // leaves implied. The order of messages counts, since records name them by index.
 func (s *schema) LegacyIdentity() ([]byte, error) {
-	// A round trip makes custom options known fields, however they arrived.
-	data, err := proto.Marshal(s.descriptor())
+	file, err := s.descriptor()
 	if err != nil {
-		return nil, err
-	}
-	file := new(descriptorpb.FileDescriptorProto)
-	if err := (proto.UnmarshalOptions{Resolver: linker.ResolverFromFile(s.file)}).Unmarshal(data, file); err != nil {
 		return nil, err
 	}
 	for _, service := range file.Service {
@@ -99,7 +105,10 @@ func (s *schema) Text(form format.Form) (string, error) {
 // serialize leaves out what linking has added to the text, so that the descriptor
 // has the same canonical form.
 func (s *schema) serialize(o *outline) (string, error) {
-	file := s.descriptor()
+	file, err := s.descriptor()
+	if err != nil {
+		return "", err
+	}
 	if slices.Equal(s.names.added, []string{metaPath}) {
 		file.Dependency = file.Dependency[:len(file.Dependency)-1]
 	}

@@ -13,8 +13,7 @@ import (
 // maxFields bounds a message. The time to link one grows with the square of its oneofs.
 const maxFields = 5000
 
-// maxImports is more than a schema can have references. The compiler's time on
-// a file's imports can grow with the square of their number.
+// maxImports is more than a schema can have references.
 const maxImports = 2000
 
 func checkTree(tree *ast.FileNode) error {

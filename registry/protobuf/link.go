@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -9,7 +10,6 @@ import (
 	"github.com/bufbuild/protocompile/options"
 	"github.com/bufbuild/protocompile/parser"
 	"github.com/bufbuild/protocompile/reporter"
-	"google.golang.org/protobuf/reflect/protodesc"
 
 	"github.com/sluice/sluice/registry/format"
 )
@@ -21,20 +21,21 @@ type linking struct {
 	texts map[string]string
 	order []string
 	// files holds nil for a file that is under way.
-	files    map[string]linker.File
+	files    map[string]*linkedFile
 	compiled linker.Symbols
 	symbols
 }
 
 func link(source *format.Source, strictness format.Strictness) (_ *schema, err error) {
 	defer recoverAsError(&err)
-	l := &linking{texts: map[string]string{}, files: map[string]linker.File{rootName: nil}, symbols: newSymbols()}
+	l := &linking{texts: map[string]string{}, files: map[string]*linkedFile{rootName: nil}, symbols: newSymbols()}
 	l.collect(source)
 	parsed, err := read(rootName, source.Text, strictness)
 	if err != nil {
 		return nil, err
 	}
 	s := &schema{text: source.Text}
+	s.types = sync.OnceValues(s.visibleTypes)
 	s.mapsComeLast = sync.OnceValue(s.hasReorderedMaps)
 	// The schema declares its names first, so that it keeps any that an import has too.
 	l.declare(parsed.FileDescriptorProto(), strictness)
@@ -42,14 +43,13 @@ func link(source *format.Source, strictness format.Strictness) (_ *schema, err e
 		s.names, s.file, err = l.strictly(parsed)
 	} else {
 		// Confluent lets a schema use any of its references, imported or not.
-		if _, err := l.loadAll(l.order); err != nil {
+		if err := l.loadAll(l.order); err != nil {
 			return nil, err
 		}
 		s.names, s.file, err = l.leniently(parsed)
 	}
 	if err == nil && IsSerialized(source.Text) {
-		// The compiler takes for granted what its own parser would have checked.
-		_, err = protodesc.NewFile(s.descriptor(), linker.ResolverFromFile(s.file))
+		err = s.checkDescriptor()
 	}
 	return s, err
 }
@@ -71,12 +71,13 @@ func (l *linking) collect(source *format.Source) {
 	}
 }
 
-// load links a reference or a built-in file. It returns nil if there is none of
-// that name, or if the file imports itself in the end.
-func (l *linking) load(path string) (file linker.File, err error) {
-	if file, known := l.files[path]; known {
-		return file, nil
+// load links a reference or a built-in file. Its entry in files stays nil if there
+// is none of that name.
+func (l *linking) load(path string) (err error) {
+	if _, known := l.files[path]; known {
+		return nil
 	}
+	file := &linkedFile{number: len(l.files)}
 	l.files[path] = nil
 	var parsed parser.Result
 	if text, isReference := l.texts[path]; isReference {
@@ -85,32 +86,31 @@ func (l *linking) load(path string) (file linker.File, err error) {
 		parsed, err = readBuiltin(path)
 	}
 	if parsed == nil || err != nil {
-		return nil, err
+		return err
 	}
-	if _, err := l.loadAll(parsed.FileDescriptorProto().Dependency); err != nil {
-		return nil, err
+	descriptor := parsed.FileDescriptorProto()
+	if err := l.loadAll(descriptor.Dependency); err != nil {
+		return err
 	}
-	l.declare(parsed.FileDescriptorProto(), format.Lenient)
-	_, file, err = l.leniently(parsed)
-	if err != nil {
-		return nil, err
+	l.declare(descriptor, format.Lenient)
+	if _, file.File, err = l.leniently(parsed); err != nil {
+		return err
+	}
+	file.exported.SetBit(&file.exported, file.number, 1)
+	for _, i := range descriptor.PublicDependency {
+		file.exported.Or(&file.exported, &l.files[descriptor.Dependency[i]].exported)
 	}
 	l.files[path] = file
-	return file, nil
+	return nil
 }
 
-// loadAll returns those of the files that can be had.
-func (l *linking) loadAll(paths []string) (files linker.Files, err error) {
+func (l *linking) loadAll(paths []string) error {
 	for _, path := range paths {
-		file, err := l.load(path)
-		if err != nil {
-			return nil, err
-		}
-		if file != nil {
-			files = append(files, file)
+		if err := l.load(path); err != nil {
+			return err
 		}
 	}
-	return files, nil
+	return nil
 }
 
 // strictly demands what protoc does, apart from the habits of Java's serializers.
@@ -123,11 +123,14 @@ func (l *linking) strictly(parsed parser.Result) (*view, linker.File, error) {
 	if i := slices.IndexFunc(file.Dependency, func(path string) bool { return l.files[path] == nil }); i >= 0 {
 		return nil, nil, fmt.Errorf("the import %.200s is not among the schema's references", file.Dependency[i])
 	}
-	if err := v.adapt(file); err != nil {
+	if slices.ContainsFunc(file.PublicDependency, func(i int32) bool { return i < 0 || int(i) >= len(file.Dependency) }) {
+		return nil, nil, errors.New("a public import is not among the imports")
+	}
+	if err := v.adapt(); err != nil {
 		return nil, nil, err
 	}
 	handler := reporter.NewHandler(nil)
-	linked, err := l.compile(parsed, handler)
+	linked, err := v.compile(parsed, handler)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -144,10 +147,10 @@ func (l *linking) leniently(parsed parser.Result) (*view, linker.File, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := v.repair(file); err != nil {
+	if err := v.repair(); err != nil {
 		return nil, nil, err
 	}
-	linked, err := l.compile(parsed, reporter.NewHandler(nil))
+	linked, err := v.compile(parsed, reporter.NewHandler(nil))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -156,12 +159,4 @@ func (l *linking) leniently(parsed parser.Result) (*view, linker.File, error) {
 	}
 	dropUninterpretedOptions(file)
 	return v, linked, nil
-}
-
-func (l *linking) compile(parsed parser.Result, handler *reporter.Handler) (linker.Result, error) {
-	imports, err := l.loadAll(parsed.FileDescriptorProto().Dependency)
-	if err != nil {
-		return nil, err
-	}
-	return linker.Link(parsed, imports, &l.compiled, handler)
 }

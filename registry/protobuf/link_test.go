@@ -99,7 +99,43 @@ func TestManyDiamondsAreLinkedOnce(t *testing.T) {
 		}
 		below = []format.Reference{side(fmt.Sprint("A", level)), side(fmt.Sprint("B", level))}
 	}
-	language.Parse(t, file(`import "A199.proto"; message M { B0 b = 1; }`), below...)
+	language.Parse(t, file(`import "A199.proto"; message M { B0 first = 1; B198 last = 2; }`), below...)
+	language.Tolerates(t, file(`import "A199.proto"; message M { Nowhere n = 1; }`), "unknown type", below...)
+}
+
+// Allocations stand for the time, which a busy machine would blur.
+func TestLinkingGrowsWithTheNumberOfFiles(t *testing.T) {
+	for _, keyword := range []string{"import", "import public"} {
+		allocations := func(files int) float64 {
+			source := &format.Source{Text: file("message M0 {}")}
+			for i := range files {
+				path := fmt.Sprint(i, ".proto")
+				text := file(fmt.Sprintf("%s %q; message M%d { M%d m = 1; }", keyword, path, i+1, i))
+				source = &format.Source{Text: text, References: []format.Reference{{Name: path, Source: source}}}
+			}
+			return testing.AllocsPerRun(1, func() { language.Parse(t, source.Text, source.References...) })
+		}
+		if few, many := allocations(100), allocations(1000); many > 11*few {
+			t.Errorf("%s: 100 files take %.0f allocations, and 1,000 take %.0f", keyword, few, many)
+		}
+	}
+}
+
+func TestOnlyPublicImportsArePassedOn(t *testing.T) {
+	base := formattest.Reference("base.proto", `syntax = "proto2"; package shop.v1; import "google/protobuf/descriptor.proto";
+		message Base { optional int32 n = 1; extensions 9; } extend Base { optional int32 more = 9; }
+		extend google.protobuf.FieldOptions { optional Base note = 5000; }`)
+	const text = `syntax = "proto3"; package shop.v2; import "middle.proto"; import "google/protobuf/any.proto";
+		message M { v1.Base b = 1 [(v1.note) = {[v1.more]: 1}]; google.protobuf.Any a = 2; }`
+	middle := formattest.Reference("middle.proto", file(`import public "base.proto";`), base)
+	serialized := formattest.Text(t, language.Parse(t, text, middle), format.Serialized)
+	for _, text := range []string{text, serialized} {
+		s := language.Parse(t, text, middle)
+		formattest.Decodes(t, s, "\x00\x0a\x02\x48\x07", `{"b":{"[shop.v1.more]":7}}`)
+		formattest.Decodes(t, s, "\x00\x12\x13\x0a\x0d/shop.v1.Base\x12\x02\x08\x07", `{"a":{"@type":"/shop.v1.Base","n":7}}`)
+	}
+	language.Tolerates(t, text, "unknown extension", formattest.Reference("middle.proto", file(`import "base.proto";`), base))
+	language.Tolerates(t, `syntax = "proto3"; import "base.proto"; message M { shop s = 1; }`, "invalid type: shop", base)
 }
 
 func TestACanonicalTextCountsMapEntriesLast(t *testing.T) {

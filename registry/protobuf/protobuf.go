@@ -12,6 +12,7 @@ import (
 
 	"github.com/bufbuild/protocompile/linker"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/sluice/sluice/registry/format"
 )
@@ -27,6 +28,8 @@ type schema struct {
 	file linker.File
 	// names finds what the names in the text stand for.
 	names *view
+	// types holds the messages and extensions that the schema sees.
+	types func() (*protoregistry.Types, error)
 	// mapsComeLast says whether the entries of maps are counted after other nested messages.
 	mapsComeLast func() bool
 }

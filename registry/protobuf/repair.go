@@ -12,15 +12,14 @@ import (
 // repairs edits one file's descriptor before it is linked. It keeps the first error.
 type repairs struct {
 	*view
-	file *descriptorpb.FileDescriptorProto
-	err  error
+	err error
 }
 
 // adapt lets the compiler find the options of a new schema as Confluent does, and
 // what is built in without an import.
-func (v *view) adapt(file *descriptorpb.FileDescriptorProto) error {
-	r := repairs{view: v, file: file}
-	eachElement(file, func(scope string, element proto.Message) {
+func (v *view) adapt() error {
+	r := repairs{view: v}
+	eachElement(v.file, func(scope string, element proto.Message) {
 		f, _ := element.(*descriptorpb.FieldDescriptorProto)
 		if name := f.GetTypeName(); builtinFilesFor(name) != nil && v.find(scope, name, false) == nil {
 			r.qualify(scope, f.TypeName, false)
@@ -38,10 +37,10 @@ func (v *view) adapt(file *descriptorpb.FileDescriptorProto) error {
 // repair makes a stored schema fit to link. It drops the imports, options,
 // extensions and methods that lead nowhere, and a field of an unknown type
 // becomes bytes.
-func (v *view) repair(file *descriptorpb.FileDescriptorProto) error {
-	r := repairs{view: v, file: file}
+func (v *view) repair() error {
+	r := repairs{view: v}
 	r.imports()
-	eachElement(file, func(scope string, element proto.Message) {
+	eachElement(v.file, func(scope string, element proto.Message) {
 		switch element := element.(type) {
 		case *descriptorpb.FileDescriptorProto:
 			element.Extension = r.extensions(scope, element.Extension)
@@ -54,7 +53,7 @@ func (v *view) repair(file *descriptorpb.FileDescriptorProto) error {
 		case *descriptorpb.EnumDescriptorProto:
 			if len(element.Value) == 0 {
 				name := "UNSPECIFIED_" + strconv.Itoa(len(v.taken))
-				v.taken[join(scope, name)] = true
+				v.taken[join(scope, name)] = v.file.GetName()
 				element.Value = []*descriptorpb.EnumValueDescriptorProto{{Name: &name, Number: new(int32(0))}}
 			}
 		case *descriptorpb.ServiceDescriptorProto:
@@ -109,7 +108,7 @@ func (r *repairs) qualify(scope string, name *string, isExtension bool) bool {
 		return false
 	}
 	var found *symbol
-	found, r.err = r.findOrImport(r.file, scope, *name, isExtension)
+	found, r.err = r.findOrImport(scope, *name, isExtension)
 	if found != nil {
 		*name = "." + found.linkedName
 	}

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/sluice/sluice/registry/format"
@@ -56,8 +55,9 @@ func (n *namespace) lookUp(name string) []*symbol {
 type symbols struct {
 	// scopes holds packages, types and extensions by their linked names, and the top by "".
 	scopes map[string]*namespace
-	// taken holds the linked names of all elements, and usedNumbers those of extensions.
-	taken       map[string]bool
+	// taken holds the file of each element, by its linked name.
+	taken map[string]string
+	// usedNumbers holds those of extensions.
 	usedNumbers map[extensionNumber]bool
 }
 
@@ -67,7 +67,7 @@ type extensionNumber struct {
 }
 
 func newSymbols() symbols {
-	return symbols{map[string]*namespace{"": {}}, map[string]bool{}, map[extensionNumber]bool{}}
+	return symbols{map[string]*namespace{"": {}}, map[string]string{}, map[extensionNumber]bool{}}
 }
 
 // declaration enters one file's names.
@@ -100,11 +100,11 @@ func (s *symbols) declare(file *descriptorpb.FileDescriptorProto, strictness for
 
 // claim takes a name within a linked scope, and returns the linked full name.
 func (d declaration) claim(scope string, name *string) string {
-	for d.renames && d.taken[join(scope, *name)] {
+	for d.renames && d.taken[join(scope, *name)] != "" {
 		*name += "_" + strconv.Itoa(len(d.taken))
 	}
 	linkedName := join(scope, *name)
-	d.taken[linkedName] = true
+	d.taken[linkedName] = d.path
 	return linkedName
 }
 
@@ -142,76 +142,23 @@ func (d declaration) message(scope string, m *descriptorpb.DescriptorProto) {
 	}
 }
 
-// view is what one file sees: itself, its imports, and what those import publicly.
-type view struct {
-	*linking
-	path    string
-	visible map[string]bool
-	// added lists the files that it uses without importing them.
-	added []string
-}
-
-func (l *linking) viewFrom(file *descriptorpb.FileDescriptorProto) (*view, error) {
-	v := &view{linking: l, path: file.GetName(), visible: map[string]bool{file.GetName(): true}}
-	imports, err := l.loadAll(file.Dependency)
-	for _, imported := range imports {
-		v.reveal(imported)
-	}
-	return v, err
-}
-
-func (v *view) reveal(file protoreflect.FileDescriptor) {
-	if v.visible[file.Path()] {
-		return
-	}
-	v.visible[file.Path()] = true
-	for i := range file.Imports().Len() {
-		if imported := file.Imports().Get(i); imported.IsPublic {
-			v.reveal(imported.FileDescriptor)
-		}
-	}
-}
-
-// find returns the visible symbol that a name means in a scope, or nil.
-func (v *view) find(scope, name string, isExtension bool) *symbol {
-	return v.search(scope, name, func(s *symbol) bool { return s.isExtension == isExtension && v.visible[s.path] })
-}
-
 // search tries the whole name in each scope from the innermost out, as Confluent
 // does. protoc stops at the first scope that has the name's first part, and so
 // cannot find confluent.field_meta from the package io.confluent.
-func (v *view) search(scope, name string, fits func(*symbol) bool) *symbol {
+func (s *symbols) search(scope, name string, fits func(*symbol) bool) *symbol {
 	if full, isFull := strings.CutPrefix(name, "."); isFull {
 		scope, name = "", full
 	}
-	for v.scopes[scope] == nil { // A service is no scope.
+	for s.scopes[scope] == nil { // A service is no scope.
 		scope = parentName(scope)
 	}
-	for n := v.scopes[scope]; n != nil; n = n.parent {
+	for n := s.scopes[scope]; n != nil; n = n.parent {
 		candidates := n.lookUp(name)
 		if i := slices.IndexFunc(candidates, fits); i >= 0 {
 			return candidates[i]
 		}
 	}
 	return nil
-}
-
-// findOrImport is find, but also looks in the built-in files and all that are
-// linked. It imports the one that has the name.
-func (v *view) findOrImport(file *descriptorpb.FileDescriptorProto, scope, name string, isExtension bool) (*symbol, error) {
-	if found := v.find(scope, name, isExtension); found != nil {
-		return found, nil
-	}
-	if _, err := v.loadAll(builtinFilesFor(name)); err != nil {
-		return nil, err
-	}
-	found := v.search(scope, name, func(s *symbol) bool { return s.isExtension == isExtension && v.files[s.path] != nil })
-	if found != nil {
-		file.Dependency = append(file.Dependency, found.path)
-		v.added = append(v.added, found.path)
-		v.reveal(v.files[found.path])
-	}
-	return found, nil
 }
 
 func isScalar(typeName string) bool {
