@@ -2,9 +2,7 @@ package protobuf
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -44,44 +42,6 @@ func (s *schema) Decode(payload []byte) (_ []byte, err error) {
 	var compact bytes.Buffer // The library varies its spacing on purpose.
 	err = json.Compact(&compact, text)
 	return []byte(unmark.Replace(compact.String())), err
-}
-
-// messageAt reads the path to the record's message: a count and then that many
-// indexes, all zigzag varints. An empty path means the first message.
-func (s *schema) messageAt(payload []byte) (message protoreflect.MessageDescriptor, rest []byte, err error) {
-	r := bytes.NewReader(payload)
-	count, err := binary.ReadVarint(r)
-	if err != nil || count < 0 {
-		return nil, nil, errors.New("no message indexes follow the schema id")
-	}
-	choices := s.file.Messages()
-	for range max(count, 1) {
-		var index int64
-		if count > 0 {
-			index, err = binary.ReadVarint(r)
-		}
-		if err != nil || index < 0 || index >= int64(choices.Len()) {
-			return nil, nil, errors.New("the record's indexes name no message of the schema")
-		}
-		message = s.nthMessage(choices, int(index))
-		choices = message.Messages()
-	}
-	return message, payload[len(payload)-r.Len():], nil
-}
-
-func (s *schema) nthMessage(messages protoreflect.MessageDescriptors, index int) protoreflect.MessageDescriptor {
-	if _, isNested := messages.Get(0).Parent().(protoreflect.MessageDescriptor); !isNested || !s.mapsComeLast() {
-		return messages.Get(index)
-	}
-	all := make([]protoreflect.MessageDescriptor, messages.Len())
-	for i := range all {
-		all[i] = messages.Get(i)
-	}
-	if counted := mapsLast(all, protoreflect.MessageDescriptor.IsMapEntry)[index]; !counted.IsMapEntry() {
-		return counted
-	}
-	// No record is an entry, so its producer counted as protoc does.
-	return all[index]
 }
 
 // meter measures an encoded message before any memory is spent on it.

@@ -132,29 +132,6 @@ func (s *schema) serialize(o *outline) (string, error) {
 	return base64.StdEncoding.EncodeToString(data), err
 }
 
-// hasReorderedMaps reports whether the text is canonical, and has a map field.
-//
-// Records name a nested message by its index. protoc counts a map's entry where the
-// field stands, but the canonical form moves all fields before all messages. So
-// Confluent counts entries last. Any other text is as its producers compiled it.
-func (s *schema) hasReorderedMaps() bool {
-	o, err := s.outline()
-	if err != nil {
-		return false
-	}
-	hasMap := false
-	o.eachField(o.pkg, func(_ string, f *field) { hasMap = hasMap || f.key != "" })
-	if !hasMap {
-		return false
-	}
-	for _, form := range []format.Form{format.Canonical, format.Normalized} {
-		if text, err := s.Text(form); err == nil && text == s.text {
-			return true
-		}
-	}
-	return false
-}
-
 func mapsLast[T any](messages []T, isMapEntry func(T) bool) []T {
 	var declared, entries []T
 	for _, m := range messages {

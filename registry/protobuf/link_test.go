@@ -147,6 +147,28 @@ func TestACanonicalTextCountsMapEntriesLast(t *testing.T) {
 	}
 }
 
+func TestEachSerializersIndexBesideAMapFindsItsMessage(t *testing.T) {
+	const maps = "map<string, int32> m = 1; message A { int32 a = 1; } map<string, int32> n = 2; message B { string b = 1; message C { bool c = 2; } }"
+	text := formattest.Text(t, language.Parse(t, message(maps)), format.Canonical)
+	const a, b, c = "\x08\x07", "\x0a\x01x", "\x10\x01"
+	for payload, want := range map[string]string{
+		// Java's serializer skips the entries.
+		"\x04\x00\x00" + a:     `{"a":7}`,
+		"\x04\x00\x02" + b:     `{"b":"x"}`,
+		"\x06\x00\x02\x00" + c: `{"c":true}`,
+		// Python's and Go's count them.
+		"\x04\x00\x02" + a:     `{"a":7}`,
+		"\x04\x00\x06" + b:     `{"b":"x"}`,
+		"\x06\x00\x06\x00" + c: `{"c":true}`,
+	} {
+		formattest.Decodes(t, language.Parse(t, text), payload, want)
+	}
+
+	// A text that spells its entries out says where they stand.
+	spelled := language.Parse(t, message(javaMap("LabelsEntry")+"message A { int32 a = 1; } message B { int32 b = 1; }"))
+	formattest.Decodes(t, spelled, "\x04\x00\x02"+a, `{"a":7}`)
+}
+
 func TestHasField(t *testing.T) {
 	s := language.Parse(t, file("message A {} message B { int32 top = 1; message C { int32 nested = 1; } }"))
 	if !s.HasField("top") || s.HasField("nested") {
