@@ -19,7 +19,7 @@ type Config struct {
 	Normalize *bool  `json:"normalize,omitempty"`
 	// ValidateFields enforces the field names that a schema's metadata reserves.
 	ValidateFields *bool `json:"validateFields,omitempty"`
-	// ValidateRules is kept for clients, which run the rules. Their shape is always checked.
+	// ValidateRules is stored and has no effect. The shape of rules is always checked.
 	ValidateRules *bool `json:"validateRules,omitempty"`
 	Level         Level `json:"compatibilityLevel,omitempty"`
 	// Policy can only be STRICT.
@@ -48,9 +48,13 @@ func (c Config) addsToSchemas() bool {
 	return c.DefaultMetadata != nil || c.OverrideMetadata != nil || c.DefaultRuleSet != nil || c.OverrideRuleSet != nil
 }
 
-// config returns the settings that apply to a scope. They always have a level.
+// config returns the settings that apply to a scope. They always have a level. It
+// alone is inherited past other settings, so that making one cannot weaken it.
 func (c *catalog) config(scope string) Config {
 	config := inForce(c.configs, scope)
+	for _, from := range lineage(scope) {
+		config.Level = cmp.Or(config.Level, c.configs[from].Level)
+	}
 	config.Level = cmp.Or(config.Level, DefaultLevel)
 	return config
 }

@@ -5,10 +5,12 @@ import "github.com/sluice/sluice/engine/state"
 // A scope is what has a Config and a Mode: a subject, which need not exist, or a
 // context. Global is the default context's.
 
-// inForce returns the setting that applies to a scope: its own, or else its
-// context's, or else that of FallbackContext. Settings are never mixed.
+// lineage returns a scope and those that it inherits from, nearest first.
+func lineage(scope string) []string { return []string{scope, contextOf(scope), FallbackContext} }
+
+// inForce returns the nearest setting in a scope's lineage.
 func inForce[T any](settings map[string]T, scope string) (none T) {
-	for _, key := range []string{scope, contextOf(scope), FallbackContext} {
+	for _, key := range lineage(scope) {
 		if setting, ok := settings[key]; ok {
 			return setting
 		}

@@ -97,3 +97,16 @@ func TestReservedFields(t *testing.T) {
 		{"POST /compatibility/subjects/a/versions", withProperties(record, `"confluent:reserved":"z"`), `{"is_compatible":false}`},
 	})
 }
+
+func TestAnotherSettingLeavesTheLevelInherited(t *testing.T) {
+	converse(t, harness.Start(t, harness.Options{}), []step{
+		{"PUT /config/:.__GLOBAL:", `{"compatibility":"FULL"}`, `{"compatibility":"FULL"}`},
+		{"PUT /config", `{"validateFields":true}`, `{"compatibility":null}`},
+		{"PUT /config/a", `{"normalize":true}`, `{"compatibility":null}`},
+		{"POST /subjects/a/versions", anInt, `{"version":1}`},
+		{"POST /subjects/a/versions", aLong, "!409 FULL"},
+		{"PUT /config", `{"compatibility":"NONE"}`, `{"compatibility":"NONE"}`},
+		{"GET /config/a", "", `{"normalize":true,"validateFields":null,"compatibilityLevel":"NONE"}`},
+		{"POST /subjects/a/versions", aLong, `{"version":2}`},
+	})
+}
