@@ -136,3 +136,16 @@ func TestImportFromAnotherSluice(t *testing.T) {
 		}
 	}
 }
+
+func TestAnImportKeepsALevelThatTheFallbackWouldWeaken(t *testing.T) {
+	source := &confluent{
+		versions: []held{{"a", 1, 1, anInt, false}},
+		configs:  map[string]string{"": `{"compatibilityLevel":"BACKWARD"}`, ":.__GLOBAL:": `{"compatibilityLevel":"NONE"}`},
+	}
+	s := harness.Start(t, harness.Options{})
+	run(t, s, password, slices.Concat(source.start(t), asMover)...)
+	converse(t, s, []step{
+		{"GET /config/:.__GLOBAL:", "", `{"compatibilityLevel":"NONE"}`},
+		{"POST /subjects/a/versions", body(`"string"`, ""), "!409 BACKWARD"},
+	})
+}

@@ -110,7 +110,7 @@ func (m *move) write(ctx context.Context) (err error) {
 			return fmt.Errorf("%v: %w", at, err)
 		}
 	}
-	for _, scope := range slices.Sorted(maps.Keys(m.settings)) {
+	for _, scope := range slices.SortedFunc(maps.Keys(m.settings), widestFirst) {
 		if err := m.writeSettings(ctx, scope); isRefusal(err) {
 			m.fault("the settings of %q were refused: %v", scope, err)
 		} else if err != nil {
@@ -118,6 +118,21 @@ func (m *move) write(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+// widestFirst puts a scope after those that it inherits from. Only then does the
+// target tell whether the scope needs settings of its own.
+func widestFirst(a, b string) int {
+	depth := func(scope string) int {
+		switch scope {
+		case registry.FallbackContext:
+			return 0
+		case contextOf(scope):
+			return 1
+		}
+		return 2
+	}
+	return cmp.Or(cmp.Compare(depth(a), depth(b)), cmp.Compare(a, b))
 }
 
 // enterImportMode returns what undoes it. That also ends an IMPORT mode that it
