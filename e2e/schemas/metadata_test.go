@@ -18,6 +18,8 @@ func TestSettingsAreChangedOneByOne(t *testing.T) {
 	converse(t, s, []step{
 		{"PUT /config/a", `{"normalize":true}`, `{"normalize":true,"compatibility":null}`},
 		{"GET /config/a", "", `{"normalize":true,"compatibilityLevel":"BACKWARD"}`},
+		{"PUT /config/a", `["FULL"]`, "!400 a JSON array where an object was expected"},
+		{"PUT /config/a", `{"compatibility":null,"compatibilityLevel":"NONE"}`, `{"compatibility":"NONE"}`},
 		{"PUT /config/a", `{"compatibility":"FULL","compatibilityLevel":"NONE"}`, `{"compatibility":"FULL"}`},
 		{"PUT /config/a", `{` + rest + `}`, `{` + rest + `}`},
 		{"PUT /config/a", `{"colour":"red"}`, "!42205 colour"},

@@ -76,7 +76,11 @@ func (c *call) body(into any) error {
 	if err == nil {
 		err = json.Unmarshal(data, into)
 	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && strings.HasSuffix(wrong.Field, "schema") {
+	wrong, isWrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	if isWrongType && wrong.Field == "" {
+		return registry.Errorf(registry.CodeBadRequest, "The request's body has a JSON %s where an object was expected", wrong.Value)
+	}
+	if isWrongType && strings.HasSuffix(wrong.Field, "schema") {
 		return registry.Errorf(registry.CodeBadRequest, `The request's "schema" must be a string that holds the schema, not a JSON %s`, wrong.Value)
 	}
 	if err != nil {

@@ -26,7 +26,9 @@ func (c *call) setConfig() (any, error) {
 		return nil, err
 	}
 	if level, ok := changes["compatibility"]; ok {
-		changes["compatibilityLevel"] = level
+		if string(level) != "null" || changes["compatibilityLevel"] == nil {
+			changes["compatibilityLevel"] = level
+		}
 		delete(changes, "compatibility")
 	}
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
