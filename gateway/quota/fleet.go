@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/state/hidden"
+	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/kafkawire"
 )
 
@@ -72,7 +73,8 @@ func (t *Table) Share(e engine.Engine, logger *slog.Logger) (stop func()) {
 	}
 }
 
-// repeat runs step while any quota is set, and logs a failure that lasts.
+// repeat runs step while any quota is set, and logs a failure that lasts. A panic
+// costs one round.
 func (f *fleet) repeat(ctx context.Context, interval time.Duration, step func(context.Context, *engine.Client) error, logger *slog.Logger) {
 	// Nothing is sent twice: a repeated report would be charged twice, and the next round is soon.
 	client := &engine.Client{Engine: f.engine, ID: "sluice-quotas", Retries: func(error) bool { return false }}
@@ -83,10 +85,11 @@ func (f *fleet) repeat(ctx context.Context, interval time.Duration, step func(co
 		pause := shareInterval
 		if f.table.any.Load() {
 			limited, cancel := context.WithTimeout(ctx, sharePatience)
-			if err = step(limited, client); err == nil {
+			lane.Do(logger, func() { err = step(limited, client) }, func(panicked error) { err = panicked })
+			cancel()
+			if err == nil {
 				pause = interval
 			}
-			cancel()
 		}
 		if err == nil {
 			worked, reported = time.Now(), false
