@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pmezard/go-difflib/difflib"
+	"github.com/aymanbagabas/go-udiff"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/kafkawire"
@@ -125,13 +125,8 @@ func contrast(kafka, sluice *Conversation) (problems []string) {
 		if want.answer == got.answer {
 			continue
 		}
-		diff, err := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{
-			A: difflib.SplitLines(want.answer), B: difflib.SplitLines(got.answer), Context: 4,
-		})
-		if err != nil {
-			diff = err.Error()
-		}
-		problems = append(problems, fmt.Sprintf("step %d, %s (- Kafka, + Sluice)\n%.3000srequest: %.1000s",
+		diff := udiff.Unified("Kafka", "Sluice", want.answer+"\n", got.answer+"\n")
+		problems = append(problems, fmt.Sprintf("step %d, %s\n%.3000srequest: %.1000s",
 			i+1, want.title, diff, strings.Join(strings.Fields(want.request), " ")))
 		if len(problems) == maxReported {
 			break
