@@ -2,11 +2,8 @@ package kafkawire
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math/bits"
 	"slices"
-
-	"github.com/sluice/sluice/internal/buffers"
 )
 
 // Producer is the identity that an idempotent producer puts on a batch.
@@ -126,65 +123,4 @@ func (b Batch) Marker() (Marker, bool) {
 	}
 	kind := be.Uint16(r.key[2:])
 	return Marker{Commit: kind == 1, CoordinatorEpoch: int32(be.Uint32(r.value[2:]))}, kind <= 1
-}
-
-// Recompress returns a copy of b in another codec.
-func (b Batch) Recompress(codec Codec, limit int) (Batch, error) {
-	data, err := b.Codec().decompress(b[BatchHeaderBytes:], limit)
-	if err != nil {
-		return nil, err
-	}
-	if b.Codec() != Uncompressed {
-		defer buffers.Put(data)
-	}
-	return b.withRecords(codec, data, func(Batch) {})
-}
-
-// Filter returns a copy of b with only the records that keep accepts, which it
-// sees as Scan shows them. Offsets and producer fields stay as they are, even
-// if no record does. The copy has the given deleteHorizon, or none if that is 0.
-func (b Batch) Filter(limit int, deleteHorizon int64, keep func(Record) bool) (Batch, error) {
-	base, count, latest := b.BaseTimestamp(), 0, int64(-1)
-	if deleteHorizon != 0 {
-		base = deleteHorizon
-	}
-	var data []byte
-	err := b.scan(limit, func(r *rawRecord) bool {
-		if keep(Record{Offset: b.BaseOffset() + int64(r.offsetDelta), Timestamp: b.timestamp(r), Key: r.key, Value: r.value}) {
-			delta := b.BaseTimestamp() + r.timestampDelta - base
-			data = append(appendRecordStart(data, delta, r.offsetDelta, r.key, r.value, len(r.headers)), r.headers...)
-			count, latest = count+1, max(latest, b.timestamp(r))
-		}
-		return true
-	})
-	if err != nil {
-		return nil, err
-	}
-	codec := b.Codec()
-	if count == 0 {
-		codec, latest = Uncompressed, b.MaxTimestamp()
-	}
-	return b.withRecords(codec, data, func(header Batch) {
-		attributes := header.attributes() &^ deleteHorizonFlag
-		if deleteHorizon != 0 {
-			attributes |= deleteHorizonFlag
-		}
-		be.PutUint16(header[crcEnd:], attributes)
-		be.PutUint64(header[27:], uint64(base))
-		be.PutUint64(header[35:], uint64(latest))
-		be.PutUint32(header[57:], uint32(count))
-	})
-}
-
-// withRecords puts an amended copy of b's header on other records.
-func (b Batch) withRecords(codec Codec, records []byte, amend func(header Batch)) (Batch, error) {
-	header := slices.Clone(b[:BatchHeaderBytes])
-	be.PutUint16(header[crcEnd:], b.attributes()&^codecMask|uint16(codec))
-	amend(header)
-	out, err := codec.compress(header, records)
-	if err != nil {
-		return nil, fmt.Errorf("compress with %s: %w", codec, err)
-	}
-	Batch(out).seal()
-	return out, nil
 }

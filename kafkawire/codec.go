@@ -12,7 +12,6 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/snappy/xerial"
 	"github.com/klauspost/compress/zstd"
-	"github.com/pierrec/lz4/v4"
 
 	"github.com/sluice/sluice/internal/buffers"
 )
@@ -39,8 +38,9 @@ func (c Codec) String() string {
 	return codecNames[c]
 }
 
-// maxZstdWindow is the window of zstd's highest level, which clients may pick.
-const maxZstdWindow = 128 << 20
+// maxWindow is the most output that a decoder keeps to refer back to. It is the
+// window of zstd's highest level, which clients may pick.
+const maxWindow = 128 << 20
 
 var (
 	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
@@ -48,7 +48,7 @@ var (
 	// Whole-frame decoding uses the output as its window, so a frame that
 	// claims a large window costs no more than the bytes it yields.
 	zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-		return zstd.NewReader(nil, zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecodeAllCapLimit(true))
+		return zstd.NewReader(nil, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecodeAllCapLimit(true))
 	})
 	zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
 		return zstd.NewWriter(nil, zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<20))
@@ -60,7 +60,8 @@ var (
 // DecompressedBound returns at least what the batch's records take once
 // decompressed, without doing that. It reports false if there is no useful bound.
 func (b Batch) DecompressedBound() (int, bool) {
-	switch src := b[BatchHeaderBytes:]; b.Codec() {
+	src := b[BatchHeaderBytes:]
+	switch b.Codec() {
 	case Uncompressed:
 		return len(src), true
 	case Snappy:
@@ -95,11 +96,15 @@ func (c Codec) decompress(src []byte, limit int) (out []byte, err error) {
 	}
 	switch {
 	case errors.Is(err, errNoRoom) || len(out) > limit:
-		return nil, fmt.Errorf("%w: it decompresses to more than %d bytes", ErrBatchTooLarge, limit)
+		return nil, tooLarge(limit)
 	case err != nil:
 		return nil, fmt.Errorf("%w: %s: %w", ErrInvalidBatch, c, err)
 	}
 	return out, nil
+}
+
+func tooLarge(limit int) error {
+	return fmt.Errorf("%w: it decompresses to more than %d bytes", ErrBatchTooLarge, limit)
 }
 
 func readAll(r io.Reader, compressedBytes, limit int) ([]byte, error) {
@@ -114,7 +119,8 @@ func readAll(r io.Reader, compressedBytes, limit int) ([]byte, error) {
 		}
 		out = buffers.Grow(out, 1)
 		n, err := r.Read(out[len(out):cap(out)])
-		if out = out[:len(out)+n]; errors.Is(err, io.EOF) {
+		out = out[:len(out)+n]
+		if errors.Is(err, io.EOF) {
 			return out, nil
 		} else if err != nil {
 			return nil, err
@@ -129,19 +135,43 @@ const snappyRatio = 22
 // that each have a length prefix. Other clients write one bare block.
 var xerialMagic = []byte("\x82SNAPPY\x00")
 
-// decodeSnappy walks the xerial framing itself, because the library's reader
-// also takes the S2 extensions, which Kafka consumers cannot read.
-func decodeSnappy(src []byte, limit int) (out []byte, err error) {
-	if len(src) < 16 || !bytes.HasPrefix(src, xerialMagic) {
-		return appendSnappyBlock(nil, src, limit)
+const xerialHeaderBytes = 16
+
+// snappyBlocks goes through the blocks of either framing. It walks the xerial
+// framing itself, because the library's reader also takes the S2 extensions, which
+// Kafka consumers cannot read.
+type snappyBlocks struct {
+	rest   []byte
+	framed bool
+	ended  bool
+}
+
+func newSnappyBlocks(src []byte) snappyBlocks {
+	if len(src) >= xerialHeaderBytes && bytes.HasPrefix(src, xerialMagic) {
+		return snappyBlocks{rest: src[xerialHeaderBytes:], framed: true, ended: len(src) == xerialHeaderBytes}
 	}
-	for src = src[16:]; len(src) > 0 && err == nil; {
-		if len(src) < 4 || int(be.Uint32(src)) > len(src)-4 {
+	return snappyBlocks{rest: src}
+}
+
+// appendNext appends the next block, decompressed, to out, which may grow to limit bytes.
+func (s *snappyBlocks) appendNext(out []byte, limit int) ([]byte, error) {
+	start, end := 0, len(s.rest)
+	if s.framed {
+		if len(s.rest) < 4 || int(be.Uint32(s.rest)) > len(s.rest)-4 {
 			return nil, io.ErrUnexpectedEOF
 		}
-		end := 4 + int(be.Uint32(src))
-		out, err = appendSnappyBlock(out, src[4:end], limit)
-		src = src[end:]
+		start, end = 4, 4+int(be.Uint32(s.rest))
+	}
+	block := s.rest[start:end]
+	s.rest = s.rest[end:]
+	s.ended = len(s.rest) == 0
+	return appendSnappyBlock(out, block, limit)
+}
+
+func decodeSnappy(src []byte, limit int) (out []byte, err error) {
+	blocks := newSnappyBlocks(src)
+	for !blocks.ended && err == nil {
+		out, err = blocks.appendNext(out, limit)
 	}
 	return out, err
 }
@@ -186,8 +216,6 @@ func decodeZstd(src []byte, limit int) ([]byte, error) {
 
 // compress appends src, compressed, to dst.
 func (c Codec) compress(dst, src []byte) ([]byte, error) {
-	out := bytes.NewBuffer(dst)
-	var w io.WriteCloser
 	switch c {
 	case Uncompressed:
 		return append(dst, src...), nil
@@ -199,19 +227,13 @@ func (c Codec) compress(dst, src []byte) ([]byte, error) {
 			return nil, err
 		}
 		return encoder.EncodeAll(src, dst), nil
-	case Gzip:
-		w = gzip.NewWriter(out)
-	case LZ4:
-		// This writer makes independent blocks, the only kind that Java reads.
-		lw := lz4.NewWriter(out)
-		if err := lw.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false)); err != nil {
-			return nil, err
-		}
-		w = lw
-	default:
-		return nil, fmt.Errorf("unknown %s", c)
 	}
-	_, err := w.Write(src)
+	out := bytes.NewBuffer(dst)
+	w, err := c.writer(out)
+	if err != nil {
+		return nil, err
+	}
+	_, err = w.Write(src)
 	err = errors.Join(err, w.Close())
 	return out.Bytes(), err
 }

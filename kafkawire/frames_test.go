@@ -36,7 +36,8 @@ func TestSplicedFetchEqualsThePlainOne(t *testing.T) {
 			_, _ = s.WriteTo(&got)
 			sent = s.At
 		}
-		if got.Write(frame[sent:]); err != nil || !bytes.Equal(got.Bytes(), want) {
+		got.Write(frame[sent:])
+		if err != nil || !bytes.Equal(got.Bytes(), want) {
 			t.Fatalf("v%d: error %v, or the frames differ", version, err)
 		}
 	}

@@ -56,10 +56,12 @@ func surveyLZ4(src []byte) (bound int, err error) {
 		}
 		header := binary.LittleEndian.Uint32(src[end:])
 		size := int64(header &^ uncompressedBlock)
-		if end += 4; size == 0 {
+		end += 4
+		if size == 0 {
 			break
 		}
-		if end += size + fieldBytes(blockChecksums, 4); header&uncompressedBlock == 0 {
+		end += size + fieldBytes(blockChecksums, 4)
+		if header&uncompressedBlock == 0 {
 			size = min(lz4Ratio*size, blockBytes)
 		}
 		bound += int(size)

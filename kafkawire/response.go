@@ -44,7 +44,8 @@ func AppendResponse(dst []byte, correlationID int32, resp kmsg.Response) ([]byte
 	if resp.IsFlexible() && kmsg.Key(resp.Key()) != kmsg.ApiVersions {
 		dst = append(dst, 0)
 	}
-	if dst = resp.AppendTo(dst); dst == nil || len(dst)-start-4 > math.MaxInt32 {
+	dst = resp.AppendTo(dst)
+	if dst == nil || len(dst)-start-4 > math.MaxInt32 {
 		return nil, fmt.Errorf("%s v%d response has a field too long to encode", kmsg.NameForKey(resp.Key()), resp.GetVersion())
 	}
 	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))

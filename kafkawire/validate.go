@@ -76,7 +76,7 @@ func (b Batch) Validate(rules Rules) (maxTimestamp int64, err error) {
 	var oversized error
 	index := int32(0)
 	maxTimestamp = -1
-	err = b.scan(rules.MaxDecompressedBytes, func(r *rawRecord) bool {
+	err = b.scanKeys(rules.MaxDecompressedBytes, func(r *rawRecord) bool {
 		if rules.MaxRecordBytes > 0 && r.size > rules.MaxRecordBytes {
 			oversized = fmt.Errorf("%w: record %d has %d bytes decompressed, and the limit is %d", ErrInvalidBatch, index, r.size, rules.MaxRecordBytes)
 			return false

@@ -17,7 +17,8 @@ func Visible(p *kmsg.FetchResponseTopicPartition, offset int64, limit int, visit
 		return cmp.Compare(a.FirstOffset, b.FirstOffset)
 	})
 	aborting := map[int64]bool{}
-	for data := p.RecordBatches; ; {
+	data := p.RecordBatches
+	for {
 		batch, rest, err := NextBatch(data)
 		if batch == nil || err != nil {
 			return offset, err

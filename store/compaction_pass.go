@@ -124,7 +124,7 @@ func (p *pass) noteKeysIn(from, to int64) error {
 const storedLimit = math.MaxInt32
 
 func scanStored(b kafkawire.Batch, visit func(kafkawire.Record) bool) error {
-	if err := b.Scan(storedLimit, visit); err != nil {
+	if err := b.ScanKeys(storedLimit, visit); err != nil {
 		return fmt.Errorf("batch at offset %d: %w", b.BaseOffset(), err)
 	}
 	return nil
