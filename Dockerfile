@@ -8,7 +8,7 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X main.version=${VERSION}" -o /out/sluice ./cmd/sluice && mkdir /out/data
+RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X github.com/sluice/sluice/internal/build.version=${VERSION}" -o /out/sluice ./cmd/sluice && mkdir /out/data
 
 FROM scratch
 # The public authorities, for an upstream cluster that uses TLS.

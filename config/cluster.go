@@ -13,7 +13,7 @@ type Cluster struct {
 	TLS bool `toml:"tls" env:"TLS"`
 	// CAFile holds the authorities to trust, in place of the system's.
 	CAFile string `toml:"ca_file" env:"CA_FILE"`
-	// CertFile and KeyFile are a client certificate. They are read for each connection.
+	// CertFile and KeyFile are a client certificate. They are read again when they change.
 	CertFile string `toml:"cert_file" env:"CERT_FILE"`
 	KeyFile  string `toml:"key_file" env:"KEY_FILE"`
 	// Mechanism is PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, or empty for no login.

@@ -113,6 +113,8 @@ type Storage struct {
 // Limits bound what clients can make the server hold.
 type Limits struct {
 	MaxConnections int `toml:"max_connections" env:"MAX_CONNECTIONS"`
+	// MaxHTTPClients bounds the HTTP requests that are being served or wait their turn.
+	MaxHTTPClients int `toml:"max_http_clients" env:"MAX_HTTP_CLIENTS"`
 	// RequestMemory is for the requests and unsent replies of all connections.
 	RequestMemory          Size `toml:"request_memory" env:"REQUEST_MEMORY"`
 	MaxProduceRequestBytes Size `toml:"max_produce_request_bytes" env:"MAX_PRODUCE_REQUEST_BYTES"`
@@ -150,10 +152,10 @@ func Default() Config {
 		Transactions: Transactions{MaxTimeout: 15 * minute, IDExpiry: 7 * day, ProducerExpiry: day},
 		Storage:      Storage{JournalBytes: 64 << 20, RetentionInterval: 5 * second},
 		Limits: Limits{
-			MaxConnections: 12_000, RequestMemory: 96 << 20,
-			MaxProduceRequestBytes: 100 << 20, MaxNativeRequestBytes: 10 << 20, MaxDecompressedBytes: 32 << 20,
+			MaxConnections: 12_000, MaxHTTPClients: 4096, RequestMemory: 96 << 20,
+			MaxProduceRequestBytes: 100 << 20, MaxNativeRequestBytes: 10 << 20, MaxDecompressedBytes: 1 << 30,
 			IdleTimeout: 10 * minute, StallTimeout: 30 * second,
-			MaxPartitions: 100_000, MaxGroups: 100_000, GroupMemory: 64 << 20, MaxTransactionalIDs: 100_000,
+			MaxPartitions: 100_000, MaxGroups: 100_000, GroupMemory: 320 << 20, MaxTransactionalIDs: 100_000,
 			SchemaMemory: 256 << 20,
 			MaxProducers: 500_000, MaxAbortedTransactions: 1_000_000,
 		},

@@ -35,6 +35,7 @@ func (c *Config) Validate() error {
 		within("storage.journal_bytes", c.Storage.JournalBytes, 1<<20, 2<<30),
 		within("storage.retention_interval", c.Storage.RetentionInterval, 10*ms, year),
 		within("limits.max_connections", l.MaxConnections, 1, 10_000_000),
+		within("limits.max_http_clients", l.MaxHTTPClients, 1, 1_000_000),
 		within("limits.request_memory", l.RequestMemory, 1<<20, 1<<40),
 		within("limits.schema_memory", l.SchemaMemory, 0, 1<<40),
 		within("limits.max_produce_request_bytes", l.MaxProduceRequestBytes, 1<<10, 256<<20),

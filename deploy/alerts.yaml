@@ -46,3 +46,25 @@ groups:
         for: 30m
         labels: {severity: info}
         annotations: {summary: "{{ $labels.tenant }} has been held at its {{ $labels.quota }} for half an hour."}
+      - alert: SluiceLimitNear
+        expr: sluice_limit_used > 0.8 * sluice_limit_max
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has used over 80% of {{ $labels.limit }}."}
+      - alert: SluiceLimitReached
+        expr: increase(sluice_limit_refusals_total[10m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} is turning clients away at {{ $labels.limit }}."}
+      - alert: SluiceCertificateExpiring
+        expr: sluice_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        labels: {severity: warning}
+        annotations: {summary: "The certificate of {{ $labels.instance }} for {{ $labels.use }} expires within two weeks."}
+      - alert: SluiceCertificateExpired
+        expr: sluice_certificate_expiry_timestamp_seconds < time()
+        labels: {severity: critical}
+        annotations: {summary: "The certificate of {{ $labels.instance }} for {{ $labels.use }} has expired."}
+      - alert: SluiceCertificateRefused
+        expr: sluice_certificate_healthy == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The certificate files of {{ $labels.instance }} for {{ $labels.use }} cannot be used. Its log says why."}

@@ -19,35 +19,24 @@ func (s *Server) openEngine(ctx context.Context) error {
 	}
 	dir, err := disk.OpenDir(s.config.DataDir)
 	if err != nil {
-		return s.explainDataDir(err)
+		return explainDataDir(s.config.DataDir, err)
 	}
 	s.onClose(dir.Close)
 	opts := embedded.OptionsFrom(&s.config)
 	opts.Logger, opts.Store.OnSync = s.logger, s.metrics.Synced
 	e, err := embedded.Open(dir, opts)
 	if err != nil {
-		return s.explainDataDir(err)
+		return explainDataDir(s.config.DataDir, err)
 	}
 	s.engine, s.dataDir = e, dir
 	s.onClose(func() error { e.OutlastEpoch(); return nil })
 	s.onClose(e.Close)
 	findings, err := rollback.Finish(context.Background(), e, dir, s.stateOptions())
 	if err != nil {
-		return s.explainDataDir(err)
+		return explainDataDir(s.config.DataDir, err)
 	}
 	s.logFindings(findings)
-
-	gauge := func(name, help string, value func(embedded.Stats) int64) {
-		s.metrics.Gauge(name, help, func() float64 { return float64(value(e.Stats())) })
-	}
-	s.metrics.Gauge("sluice_disk_free_ratio", "The share of the data directory's filesystem that is free.", func() float64 {
-		total, free, _ := dir.Space()
-		return float64(free) / float64(total)
-	})
-	gauge("sluice_topics", "Topics stored.", func(st embedded.Stats) int64 { return int64(st.Topics) })
-	gauge("sluice_partitions", "Partitions stored.", func(st embedded.Stats) int64 { return int64(st.Partitions) })
-	gauge("sluice_offline_partitions", "Partitions that are offline because of damage.", func(st embedded.Stats) int64 { return int64(st.OfflinePartitions) })
-	gauge("sluice_stored_bytes", "Bytes of records stored.", func(st embedded.Stats) int64 { return st.Bytes })
+	s.watchEmbedded(e, dir)
 	return nil
 }
 
@@ -80,7 +69,7 @@ func (s *Server) guardState() error {
 	return nil
 }
 
-func (s *Server) explainDataDir(err error) error {
+func explainDataDir(dir string, err error) error {
 	fix := ""
 	switch {
 	case errors.Is(err, disk.ErrLocked):
@@ -92,5 +81,5 @@ func (s *Server) explainDataDir(err error) error {
 	case errors.Is(err, syscall.ENOSPC):
 		fix = "; free some space, or choose another directory with --data-dir"
 	}
-	return fmt.Errorf("data directory %s: %w%s", s.config.DataDir, err, fix)
+	return fmt.Errorf("data directory %s: %w%s", dir, err, fix)
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/internal/front/http"
+	"github.com/sluice/sluice/internal/certs"
 	"github.com/sluice/sluice/internal/descriptors"
 )
 
@@ -20,65 +20,141 @@ type listener struct {
 	advertise engine.Address
 }
 
-func (s *Server) listen() (err error) {
-	for i, l := range s.config.AllListeners() {
-		setting := "--listen"
-		if i > 0 {
-			setting = "listeners.listen"
+// port is a listener that has been checked, but not yet bound.
+type port struct {
+	config.Listener
+	// setting is how the user gives its address.
+	setting string
+	isHTTP  bool
+
+	addr        *net.TCPAddr
+	certificate *certs.Source // nil without TLS.
+}
+
+// planPorts returns the ports that can be served, and what is wrong with the others.
+func planPorts(cfg *config.Config) (ports []port, err error) {
+	wanted := []port{{Listener: cfg.AllListeners()[0], setting: "--listen"}}
+	for _, l := range cfg.Listeners {
+		wanted = append(wanted, port{Listener: l, setting: "listeners.listen"})
+	}
+	if cfg.HTTP != config.Off {
+		wanted = append(wanted, port{Listener: config.Listener{Listen: cfg.HTTP, TLS: cfg.HTTPTLS}, setting: "--http", isHTTP: true})
+	}
+	for _, p := range wanted {
+		if problem := p.prepare(cfg, ports); problem != nil {
+			err = errors.Join(err, problem)
+		} else {
+			ports = append(ports, p)
 		}
-		bound, err := s.bind(l.Listen, setting, l.TLS)
+	}
+	return ports, err
+}
+
+// prepare resolves the address, so that the one judged is the one bound, and loads the certificate.
+func (p *port) prepare(cfg *config.Config, others []port) (err error) {
+	if p.addr, err = net.ResolveTCPAddr("tcp", p.Listen); err != nil {
+		return fmt.Errorf("%s %s: %w", p.setting, p.Listen, err)
+	}
+	if !p.addr.IP.IsLoopback() && !cfg.Logins() && !cfg.AllowAnonymous {
+		return fmt.Errorf("%s %s reaches beyond this machine, and anyone who can connect could read and delete everything; "+
+			"set SLUICE_ADMIN_PASSWORD to turn logins on, or pass --allow-anonymous if the network is trusted", p.setting, p.Listen)
+	}
+	for _, other := range others {
+		if overlap(p.addr, other.addr) {
+			return fmt.Errorf("%s is already in use by %s; choose another address with %s", p.Listen, other.setting, p.setting)
+		}
+	}
+	if p.TLS.CertFile == "" {
+		return nil
+	}
+	if p.certificate, err = certs.Open(p.TLS); err != nil {
+		return fmt.Errorf("TLS for %s: %w", p.Listen, err)
+	}
+	return nil
+}
+
+func (s *Server) listen() error {
+	ports, err := planPorts(&s.config)
+	if len(s.config.Upstream) > 0 {
+		err = errors.Join(err, checkProxy(&s.config, ports))
+	}
+	if err != nil {
+		return err
+	}
+	for _, p := range ports {
+		bound, err := s.bind(p)
 		if err != nil {
 			return err
 		}
+		if p.isHTTP {
+			s.httpListener = bound
+			continue
+		}
 		var advertise engine.Address
-		if l.Advertise != "" {
-			advertise.Host, advertise.Port, _ = config.SplitAddress(l.Advertise) // Validate has checked it.
+		if p.Advertise != "" {
+			advertise.Host, advertise.Port, _ = config.SplitAddress(p.Advertise) // Validate has checked it.
 		}
 		s.listeners = append(s.listeners, listener{bound, advertise})
 	}
-	if s.config.HTTP != config.Off {
-		s.httpListener, err = s.bind(s.config.HTTP, "--http", s.config.HTTPTLS)
-	}
-	return err
+	return nil
 }
 
-// bind resolves the address first, so that the one judged is the one bound.
-func (s *Server) bind(address, setting string, files config.TLS) (net.Listener, error) {
-	addr, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("%s %s: %w", setting, address, err)
-	}
-	if !addr.IP.IsLoopback() && !s.config.Logins() && !s.config.AllowAnonymous {
-		return nil, fmt.Errorf("%s %s reaches beyond this machine, and anyone who can connect could read and delete everything; "+
-			"set SLUICE_ADMIN_PASSWORD to turn logins on, or pass --allow-anonymous if the network is trusted", setting, address)
-	}
-	var l net.Listener
-	l, err = net.ListenTCP("tcp", addr)
+func (s *Server) bind(p port) (net.Listener, error) {
+	l, err := net.ListenTCP("tcp", p.addr)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, fmt.Errorf("%s is already in use; stop the program that has it, or choose another address with %s", address, setting)
+		return nil, fmt.Errorf("%s is already in use; stop the program that has it, or choose another address with %s", p.Listen, p.setting)
 	case err != nil:
-		return nil, fmt.Errorf("%w; choose another address with %s", err, setting)
+		return nil, fmt.Errorf("%w; choose another address with %s", err, p.setting)
 	}
 	s.onClose(func() error { l.Close(); return nil }) // Its server may have closed it.
-	if files.CertFile == "" {
+	if p.certificate == nil {
 		return l, nil
 	}
-	settings, err := auth.ServerTLS(files, s.logger)
-	if err != nil {
-		return nil, fmt.Errorf("TLS for %s: %w", address, err)
-	}
-	return tls.NewListener(l, settings), nil
+	s.watchCertificate(l.Addr().String(), p.certificate)
+	return tls.NewListener(l, p.certificate.ServerConfig()), nil
 }
 
-// connectionLimit leaves descriptors for the store, for HTTP and for
-// connections to detach with, so that clients can never use them all up.
-func (s *Server) connectionLimit() int {
-	files, wanted := descriptors.Limit(), s.config.Limits.MaxConnections
-	room := max(files-2*descriptors.ForSegments()-http.MaxConnections-files/16-32, 4)
-	if room < wanted {
-		s.logger.Warn("the limit on open files allows fewer connections than limits.max_connections; raise it with ulimit -n",
-			"open_files", files, "connections", room)
+// watchCertificate logs and exports what becomes of a certificate. use says what it is for.
+func (s *Server) watchCertificate(use string, certificate *certs.Source) {
+	certificate.LogTo(s.logger)
+	s.metrics.Certificate(use, certificate.Status)
+	s.certificates = append(s.certificates, certificate)
+}
+
+// ReloadCertificates reads every certificate's files again, and logs the outcome. A
+// server also does so by itself, within a second of needing a certificate.
+func (s *Server) ReloadCertificates() {
+	for _, certificate := range s.certificates {
+		certificate.Reload()
 	}
-	return min(room, wanted)
+}
+
+// shareDescriptors returns how many connections the wire protocols and HTTP may have.
+// It leaves descriptors for the store and for connections to detach with, so that
+// clients can never use them all up. Where there are too few, HTTP gives way first.
+func shareDescriptors(limits config.Limits) (wire, web int) {
+	files := descriptors.Limit()
+	room := files - 2*descriptors.ForSegments() - files/16 - 32
+	web = max(room-limits.MaxConnections, files/16, 64)
+	web = min(web, limits.MaxHTTPClients+http.SpareConnections)
+	return min(max(room-web, 4), limits.MaxConnections), web
+}
+
+func (s *Server) connectionLimit() int {
+	connections, _ := shareDescriptors(s.config.Limits)
+	if connections < s.config.Limits.MaxConnections {
+		s.logger.Warn("the limit on open files allows fewer connections than limits.max_connections; raise it with ulimit -n",
+			"open_files", descriptors.Limit(), "connections", connections)
+	}
+	return connections
+}
+
+func (s *Server) httpConnectionLimit() int {
+	_, connections := shareDescriptors(s.config.Limits)
+	if s.httpListener != nil && connections < s.config.Limits.MaxHTTPClients+http.SpareConnections {
+		s.logger.Warn("the limit on open files allows fewer HTTP clients than limits.max_http_clients; raise it with ulimit -n",
+			"open_files", descriptors.Limit(), "connections", connections)
+	}
+	return connections
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
+	"github.com/sluice/sluice/internal/certs"
 	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/store/disk"
 	"github.com/sluice/sluice/translate"
@@ -43,6 +44,7 @@ type Server struct {
 
 	listeners    []listener
 	httpListener net.Listener
+	certificates []*certs.Source
 	engine       engine.Engine
 	dataDir      *disk.Dir // nil in front of a cluster.
 	state        *state.Store
@@ -100,7 +102,8 @@ func StartContext(ctx context.Context, cfg config.Config, logger *slog.Logger) (
 func (s *Server) onClose(undo func() error) { s.undo = append(s.undo, undo) }
 
 func (s *Server) serveHTTP() error {
-	s.http = http.Start(s.backend, s.httpListener)
+	s.http = http.Start(s.backend, s.httpListener, s.httpConnectionLimit())
+	s.watchLimits(s.http.Limits()...)
 	s.onClose(s.http.Close)
 	return nil
 }
@@ -140,10 +143,15 @@ func (s *Server) serveClients() (err error) {
 	b.Users, b.ACLs, b.Quotas = s.users, s.acls, s.quotas
 	b.OpenSession, b.Versions, b.Schemas, b.Clients = s.openSession, s.versions, s.Schemas, s.listClients
 
+	shared := s.newTransportLimits()
 	s.transport, err = transport.Start(transport.Options{
-		MaxConnections: s.connectionLimit(), MemoryBytes: int64(limits.RequestMemory),
+		MaxConnections: int(shared.connections.Max), MemoryBytes: shared.memory.Max,
 		IdleTimeout: time.Duration(limits.IdleTimeout), StallTimeout: time.Duration(limits.StallTimeout),
-		OnClose: s.backend.ReportClose, Logger: s.logger,
+		Logger: s.logger,
+		OnClose: func(c *transport.Conn, why error) {
+			shared.noteClose(c, why)
+			s.backend.ReportClose(c, why)
+		},
 	})
 	if err != nil {
 		return err
@@ -153,6 +161,8 @@ func (s *Server) serveClients() (err error) {
 		defer cancel()
 		return s.transport.Shutdown(ctx)
 	})
+	s.watchLimits(shared.connections, shared.memory, s.translator.ProducerLimit, s.schemas.Limit)
+	s.watchLimits(s.users.Limit, s.acls.Limit, s.quotas.EntityLimit, s.quotas.BucketLimit)
 	s.metrics.Gauge("sluice_request_memory_bytes", "Memory held by requests and unsent replies, of limits.request_memory.",
 		func() float64 { return float64(s.transport.MemoryInUse()) })
 	for _, l := range s.listeners {

@@ -251,8 +251,9 @@ func put(tx *state.Txn, key string, value any) int64 {
 }
 
 func (r *Registry) checkRoom(c *catalog, more int64) error {
-	if c.bytes+more > r.maxBytes {
-		return Errorf(CodeNotPermitted, "The registry is full: it takes %d of %d bytes (limits.schema_memory). Delete subjects permanently, or raise the limit", c.bytes, r.maxBytes)
+	if c.bytes+more > r.Limit.Max {
+		r.Limit.Refused("wanted", more)
+		return Errorf(CodeNotPermitted, "The registry is full: it takes %d of %d bytes (limits.schema_memory). Delete subjects permanently, or raise the limit", c.bytes, r.Limit.Max)
 	}
 	return nil
 }

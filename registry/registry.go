@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/engine/state"
+	"github.com/sluice/sluice/internal/limit"
 )
 
 // The limits on a request. Package format has those on a schema's structure.
@@ -58,9 +59,10 @@ type Version struct {
 
 // Registry is the schemas of one gateway, or of all that share its cluster.
 type Registry struct {
+	// Limit bounds catalog.bytes.
+	Limit *limit.Limit
+
 	state *state.Store
-	// maxBytes bounds catalog.bytes.
-	maxBytes int64
 	// parsers holds a token for each request that is parsing or comparing.
 	parsers  chan struct{}
 	decoders decoders
@@ -71,12 +73,19 @@ type Registry struct {
 
 // Open loads the registry from s. It refuses to grow past about maxBytes.
 func Open(s *state.Store, maxBytes int64) (*Registry, error) {
-	r := &Registry{state: s, maxBytes: maxBytes, parsers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4)), catalog: newCatalog()}
+	r := &Registry{state: s, parsers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4)), catalog: newCatalog()}
+	r.Limit = limit.New("limits.schema_memory", maxBytes, r.usedBytes)
 	return r, s.Watch(keyPrefix, func(changes []state.Entry) error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		return r.catalog.apply(changes)
 	})
+}
+
+func (r *Registry) usedBytes() int64 {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.catalog.bytes
 }
 
 // Action is what a caller may or may not do to a subject.

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// crowdedExpiry replaces ProducerExpiry at MaxProducers. It is well over the
+	// expiryAtLimit replaces ProducerExpiry at MaxProducers. It is well over the
 	// time for which clients retry by default.
-	crowdedExpiry = 15 * time.Minute
+	expiryAtLimit = 15 * time.Minute
 	// overtakingTime is how long the batches behind a refused one may take to arrive.
 	overtakingTime = time.Minute
 )
@@ -44,13 +44,11 @@ func (l *Log) admit(b kafkawire.Batch, essential bool, nowMs int64) (err error) 
 		return fmt.Errorf("%w: producer %d sent %d, and its first batch may have been refused", ErrOutOfOrderSequence, id, b.BaseSequence())
 	case essential:
 	case unknown && s.census.producers >= s.opts.MaxProducers:
-		err = fmt.Errorf("%w: partitions remember %d of them (limits.max_producers)", ErrCrowded, s.census.producers)
+		s.producerLimit.Refused("producer", id)
+		err = fmt.Errorf("%w: partitions remember %d of them (limits.max_producers)", ErrTooManyProducers, s.census.producers)
 	case b.Transactional() && s.census.aborted >= s.opts.MaxAborted && l.producers.openedAt(id) < 0:
-		err = fmt.Errorf("%w: partitions list %d aborted transactions (limits.max_aborted_transactions)", ErrCrowded, s.census.aborted)
-	}
-	if err != nil && !s.crowded {
-		s.crowded = true
-		s.opts.Logger.Error("refusing new producers or transactions", "error", err)
+		s.abortedLimit.Refused("producer", id)
+		err = fmt.Errorf("%w: partitions list %d aborted transactions (limits.max_aborted_transactions)", ErrTooManyProducers, s.census.aborted)
 	}
 	return err
 }
@@ -108,15 +106,14 @@ func (l *Log) overtakes(b kafkawire.Batch, nowMs int64) bool {
 	return isRecent(l.firstRefusedMs, nowMs)
 }
 
-// producerExpiry is for each pass of retention, after which a limit is logged again.
+// producerExpiry is for each pass of retention.
 func (s *Store) producerExpiry() time.Duration {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	now := s.nowMs()
 	maps.DeleteFunc(s.refusals, func(_ refusalKey, r refusal) bool { return !isRecent(r.atMs, now) })
-	s.crowded = false
 	if s.census.producers >= s.opts.MaxProducers {
-		return min(s.opts.ProducerExpiry, crowdedExpiry)
+		return min(s.opts.ProducerExpiry, expiryAtLimit)
 	}
 	return s.opts.ProducerExpiry
 }

@@ -17,8 +17,8 @@ var (
 	ErrClosed = errors.New("the store is closed")
 	// ErrNewerFormat refuses a directory written by a later release.
 	ErrNewerFormat = errors.New("written by a newer release")
-	// ErrCrowded refuses a new producer or transaction at MaxProducers or MaxAborted.
-	ErrCrowded = errors.New("the server's memory for producers is full")
+	// ErrTooManyProducers refuses a new producer or transaction at MaxProducers or MaxAborted.
+	ErrTooManyProducers = errors.New("the server's memory for producers is full")
 
 	ErrDeleted            = errors.New("the partition was deleted")
 	ErrOutOfRange         = errors.New("offset out of range")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/store/disk"
 )
 
@@ -28,7 +29,7 @@ type Options struct {
 	ProducerExpiry time.Duration
 	// MaxProducers bounds the producers that the partitions remember, all
 	// together. At the limit, new ones are refused until others have
-	// been silent for crowdedExpiry.
+	// been silent for expiryAtLimit.
 	MaxProducers int
 	// MaxAborted bounds the aborted transactions that the partitions list, all
 	// together. At the limit, new transactions are refused until
@@ -98,6 +99,8 @@ type Store struct {
 	opts  Options
 	files *fileCache
 	table table
+	// These two are told of refusals.
+	producerLimit, abortedLimit *limit.Limit
 	// readOnly is for looking at a directory that may be in use. Nothing is written.
 	readOnly    bool
 	loadedIndex atomic.Int64
@@ -120,7 +123,6 @@ type Store struct {
 	nextLogID int64
 	unsynced  commit
 	census    census // Of all logs.
-	crowded   bool   // Whether a limit on the census has been logged.
 	refusals  map[refusalKey]refusal
 	dirty     map[*segment]struct{} // Appended to since the last checkpoint.
 	tails     []*segment            // Those that may have a tail.
@@ -212,6 +214,7 @@ func newStore(fs disk.FS, opts Options) *Store {
 		stop: func() {},
 	}
 	s.epochs.Store(new(Epochs))
+	s.makeLimits()
 	return s
 }
 

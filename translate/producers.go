@@ -79,6 +79,12 @@ type producers struct {
 	byID map[uint64]*producer
 }
 
+func (ps *producers) count() int {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	return len(ps.byID)
+}
+
 func (ps *producers) find(id uint64) *producer {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
@@ -325,6 +331,9 @@ func (ps *producers) makeRoom() (freed string, err error) {
 		}
 	}
 	ps.mu.Unlock()
+	if full {
+		ps.t.ProducerLimit.Refused("forgot_an_idle_one", oldest != nil)
+	}
 	if oldest == nil {
 		if full {
 			return "", fail(nativewire.CodeUnavailable, "all of the %d producers allowed are busy", ps.limit)

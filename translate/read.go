@@ -20,6 +20,8 @@ const (
 	maxConsumeBytes = 4 << 20
 	maxReadBytes    = 16 << 20
 	maxReadItems    = 100_000
+	// maxBatchBytes bounds a batch that is read, since a reader holds all of it decompressed.
+	maxBatchBytes = 64 << 20
 	// maxFetches bounds the fetched bytes that a Consume holds, most of which may
 	// belong to records that it hides.
 	maxFetches = 8

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/lane"
+	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/nativewire"
 )
 
@@ -28,7 +29,7 @@ type Options struct {
 	// MaxRequestBytes is the gateway's limit for a native request, which Hello
 	// reports. The default is nativewire.DefaultMaxRequestBytes.
 	MaxRequestBytes int
-	// MaxDecompressedBytes bounds one batch that is read. The default is 64 MiB.
+	// MaxDecompressedBytes bounds one batch that is read. The default, and the most, is 64 MiB.
 	MaxDecompressedBytes int
 	// FreeBytes, if set, says how much more memory unsent responses may take.
 	// Reads return fewer records as it runs out.
@@ -40,6 +41,9 @@ type Options struct {
 
 // Translator holds what the native connections of one gateway share.
 type Translator struct {
+	// ProducerLimit shows the limit on the base protocol's producers.
+	ProducerLimit *limit.Limit
+
 	options   Options
 	routes    routes
 	producers producers
@@ -59,11 +63,12 @@ type Translator struct {
 func New(o Options) *Translator {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.MaxRequestBytes = cmp.Or(o.MaxRequestBytes, nativewire.DefaultMaxRequestBytes)
-	o.MaxDecompressedBytes = cmp.Or(o.MaxDecompressedBytes, 64<<20)
+	o.MaxDecompressedBytes = min(cmp.Or(o.MaxDecompressedBytes, maxBatchBytes), maxBatchBytes)
 	o.RetryFor = cmp.Or(o.RetryFor, 10*time.Second)
 	t := &Translator{options: o, slots: make(chan struct{}, readSlots)}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.producers.t, t.producers.byID, t.producers.limit = t, map[uint64]*producer{}, maxProducers
+	t.ProducerLimit = limit.New("native_producers", maxProducers, t.producers.count)
 	return t
 }
 

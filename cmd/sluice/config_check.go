@@ -2,10 +2,13 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/cmd/sluice/internal/cli"
+	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/internal/paths"
 )
 
@@ -25,14 +28,25 @@ func configCommand() *cobra.Command {
 				return err
 			}
 		}
+		warnOfNearMisses()
 		cfg, err := load()
-		if err == nil {
-			_, err = fmt.Printf("The settings are valid: clients on %s, HTTP on %s.\n", cfg.Listen, cfg.HTTP)
+		if err != nil {
+			return err
 		}
+		if err := gateway.Check(cfg); err != nil {
+			return err
+		}
+		_, err = fmt.Printf("The settings are valid: clients on %s, HTTP on %s.\n", cfg.Listen, cfg.HTTP)
 		return err
 	}
 	cmd := &cobra.Command{Use: "config", Short: "Work with the server's settings", Args: cobra.NoArgs}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.AddCommand(check)
 	return cmd
+}
+
+func warnOfNearMisses() {
+	for _, warning := range config.NearMisses(os.Environ()) {
+		fmt.Fprintln(os.Stderr, "sluice: warning:", warning)
+	}
 }

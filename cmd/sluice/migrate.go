@@ -44,7 +44,7 @@ func migrateCommand() *cobra.Command {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		r, err := migrate.Run(ctx, migrate.Options{
-			DataDir: cfg.DataDir, Embedded: embedded.OptionsFrom(&cfg), Cluster: account, Replicas: *replicas, Logger: newLogger(cfg.Log),
+			DataDir: cfg.DataDir, Embedded: embedded.OptionsFrom(&cfg), Cluster: account, Replicas: *replicas, Logger: newServerLog(cfg.Log).Logger,
 		})
 		switch {
 		case err != nil:

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"reflect"
 	"strings"
 	"syscall"
 
@@ -18,42 +19,80 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
-		Long:  "Run the server until SIGINT or SIGTERM.\n\nFlags beat SLUICE_* variables, which beat the config file.",
-		Args:  cobra.NoArgs,
+		Long: "Run the server until SIGINT or SIGTERM. SIGHUP reloads the certificates and the log level.\n\n" +
+			"Flags beat SLUICE_* variables, which beat the config file.",
+		Args: cobra.NoArgs,
 	}
 	load := addConfigFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		// A SIGHUP that comes during recovery waits here until the server is up.
+		hangups := make(chan os.Signal, 1)
+		signal.Notify(hangups, syscall.SIGHUP)
 		cfg, err := load()
 		if err != nil {
+			warnOfNearMisses()
 			return err
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		go heap.Govern(ctx)
-		logger := newLogger(cfg.Log)
-		server, err := gateway.StartContext(ctx, cfg, logger)
+		log := newServerLog(cfg.Log)
+		for _, warning := range config.NearMisses(os.Environ()) {
+			log.Warn(warning)
+		}
+		server, err := gateway.StartContext(ctx, cfg, log.Logger)
 		if err != nil {
 			return err
 		}
-		<-ctx.Done()
+		for ctx.Err() == nil {
+			select {
+			case <-hangups:
+				server.ReloadCertificates()
+				log.reloadLevel(cfg, load)
+			case <-ctx.Done():
+			}
+		}
 		stop() // A second signal ends the process at once.
-		logger.Info("stopping")
+		log.Info("stopping")
 		if err := server.Close(); err != nil {
 			return err
 		}
-		logger.Info("stopped")
+		log.Info("stopped")
 		return nil
 	}
 	return cmd
 }
 
-// newLogger takes settings that have been validated.
-func newLogger(c config.Log) *slog.Logger {
-	var level slog.Level
-	_ = level.UnmarshalText([]byte(c.Level))
-	opts := &slog.HandlerOptions{Level: level}
+// serverLog is a logger whose level can change.
+type serverLog struct {
+	*slog.Logger
+	level slog.LevelVar
+}
+
+// newServerLog takes settings that have been validated.
+func newServerLog(c config.Log) *serverLog {
+	l := new(serverLog)
+	_ = l.level.UnmarshalText([]byte(c.Level))
+	opts := &slog.HandlerOptions{Level: &l.level}
 	if strings.EqualFold(c.Format, "json") {
-		return slog.New(slog.NewJSONHandler(os.Stderr, opts))
+		l.Logger = slog.New(slog.NewJSONHandler(os.Stderr, opts))
+	} else {
+		l.Logger = slog.New(slog.NewTextHandler(os.Stderr, opts))
 	}
-	return slog.New(slog.NewTextHandler(os.Stderr, opts))
+	return l
+}
+
+// reloadLevel loads the settings again, and takes the level from them.
+func (l *serverLog) reloadLevel(running config.Config, load func() (config.Config, error)) {
+	next, err := load()
+	if err != nil {
+		l.Error("cannot reload the settings; the log level stays as it is", "error", err)
+		return
+	}
+	_ = l.level.UnmarshalText([]byte(next.Log.Level)) // load has validated it.
+	l.Info("reloaded", "log_level", next.Log.Level)
+	running.Log.Level = next.Log.Level
+	if !reflect.DeepEqual(running, next) {
+		l.Warn("settings other than log.level have changed, and take effect only at a restart")
+	}
 }

@@ -1,34 +1,26 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/build"
 	"github.com/sluice/sluice/store"
 )
 
-// version is set by the linker for releases.
-var version string
-
-type build struct {
+type release struct {
 	Version    string `json:"version"`
 	DataFormat int    `json:"data_format"`
 	Go         string `json:"go"`
 	Platform   string `json:"platform"`
 }
 
-func describeBuild() build {
-	b := build{version, store.FormatVersion, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		b.Version = cmp.Or(b.Version, info.Main.Version)
-	}
-	return b
+func describeBuild() release {
+	return release{build.Version(), store.FormatVersion, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 }
 
 func versionCommand() *cobra.Command {

@@ -32,6 +32,8 @@ type authority struct {
 	t    testing.TB
 	dir  string
 	root tls.Certificate
+	// shift moves the two hours for which new certificates are valid.
+	shift time.Duration
 }
 
 func newAuthority(t testing.TB) *authority {
@@ -46,7 +48,8 @@ func (a *authority) issue(name string) tls.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(a.t, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name, Organization: []string{"Tests"}}, NotAfter: time.Now().Add(time.Hour), NotBefore: time.Now().Add(-time.Hour),
+		Subject:  pkix.Name{CommonName: name, Organization: []string{"Tests"}},
+		NotAfter: time.Now().Add(a.shift + time.Hour), NotBefore: time.Now().Add(a.shift - time.Hour),
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: a.root.Leaf == nil, BasicConstraintsValid: true,
 	}
 	parent, signer := a.root.Leaf, a.root.PrivateKey

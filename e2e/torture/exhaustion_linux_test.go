@@ -190,12 +190,12 @@ func TestNoDescriptorsLeft(t *testing.T) {
 	writer.Kafka(&kmsg.MetadataRequest{Version: 9})
 
 	// Clients cannot use them up.
-	var crowd []net.Conn
+	var idle []net.Conn
 	for range 2 * limit {
-		crowd = append(crowd, v.dial())
+		idle = append(idle, v.dial())
 	}
 	v.servesOthers()
-	for _, conn := range crowd {
+	for _, conn := range idle {
 		conn.Close()
 	}
 

@@ -2,12 +2,15 @@ package torture
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -16,8 +19,8 @@ import (
 	"github.com/sluice/sluice/nativewire"
 )
 
-// crowd runs clients side by side, each on a connection of its own, while the bystander works.
-func (v *victim) crowd(clients int, run func(c *harness.Conn)) {
+// sideBySide runs clients at once, each on a connection of its own, while the bystander works.
+func (v *victim) sideBySide(clients int, run func(c *harness.Conn)) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	for range clients {
@@ -32,7 +35,7 @@ func TestUnacknowledgedFlood(t *testing.T) {
 	v, bursts := startVictim(t), sized(2, 64)
 	v.CreateTopic(t, "flood", 1)
 	frames := bytes.Repeat(harness.KafkaFrame(produceRequest("flood", 0, batchOf(4<<10)), 1), burst)
-	v.crowd(clients, func(c *harness.Conn) {
+	v.sideBySide(clients, func(c *harness.Conn) {
 		for range bursts {
 			c.Send(frames)
 		}
@@ -52,7 +55,7 @@ func TestLargestRequests(t *testing.T) {
 	frame := harness.KafkaFrame(req, 1)
 	// Those that wait for memory may be closed, but someone always gets through.
 	var answered atomic.Bool
-	v.crowd(4, func(c *harness.Conn) {
+	v.sideBySide(4, func(c *harness.Conn) {
 		if _, err := c.Write(frame); err == nil {
 			if _, err := c.Read(make([]byte, 1)); err == nil {
 				answered.Store(true)
@@ -74,21 +77,24 @@ func compressed(t *testing.T, b kafkawire.Batch, codec kafkawire.Codec) kafkawir
 
 func TestBatchesThatDecompressEnormously(t *testing.T) {
 	v := startVictim(t)
-	v.CreateTopic(t, "bombs", 1, "max.message.bytes", "20000000")
 	v.CreateTopic(t, "plain", 1, "compression.type", "uncompressed")
 	tooLarge := kerr.MessageTooLarge.Code
-	huge := batchOf(sized(33, 200) << 20)
-	var bombs []kafkawire.Batch
-	for codec := kafkawire.Gzip; codec <= kafkawire.Zstd; codec++ {
-		bombs = append(bombs, compressed(t, huge, codec))
-	}
-	v.crowd(sized(1, 8), func(c *harness.Conn) {
-		if codes := produce(c, produceRequest("bombs", -1, bombs...)); codes[tooLarge] != len(bombs) {
-			t.Errorf("batches over the limit got the codes %v", codes)
+	// A zstd stream may be any number of frames. This one is a record of 1.5 GiB.
+	bomb := compressed(t, batchOf(0), kafkawire.Zstd)[:kafkawire.BatchHeaderBytes]
+	encoder, err := zstd.NewWriter(nil)
+	must(t, err)
+	bomb = encoder.EncodeAll(binary.AppendVarint(nil, 1536<<20), bomb)
+	bomb = append(bomb, bytes.Repeat(encoder.EncodeAll(make([]byte, 1<<20), nil), 1536)...)
+	binary.BigEndian.PutUint32(bomb[8:], uint32(len(bomb)-12))
+	binary.BigEndian.PutUint32(bomb[17:], crc32.Checksum(bomb[21:], crc32.MakeTable(crc32.Castagnoli)))
+	v.CreateTopic(t, "bombs", 1)
+	v.sideBySide(sized(1, 8), func(c *harness.Conn) {
+		if codes := produce(c, produceRequest("bombs", -1, bomb)); codes[tooLarge] != 1 {
+			t.Errorf("a batch over the limit got the codes %v", codes)
 		}
 	})
 	swelling := slices.Repeat([]kafkawire.Batch{compressed(t, batchOf(1000<<10), kafkawire.Zstd)}, 1000)
-	v.crowd(sized(1, 16), func(c *harness.Conn) {
+	v.sideBySide(sized(1, 16), func(c *harness.Conn) {
 		if codes := produce(c, produceRequest("plain", -1, swelling...)); codes[0] == 0 || codes[0]+codes[tooLarge] != len(swelling) || codes[0] > 40 {
 			t.Errorf("batches that the topic decompresses got the codes %v", codes)
 		}
@@ -155,12 +161,12 @@ func TestFloodOfLargeMembers(t *testing.T) {
 		if resp.ErrorCode == 0 {
 			joined++
 			c.Kafka(&kmsg.SyncGroupRequest{Version: 2, Group: fmt.Sprint("g", i), Generation: resp.Generation, MemberID: resp.MemberID})
-		} else if resp.ErrorCode != kerr.GroupMaxSizeReached.Code {
+		} else if resp.ErrorCode != kerr.PolicyViolation.Code {
 			t.Fatal(kerr.ErrorForCode(resp.ErrorCode))
 		}
 		c.Close()
 	}
-	if joined == 0 || joined > 75 {
+	if joined == 0 || joined > 92 {
 		t.Errorf("%d of %d members were let in", joined, groups)
 	}
 	v.servesOthers()

@@ -188,6 +188,7 @@ func (e *Engine) alterGroup(a alteration) error {
 		err = e.configs.ofBroker().CheckGroup(own)
 	}
 	if err == nil && len(current) == 0 && e.configs.groupBytes+groupConfigBytes(a.name, own) > maxGroupConfigBytes {
+		e.limits.groupConfigs.Refused()
 		err = refuse(kerr.PolicyViolation, "the configs of groups may take %d MiB in all; delete those of unused groups", maxGroupConfigBytes>>20)
 	}
 	if err != nil || a.validateOnly {

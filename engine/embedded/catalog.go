@@ -77,11 +77,15 @@ func (c *catalog) partition(byID bool, id store.TopicID, name string, partition 
 	return t, l, err
 }
 
+func (c *catalog) unsorted() []*topic {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Collect(maps.Values(c.byID))
+}
+
 // all returns the topics sorted by name.
 func (c *catalog) all() []*topic {
-	c.mu.RLock()
-	topics := slices.Collect(maps.Values(c.byID))
-	c.mu.RUnlock()
+	topics := c.unsorted()
 	slices.SortFunc(topics, func(a, b *topic) int { return cmp.Compare(a.Name, b.Name) })
 	return topics
 }

@@ -47,6 +47,12 @@ func (c *configs) ofBroker() settings.Broker {
 	return c.broker
 }
 
+func (c *configs) bytesOfGroups() int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.groupBytes
+}
+
 func (c *configs) ofEveryTopic() map[string]string {
 	c.mu.RLock()
 	defer c.mu.RUnlock()

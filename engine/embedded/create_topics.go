@@ -122,6 +122,7 @@ func (e *Engine) create(topics []kmsg.CreateTopicsRequestTopic, validateOnly boo
 
 func (e *Engine) checkPartitionRoom(more, room int) error {
 	if more > room {
+		e.limits.partitions.Refused("wanted", more)
 		return refuse(kerr.PolicyViolation, "%d more partitions would pass this server's limit of %d (limits.max_partitions)", more, e.opts.MaxPartitions)
 	}
 	return nil

@@ -46,12 +46,19 @@ type Engine struct {
 	// codecSlots bounds how many batches are decompressed at once, and so their
 	// memory. recompressSlots does that for the requests that a codec may enlarge.
 	codecSlots, recompressSlots chan struct{}
+	// streamMu lets one batch at a time be checked as a stream. That can take seconds,
+	// so it holds no codec slot, for which ordinary batches would have to wait.
+	streamMu sync.Mutex
 	// cachedPartitions counts the partitions of all fetch sessions.
 	cachedPartitions atomic.Int64
+	limits           engineLimits
 }
 
-// codecBytes is how much may be decompressed at once, if one batch may not be more.
+// codecBytes is how much may be decompressed at once.
 const codecBytes = 128 << 20
+
+// wholeBytes is the most that one batch may take of that. A larger one is streamed.
+func (o *Options) wholeBytes() int { return min(o.MaxDecompressedBytes, kafkawire.MaxWholeBytes) }
 
 // Open recovers the data in fs, or starts afresh if there is none.
 func Open(fs disk.FS, opts Options) (*Engine, error) {
@@ -65,8 +72,9 @@ func Open(fs disk.FS, opts Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	slots := min(runtime.GOMAXPROCS(0), max(codecBytes/opts.MaxDecompressedBytes, 1))
+	slots := min(runtime.GOMAXPROCS(0), codecBytes/opts.wholeBytes())
 	e := &Engine{opts: opts, fs: fs, store: s, codecSlots: make(chan struct{}, slots), recompressSlots: make(chan struct{}, slots)}
+	e.limits = e.newLimits()
 	if err := e.load(); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
@@ -134,23 +142,23 @@ func (e *Engine) Close() error {
 	return e.store.Close()
 }
 
-// Stats is the size of what an engine holds.
-type Stats struct {
-	Topics, Partitions, OfflinePartitions int
-	Bytes                                 int64
+// TopicStats is the size of a topic.
+type TopicStats struct {
+	Name                          string
+	Partitions, OfflinePartitions int
+	Bytes                         int64
 }
 
-// Stats walks every partition.
-func (e *Engine) Stats() (stats Stats) {
-	for _, t := range e.catalog.all() {
-		stats.Topics++
+// EachTopic walks every partition, and shows visit the topics in no order.
+func (e *Engine) EachTopic(visit func(TopicStats)) {
+	for _, t := range e.catalog.unsorted() {
+		stats := TopicStats{Name: t.Name, Partitions: len(t.Logs)}
 		for _, l := range t.Logs {
-			stats.Partitions++
 			stats.Bytes += l.Size()
 			if _, err := l.Bounds(); err != nil {
 				stats.OfflinePartitions++
 			}
 		}
+		visit(stats)
 	}
-	return stats
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/store"
 )
 
@@ -32,6 +33,7 @@ type fetchSession struct {
 // nobody can use a session that is not theirs.
 type fetchSessions struct {
 	total *atomic.Int64
+	limit *limit.Limit
 
 	mu      sync.Mutex
 	current *fetchSession
@@ -55,6 +57,7 @@ func (f *fetchSessions) keep(s *fetchSession) bool {
 	}
 	if n := int64(len(s.partitions)); f.total.Add(n) > maxCachedPartitions {
 		f.total.Add(-n)
+		f.limit.Refused("wanted", n)
 		return false
 	}
 	f.current, f.charged = s, len(s.partitions)

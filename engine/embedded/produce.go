@@ -99,7 +99,7 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest, slow bool)
 			if slow {
 				b, err = p.prepareSlowly(&t.settings, b, now)
 			} else {
-				b, err = e.prepare(&t.settings, b, now)
+				b, err = e.prepare(&t.settings, b, now, e.opts.wholeBytes())
 			}
 			if err != nil {
 				p.fail(answer, l, err)
@@ -151,20 +151,15 @@ func sentBatch(req *kmsg.ProduceRequest, t *topic, records []byte) (kafkawire.Ba
 	return b, nil
 }
 
-// prepareSlowly takes a codec slot for each batch, so that one long request does
-// not keep the others waiting.
+// prepareSlowly is prepare for a batch that may have to wait for memory.
 func (p *produceCall) prepareSlowly(s *settings.Topic, b kafkawire.Batch, nowMs int64) (kafkawire.Batch, error) {
 	e := p.engine
-	if limit := e.opts.MaxDecompressedBytes; p.grown > limit {
+	if limit := e.opts.wholeBytes(); p.grown > limit {
 		return nil, refuse(kerr.MessageTooLarge, "the topics' compression.type makes the request grow by over %d bytes", limit)
 	}
 	if s.Recompress && !p.holdsSlot {
 		e.recompressSlots <- struct{}{}
 		p.holdsSlot = true
-	}
-	if b.Codec() != kafkawire.Uncompressed || s.Recompress {
-		e.codecSlots <- struct{}{}
-		defer func() { <-e.codecSlots }()
 	}
 	returned := false
 	defer func() {
@@ -172,12 +167,31 @@ func (p *produceCall) prepareSlowly(s *settings.Topic, b kafkawire.Batch, nowMs 
 			p.releaseSlot()
 		}
 	}()
-	stored, err := e.prepare(s, b, nowMs)
+	stored, err := e.prepareWhole(s, b, nowMs)
+	if errors.Is(err, kafkawire.ErrBatchTooLarge) && e.opts.MaxDecompressedBytes > e.opts.wholeBytes() {
+		stored, err = e.prepareAsStream(s, b, nowMs)
+	}
 	returned = true
 	if err == nil {
 		p.grown += len(stored) - len(b)
 	}
 	return stored, err
+}
+
+// prepareWhole takes a codec slot for just one batch, so that a long request does
+// not keep the others waiting.
+func (e *Engine) prepareWhole(s *settings.Topic, b kafkawire.Batch, nowMs int64) (kafkawire.Batch, error) {
+	if b.Codec() != kafkawire.Uncompressed || s.Recompress {
+		e.codecSlots <- struct{}{}
+		defer func() { <-e.codecSlots }()
+	}
+	return e.prepare(s, b, nowMs, e.opts.wholeBytes())
+}
+
+func (e *Engine) prepareAsStream(s *settings.Topic, b kafkawire.Batch, nowMs int64) (kafkawire.Batch, error) {
+	e.streamMu.Lock()
+	defer e.streamMu.Unlock()
+	return e.prepare(s, b, nowMs, e.opts.MaxDecompressedBytes)
 }
 
 func (p *produceCall) releaseSlot() {
@@ -187,13 +201,14 @@ func (p *produceCall) releaseSlot() {
 	}
 }
 
-// prepare checks a batch against its topic, and returns the batch to store.
-func (e *Engine) prepare(s *settings.Topic, b kafkawire.Batch, nowMs int64) (kafkawire.Batch, error) {
+// prepare checks a batch against its topic, and returns the batch to store. Its
+// records may decompress to limit bytes.
+func (e *Engine) prepare(s *settings.Topic, b kafkawire.Batch, nowMs int64, limit int) (kafkawire.Batch, error) {
 	if err := checkBatchSize(b, s); err != nil {
 		return nil, err
 	}
 	rules := kafkawire.Rules{
-		MaxDecompressedBytes: e.opts.MaxDecompressedBytes, MaxRecordBytes: s.MaxDecompressedRecordBytes,
+		MaxDecompressedBytes: limit, MaxRecordBytes: s.MaxDecompressedRecordBytes,
 		RequireKeys: s.Compact, MinTimestamp: math.MinInt64, MaxTimestamp: math.MaxInt64,
 	}
 	if !s.LogAppendTime {
@@ -210,7 +225,7 @@ func (e *Engine) prepare(s *settings.Topic, b kafkawire.Batch, nowMs int64) (kaf
 	if !s.Recompress || b.Codec() == s.Codec {
 		return b, nil
 	}
-	if b, err = b.Recompress(s.Codec, e.opts.MaxDecompressedBytes); err != nil {
+	if b, err = b.RecompressWithin(s.Codec, limit, min(s.MaxMessageBytes, store.MaxBatchBytes)); err != nil {
 		return nil, err
 	}
 	return b, checkBatchSize(b, s)

@@ -1,8 +1,6 @@
 package embedded
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -48,14 +46,29 @@ func (c *call) replyBytes() (bytes int) {
 		return c.catalog.listedBytes()
 	case *kmsg.DescribeConfigsRequest:
 		return min(len(req.Resources)*configsPerResource, maxListedConfigs) * listedConfigBytes
-	case *kmsg.ListGroupsRequest, *kmsg.DescribeGroupsRequest, *kmsg.ConsumerGroupDescribeRequest:
-		return c.groups.StateBytes()
+	case *kmsg.ListGroupsRequest:
+		return c.groups.ListingBytes()
+	case *kmsg.DescribeGroupsRequest:
+		return c.groups.MemberBytes(req.Groups)
+	case *kmsg.ConsumerGroupDescribeRequest:
+		return c.groups.MemberBytes(req.Groups)
 	case *kmsg.OffsetFetchRequest:
-		if req.Version < 8 && req.Topics == nil || slices.ContainsFunc(req.Groups, func(g kmsg.OffsetFetchRequestGroup) bool { return g.Topics == nil }) {
-			return c.groups.StateBytes()
-		}
+		return c.groups.OffsetBytes(fetchedWhole(req))
 	}
 	return 0
+}
+
+// fetchedWhole returns the groups for which a request wants every offset.
+func fetchedWhole(req *kmsg.OffsetFetchRequest) (groups []string) {
+	if req.Version < 8 && req.Topics == nil {
+		return []string{req.Group}
+	}
+	for _, g := range req.Groups {
+		if g.Topics == nil {
+			groups = append(groups, g.Group)
+		}
+	}
+	return groups
 }
 
 func (c *catalog) listedBytes() int {

@@ -26,7 +26,7 @@ type session struct {
 
 // Open implements engine.Engine.
 func (e *Engine) Open(peer engine.Peer) engine.Session {
-	s := &session{engine: e, peer: peer, fetches: fetchSessions{total: &e.cachedPartitions}}
+	s := &session{engine: e, peer: peer, fetches: fetchSessions{total: &e.cachedPartitions, limit: e.limits.fetchSessions}}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	return s
 }

@@ -80,7 +80,9 @@ func TestTheFirstWriteCreatesTheTopic(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	must(t, s.Update(t.Context(), func(tx *state.Txn) error { tx.Delete("a"); return nil }))
-	if n := e.Stats().Topics; n != 0 {
+	n := 0
+	e.EachTopic(func(embedded.TopicStats) { n++ })
+	if n != 0 {
 		t.Fatalf("%d topics before any write", n)
 	}
 	must(t, s.Update(t.Context(), put("a", "")))

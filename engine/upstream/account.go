@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/internal/certs"
 	"github.com/sluice/sluice/internal/text"
 )
 
@@ -21,6 +22,8 @@ type Account struct {
 	Seeds []string
 	// TLS is nil for plain TCP.
 	TLS *tls.Config
+	// Certificate is the client certificate in TLS, if there is one.
+	Certificate *certs.Source
 	// SASL is nil for no login. User is its name, for messages.
 	SASL sasl.Mechanism
 	User string
@@ -36,6 +39,12 @@ func AccountFrom(c *config.Config) (account Account, err error) {
 		if account.TLS, err = loadTLS(cl); err != nil {
 			return account, err
 		}
+	}
+	if cl.CertFile != "" {
+		if account.Certificate, err = certs.Open(config.TLS{CertFile: cl.CertFile, KeyFile: cl.KeyFile}); err != nil {
+			return account, fmt.Errorf("cluster.cert_file and cluster.key_file: %w", err)
+		}
+		account.TLS.GetClientCertificate = account.Certificate.ClientCertificate
 	}
 	password := string(cl.Password)
 	if cl.PasswordFile != "" {
@@ -65,18 +74,6 @@ func loadTLS(cl config.Cluster) (*tls.Config, error) {
 		settings.RootCAs = x509.NewCertPool()
 		if !settings.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("cluster.ca_file: %s holds no certificate in PEM form", cl.CAFile)
-		}
-	}
-	if cl.CertFile != "" {
-		settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			pair, err := tls.LoadX509KeyPair(cl.CertFile, cl.KeyFile)
-			if err != nil {
-				return nil, fmt.Errorf("cluster.cert_file %s and cluster.key_file %s: %w", cl.CertFile, cl.KeyFile, err)
-			}
-			return &pair, nil
-		}
-		if _, err := settings.GetClientCertificate(nil); err != nil {
-			return nil, err
 		}
 	}
 	return settings, nil

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice/sluice/internal/buffers"
+	"github.com/sluice/sluice/internal/limit"
 )
 
 // One poll asks for no more than this, less a margin for the response's own
@@ -23,11 +24,18 @@ type fetchMemory struct {
 	limit int64
 	room  *semaphore.Weighted
 	used  atomic.Int64
+	// shown counts as refusals the fetches that found no room in time.
+	shown *limit.Limit
 }
 
-func newFetchMemory(limit int64) *fetchMemory {
-	return &fetchMemory{limit: limit, room: semaphore.NewWeighted(limit)}
+func newFetchMemory(bytes int64) *fetchMemory {
+	m := &fetchMemory{limit: bytes, room: semaphore.NewWeighted(bytes)}
+	m.shown = limit.New("cluster.fetch_memory", bytes, m.used.Load)
+	return m
 }
+
+// Limit returns the limit on the memory of fetched records.
+func (e *Engine) Limit() *limit.Limit { return e.memory.shown }
 
 // pollBytes shrinks as memory fills, so that slow readers do not take it all.
 func (m *fetchMemory) pollBytes() int32 {
@@ -41,7 +49,9 @@ func (m *fetchMemory) costOf(size int) int64 { return min(int64(buffers.Capacity
 
 // reserve waits for room, in turn, until ctx ends.
 func (m *fetchMemory) reserve(ctx context.Context, size int) (cost int64, ok bool) {
-	if cost = m.costOf(size); m.room.Acquire(ctx, cost) != nil {
+	cost = m.costOf(size)
+	if m.room.Acquire(ctx, cost) != nil {
+		m.shown.Refused("wanted", cost)
 		return 0, false
 	}
 	m.used.Add(cost)

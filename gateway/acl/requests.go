@@ -58,6 +58,7 @@ func (t *Table) Create(ctx context.Context, req *kmsg.CreateACLsRequest) *kmsg.C
 			switch refused[i] = cmp.Or(t.disabled(), b.check()); {
 			case refused[i] != nil || tx.Get(b.key()) != nil:
 			case count >= MaxACLs:
+				t.Limit.Refused()
 				refused[i] = refusal.New(kerr.PolicyViolation, "there are already %d ACLs, which is the limit", MaxACLs)
 			default:
 				tx.Put(b.key(), nil)

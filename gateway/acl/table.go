@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine/state"
+	"github.com/sluice/sluice/internal/limit"
 )
 
 // Options configure a Table.
@@ -28,6 +29,9 @@ type Options struct {
 
 // Table is the ACLs. Its methods may be called concurrently.
 type Table struct {
+	// Limit shows MaxACLs.
+	Limit *limit.Limit
+
 	options Options
 	state   *state.Store
 
@@ -47,6 +51,7 @@ type grants struct {
 // Open loads the ACLs, and follows them from then on.
 func Open(s *state.Store, o Options) (*Table, error) {
 	t := &Table{options: o, state: s, byUser: map[string]*grants{}}
+	t.Limit = limit.New("acls", MaxACLs, t.Len)
 	return t, s.Watch(keyPrefix, t.apply)
 }
 

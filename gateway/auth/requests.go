@@ -132,6 +132,7 @@ func (u *Users) Alter(ctx context.Context, req *kmsg.AlterUserSCRAMCredentialsRe
 			case e.credential == nil:
 				delete(now, e.mechanism)
 			case was == nil && count >= MaxUsers:
+				u.Limit.Refused()
 				e.refused = refusal.New(kerr.PolicyViolation, "there are already %d users, which is the limit", MaxUsers)
 				continue
 			case was == nil:

@@ -19,6 +19,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/engine/state"
+	"github.com/sluice/sluice/internal/limit"
 )
 
 // Admin is the superuser whose password comes from the environment.
@@ -39,6 +40,9 @@ type user map[mechanism]*credential
 
 // Users is every user who logs in with a password. Its methods may be called concurrently.
 type Users struct {
+	// Limit shows MaxUsers.
+	Limit *limit.Limit
+
 	state *state.Store
 	admin user
 	// secret lasts as long as the process.
@@ -65,6 +69,7 @@ func Open(s *state.Store, adminPassword string) (u *Users, err error) {
 		state: s, admin: user{}, secret: randomBytes(32), hashing: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)),
 		stored: map[string]user{}, shapes: map[shape]int{}, logins: map[string]map[*func()]struct{}{},
 	}
+	u.Limit = limit.New("users", MaxUsers, u.Len)
 	if adminPassword != "" {
 		for _, m := range mechanisms {
 			if u.admin[m], err = m.fromPassword(adminPassword, randomBytes(24), minIterations); err != nil {

@@ -1,7 +1,9 @@
 package console
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -36,31 +38,42 @@ type progress struct {
 
 // groups describes the named groups with their partitions, or all without.
 func groups(ctx context.Context, admin *kadm.Client, names ...string) (list []group, err error) {
-	var lags kadm.DescribedGroupLags
 	if len(names) == 0 {
-		lags, err = lag.Visible(ctx, admin)
-	} else {
-		lags, err = lag.Of(ctx, admin, names...)
+		err = lag.EachGroup(ctx, admin, func(g *lag.Group) { list = append(list, summaryOf(g)) })
+		return list, err
 	}
-	if err != nil {
-		return nil, err
-	}
-	for _, l := range lags.Sorted() {
-		g := group{Name: l.Group, State: l.State, Lag: l.Lag.Total(), Members: []member{}, Partitions: []progress{}}
-		for _, m := range l.Members {
-			g.Members = append(g.Members, member{m.MemberID, m.ClientID, strings.TrimPrefix(m.ClientHost, "/")})
-		}
-		if len(names) > 0 {
-			if err := l.Error(); err != nil {
-				return nil, err
-			} else if l.State == "Dead" {
-				return nil, kerr.GroupIDNotFound
-			}
-			g.Partitions = progressOf(l.Lag)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		g, err := describeGroup(ctx, admin, name)
+		if err != nil {
+			return nil, err
 		}
 		list = append(list, g)
 	}
 	return list, nil
+}
+
+func summaryOf(g *lag.Group) group {
+	summary := group{Name: g.Name, State: g.State, Lag: g.Total(), Members: []member{}, Partitions: []progress{}}
+	for _, m := range g.Members {
+		summary.Members = append(summary.Members, member{m.ID, m.ClientID, strings.TrimPrefix(m.Host, "/")})
+	}
+	return summary
+}
+
+func describeGroup(ctx context.Context, admin *kadm.Client, name string) (group, error) {
+	lags, err := lag.Of(ctx, admin, name)
+	l := lags[name]
+	if err := cmp.Or(err, l.Error()); err != nil {
+		return group{}, err
+	}
+	if l.State == "Dead" {
+		return group{}, kerr.GroupIDNotFound
+	}
+	g := group{Name: name, State: l.State, Lag: l.Lag.Total(), Members: []member{}, Partitions: progressOf(l.Lag)}
+	for _, m := range l.Members {
+		g.Members = append(g.Members, member{m.MemberID, m.ClientID, strings.TrimPrefix(m.ClientHost, "/")})
+	}
+	return g, nil
 }
 
 func progressOf(lags kadm.GroupLag) []progress {

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/sluice/sluice/internal/gap"
+	"github.com/sluice/sluice/internal/lag"
 )
 
 type topic struct {
@@ -26,39 +27,22 @@ type partition struct {
 // topics describes the named topics, or all.
 func topics(ctx context.Context, admin *kadm.Client, names ...string) ([]topic, error) {
 	details, err := admin.ListTopics(ctx, names...)
-	if err = cmp.Or(err, details.Error()); err != nil || len(details) == 0 {
-		return nil, err
-	}
-	// One partition's failure is shown beside it.
-	starts, _ := admin.ListStartOffsets(ctx, details.Names()...)
-	ends, err := admin.ListEndOffsets(ctx, details.Names()...)
-	if len(ends) == 0 {
-		return nil, err
-	}
-	var stretches []gap.Stretch
-	ends.Each(func(end kadm.ListedOffset) {
-		stretches = append(stretches, gap.Stretch{Start: starts[end.Topic][end.Partition].Offset, End: end})
-	})
-	gaps, err := gap.Find(ctx, admin, stretches)
-	if err != nil {
+	if err := cmp.Or(err, details.Error()); err != nil {
 		return nil, err
 	}
 	var list []topic
-	for _, d := range details.Sorted() {
-		t := topic{Name: d.Topic}
-		for _, p := range d.Partitions.Sorted() {
-			start, hasStart := starts.Lookup(d.Topic, p.Partition)
-			end, hasEnd := ends.Lookup(d.Topic, p.Partition)
-			described := partition{Index: p.Partition, Start: start.Offset, End: end.Offset}
-			described.Skipped = gaps.Within(gap.Stretch{Start: start.Offset, End: end})
-			if err := cmp.Or(start.Err, end.Err); err != nil {
-				described = partition{Index: p.Partition, Error: err.Error()}
-			} else if !hasStart || !hasEnd {
-				described = partition{Index: p.Partition, Error: "its offsets could not be listed"}
-			}
-			t.Partitions = append(t.Partitions, described)
+	err = lag.EachTopic(ctx, admin, details, func(name string, t lag.Topic) { list = append(list, topic{name, partitionsOf(t)}) })
+	return list, err
+}
+
+// partitionsOf shows one partition's failure beside it.
+func partitionsOf(t lag.Topic) []partition {
+	list := make([]partition, len(t.Partitions))
+	for i, p := range t.Partitions {
+		list[i] = partition{Index: int32(i), Start: p.Start, End: p.End, Skipped: gap.Overlap(p.Gaps, gap.Range{Start: p.Start, End: p.End})}
+		if p.Err != nil {
+			list[i].Error = p.Err.Error()
 		}
-		list = append(list, t)
 	}
-	return list, nil
+	return list
 }

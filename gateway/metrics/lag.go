@@ -1,68 +1,89 @@
 package metrics
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 const (
-	// maxLagSeries keeps those that are furthest behind.
-	maxLagSeries = 1000
-	lagLifetime  = 5 * time.Second
-	lagTimeout   = 5 * time.Second
+	// lagLifetime is how long a measurement is served before a scrape starts another.
+	lagLifetime = 5 * time.Second
+	// lagWait is how long a scrape waits for that one, before it serves the last.
+	lagWait    = 500 * time.Millisecond
+	lagTimeout = time.Minute
 )
 
 var lagDesc = prometheus.NewDesc("sluice_group_lag", "Offsets between a group's commits and the end of a topic, for the 1,000 pairs furthest behind.",
 	[]string{"group", "topic"}, nil)
 
-// Lag exports the groups' lag, which measure is asked for when it is scraped.
-func (m *Metrics) Lag(measure func(context.Context) kadm.DescribedGroupLags) {
-	m.registry.MustRegister(&lagCollector{measure: measure})
+// MeasureLag shows visit the lag of each group in each of its topics.
+type MeasureLag func(ctx context.Context, visit func(group, topic string, lag int64))
+
+// Lag exports the groups' lag, which is measured when it is scraped. Once stop has
+// returned, measure is not running and is not called again.
+func (m *Metrics) Lag(measure MeasureLag) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	c := &lagCollector{ctx: ctx, measure: measure}
+	m.registry.MustRegister(c)
+	return func() {
+		cancel()
+		if done := c.refresh(); done != nil {
+			<-done
+		}
+	}
 }
 
 type lagCollector struct {
-	measure func(context.Context) kadm.DescribedGroupLags
+	ctx     context.Context
+	measure MeasureLag
 
-	mu       sync.Mutex
-	measured time.Time
-	series   []prometheus.Metric
+	mu sync.Mutex
+	// measuring is nil, or is closed when the measurement under way ends.
+	measuring chan struct{}
+	measured  time.Time
+	series    []prometheus.Metric
 }
 
 func (c *lagCollector) Describe(ch chan<- *prometheus.Desc) { ch <- lagDesc }
 
 func (c *lagCollector) Collect(ch chan<- prometheus.Metric) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.measured) > lagLifetime {
-		ctx, cancel := context.WithTimeout(context.Background(), lagTimeout)
-		defer cancel()
-		c.series, c.measured = lagSeries(c.measure(ctx)), time.Now()
+	if done := c.refresh(); done != nil {
+		select {
+		case <-done:
+		case <-time.After(lagWait):
+		}
 	}
-	for _, series := range c.series {
-		ch <- series
+	c.mu.Lock()
+	series := c.series
+	c.mu.Unlock()
+	for _, one := range series {
+		ch <- one
 	}
 }
 
-func lagSeries(groups kadm.DescribedGroupLags) (series []prometheus.Metric) {
-	// A label must be UTF-8, and a group's name can be any 32 KiB.
-	label := func(name string) string { return strings.ToValidUTF8(name[:min(len(name), 255)], "\ufffd") }
-	lags := map[[2]string]int64{}
-	for _, g := range groups {
-		for _, t := range g.Lag.TotalByTopic() {
-			lags[[2]string{label(g.Group), label(t.Topic)}] += t.Lag
-		}
+// refresh starts a measurement if one is due, and returns measuring.
+func (c *lagCollector) refresh() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.measuring == nil && c.ctx.Err() == nil && time.Since(c.measured) > lagLifetime {
+		c.measuring = make(chan struct{})
+		go c.run()
 	}
-	pairs := slices.SortedFunc(maps.Keys(lags), func(a, b [2]string) int { return cmp.Or(cmp.Compare(lags[b], lags[a]), slices.Compare(a[:], b[:])) })
-	for _, pair := range pairs[:min(len(pairs), maxLagSeries)] {
-		series = append(series, prometheus.MustNewConstMetric(lagDesc, prometheus.GaugeValue, float64(lags[pair]), pair[:]...))
-	}
-	return series
+	return c.measuring
+}
+
+func (c *lagCollector) run() {
+	ctx, cancel := context.WithTimeout(c.ctx, lagTimeout)
+	defer cancel()
+	var furthest largest
+	c.measure(ctx, func(group, topic string, lag int64) { furthest.add(lag, group, topic) })
+	series := furthest.gauges(lagDesc, 2)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	close(c.measuring)
+	c.series, c.measured, c.measuring = series, time.Now(), nil
 }

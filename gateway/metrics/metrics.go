@@ -56,6 +56,7 @@ func New() *Metrics {
 	m.closes = with.NewCounterVec(prometheus.CounterOpts{Name: "sluice_connections_closed_total", Help: "Connections that the server closed."}, []string{"reason"})
 	m.syncs = with.NewHistogram(prometheus.HistogramOpts{Name: "sluice_sync_duration_seconds", Help: "Time that each commit took to sync.", Buckets: latencyBuckets})
 	m.register(with)
+	registerBuild(with)
 	return m
 }
 

@@ -37,6 +37,7 @@ func (t *Table) write(ctx context.Context, changes []change) error {
 		}
 		t.mu.Unlock()
 		if count > MaxEntities {
+			t.EntityLimit.Refused()
 			return refusal.New(kerr.PolicyViolation, "at most %d entities can have quotas", MaxEntities)
 		}
 		for e, r := range edited {

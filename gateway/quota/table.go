@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine/state"
+	"github.com/sluice/sluice/internal/limit"
 )
 
 const (
@@ -26,6 +27,9 @@ const (
 
 // Table is the settings and the buckets. Its methods may be called concurrently.
 type Table struct {
+	// EntityLimit and BucketLimit show MaxEntities and maxBuckets.
+	EntityLimit, BucketLimit *limit.Limit
+
 	state *state.Store
 	// version changes whenever an Account may be out of date.
 	version atomic.Uint64
@@ -46,7 +50,21 @@ type bucketKey struct {
 // Open loads the settings, and follows them from then on.
 func Open(s *state.Store) (*Table, error) {
 	t := &Table{state: s, settings: map[entity]rates{}, buckets: map[bucketKey]*bucket{}}
+	t.EntityLimit = limit.New("quota_entities", MaxEntities, t.entityCount)
+	t.BucketLimit = limit.New("quota_buckets", maxBuckets, t.bucketCount)
 	return t, s.Watch(keyPrefix, t.apply)
+}
+
+func (t *Table) entityCount() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.settings)
+}
+
+func (t *Table) bucketCount() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.buckets)
 }
 
 // Close stops the background work. The Table's users have finished by then.
@@ -152,6 +170,7 @@ func (t *Table) bucketLocked(k Kind, who entity, candidates []entity) *bucket {
 		}
 	}
 	if t.buckets[key] == nil && len(t.buckets) >= maxBuckets {
+		t.BucketLimit.Refused()
 		key.tenant = source
 	}
 	b, now := t.buckets[key], time.Now()

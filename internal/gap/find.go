@@ -20,9 +20,12 @@ type Range struct{ Start, End int64 }
 type Gaps map[Partition][]Range
 
 // Within counts the offsets of a stretch that lie in gaps.
-func (g Gaps) Within(s Stretch) (skipped int64) {
-	for _, gap := range g[s.Partition()] {
-		skipped += max(min(gap.End, s.End.Offset)-max(gap.Start, s.Start), 0)
+func (g Gaps) Within(s Stretch) int64 { return Overlap(g[s.Partition()], Range{s.Start, s.End.Offset}) }
+
+// Overlap counts the offsets of r that lie in one partition's gaps.
+func Overlap(gaps []Range, r Range) (skipped int64) {
+	for _, gap := range gaps {
+		skipped += max(min(gap.End, r.End)-max(gap.Start, r.Start), 0)
 	}
 	return skipped
 }

@@ -71,7 +71,7 @@ func (c *call) id() (int32, error) {
 func (c *call) body(into any) error {
 	data, err := io.ReadAll(text.NewReader(c.request.Body))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return registry.Errorf(registry.CodeTooLarge, "The request has more than %d bytes; a schema may have %d", maxBodyBytes, registry.MaxSchemaBytes)
+		return registry.Errorf(registry.CodeTooLarge, "The request has more than %d bytes; a schema may have %d", MaxBodyBytes, registry.MaxSchemaBytes)
 	}
 	if err == nil {
 		err = json.Unmarshal(data, into)

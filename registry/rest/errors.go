@@ -50,6 +50,9 @@ type errorHolder struct {
 	text   strings.Builder
 }
 
+// Unwrap is for http.ResponseController.
+func (h *errorHolder) Unwrap() http.ResponseWriter { return h.ResponseWriter }
+
 func (h *errorHolder) WriteHeader(status int) {
 	if status >= http.StatusBadRequest && h.Header().Get("Content-Type") != contentType {
 		h.status = status

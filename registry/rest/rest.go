@@ -14,8 +14,8 @@ import (
 
 const contentType = "application/vnd.schemaregistry.v1+json"
 
-// maxBodyBytes leaves room for the largest schema, escaped, and its references.
-const maxBodyBytes = 3 * registry.MaxSchemaBytes
+// MaxBodyBytes leaves room for the largest schema, escaped, and its references.
+const MaxBodyBytes = 3 * registry.MaxSchemaBytes
 
 // patience bounds a request, short of the HTTP server's own time limit.
 const patience = 25 * time.Second
@@ -89,7 +89,7 @@ func (s Server) handler(serve func(*call) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), patience)
 		defer cancel()
-		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
+		r.Body = http.MaxBytesReader(w, r.Body, MaxBodyBytes)
 		c := &call{server: s, registry: s.Open(r), ctx: ctx, request: r, query: r.URL.Query()}
 		var answer any
 		var err error

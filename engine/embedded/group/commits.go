@@ -17,10 +17,10 @@ type commits struct {
 	// storing is the membership commit in flight, if any, and stored what it covers.
 	storing *gate
 	stored  changes
-	// doubtful has the groups that the ledger shows as changed by a commit that
+	// unconfirmed has the groups that the ledger shows as changed by a commit that
 	// failed, as it does when a sync fails. No reply tells of one until it has
 	// been stored again.
-	doubtful changes
+	unconfirmed changes
 	// queued stands for the membership commit that will follow.
 	queued *gate
 	// lastWrite is the newest commit of offsets, while it is in flight.
@@ -53,7 +53,8 @@ func (g *gate) hold(a *answer) {
 func (c *commits) open(g *gate, err error) {
 	for _, a := range g.answers {
 		a.failed = a.failed || err != nil || a.scope.offsets && a.failedWrites != c.failedWrites
-		if a.gates--; a.gates > 0 {
+		a.gates--
+		if a.gates > 0 {
 			continue
 		}
 		if a.failed {
@@ -73,11 +74,11 @@ func (c *Coordinator) store(via ledger.CommitFunc) {
 		}
 		own = c.storeOffsets(via, writes)
 	}
-	if slices.ContainsFunc(replies, func(r reply) bool { return r.scope.meets(c.doubtful) }) {
-		for id := range c.doubtful {
+	if slices.ContainsFunc(replies, func(r reply) bool { return r.scope.meets(c.unconfirmed) }) {
+		for id := range c.unconfirmed {
 			c.machine.touchID(id)
 		}
-		c.doubtful = nil
+		c.unconfirmed = nil
 	}
 	if c.queued == nil && len(c.machine.changed) > 0 {
 		c.queued = new(gate)
@@ -120,7 +121,7 @@ func (c *Coordinator) storeOffsets(via ledger.CommitFunc, writes []*write) *gate
 			if err != nil && len(writes) > 0 {
 				c.failedWrites++
 			}
-			s.settle(writes, err == nil)
+			s.finishWrites(writes, err == nil)
 			c.open(g, err)
 		})
 	})
@@ -142,7 +143,7 @@ func (c *Coordinator) membershipStored(records []ledger.Record, err error) {
 		}
 		if holds(c.ledger.Scan(membershipPrefix), records) {
 			for id, members := range lost {
-				put(&c.doubtful, id, members)
+				put(&c.unconfirmed, id, members)
 			}
 		}
 		maps.Copy(lost, s.takeChanges())

@@ -170,9 +170,8 @@ func (s *machine) retarget(g *group) {
 	for _, m := range g.members {
 		added -= len(m.target)
 	}
-	if !s.hasRoom(added * partitionCost) {
-		s.log.Warn("group is not assigned its partitions, because groups and offsets have reached their memory limit",
-			"group", g.id, "limit_bytes", s.config.MaxStateBytes)
+	if s.checkRoom(g.id, added*partitionCost) != nil {
+		// The members keep what they have, and a later heartbeat tries again.
 		g.targetTime = s.now
 		s.touchGroup(g)
 		return

@@ -127,8 +127,12 @@ func (s *machine) consumerStay(from *call, req *kmsg.ConsumerGroupHeartbeatReque
 	var p *problem
 	if req.MemberEpoch == joinEpoch {
 		g, m, p = s.consumerJoin(from, req)
-	} else if g, m, p = s.consumerCaller(req); p == nil {
-		if p = checkEpoch(m, req.MemberEpoch, r); p == nil {
+	} else {
+		g, m, p = s.consumerCaller(req)
+		if p == nil {
+			p = checkEpoch(m, req.MemberEpoch, r)
+		}
+		if p == nil {
 			p = s.checkSubscription(from, m, req)
 		}
 	}
@@ -182,10 +186,7 @@ func (s *machine) checkSubscription(from *call, m *member, req *kmsg.ConsumerGro
 	if size > s.config.MaxMemberBytes {
 		return problemf(kerr.InvalidRequest, "the subscription takes %d bytes, and the limit is %d", size, s.config.MaxMemberBytes)
 	}
-	if !s.hasRoomForMember(m, heartbeatProfile(from, m, req)) {
-		return s.outOfRoom()
-	}
-	return nil
+	return s.checkRoomForMember(req.Group, m, heartbeatProfile(from, m, req))
 }
 
 // returning finds the member that a join continues, if any.
@@ -210,8 +211,8 @@ func (s *machine) consumerJoin(from *call, req *kmsg.ConsumerGroupHeartbeatReque
 		case holder != nil && !holder.isClassic() && holder.epoch != awayEpoch:
 			return nil, nil, problemf(kerr.UnreleasedInstanceID, "instance id %q belongs to member %q, which has not left", *req.InstanceID, holder.id)
 		}
-	} else if !s.hasRoomForGroup(req.Group) {
-		return nil, nil, problemf(kerr.GroupMaxSizeReached, "there is no room for another group; the limits are %d groups and %d bytes", s.config.MaxGroups, s.config.MaxStateBytes)
+	} else if p := s.checkRoomForGroup(req.Group); p != nil {
+		return nil, nil, p
 	}
 	if p := s.checkSubscription(from, known, req); p != nil {
 		return nil, nil, p

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine/embedded/ledger"
+	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/kafkawire"
 )
 
@@ -102,6 +103,8 @@ func Open(o Options) (*Coordinator, error) {
 		rand.Read(id[:])
 		return id
 	})
+	c.machine.groupLimit = limit.New("limits.max_groups", o.Config.MaxGroups, c.groupCount)
+	c.machine.memoryLimit = limit.New("limits.group_memory", o.Config.MaxStateBytes, c.stateBytes)
 	if err := c.machine.load(o.Ledger.Scan(keyPrefix)); err != nil {
 		return nil, fmt.Errorf("load groups: %w", err)
 	}
@@ -239,11 +242,4 @@ func (c *Coordinator) setAlarm() {
 			}
 		})
 	})
-}
-
-// StateBytes is what groups and offsets take of Config.MaxStateBytes.
-func (c *Coordinator) StateBytes() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return int(c.machine.used)
 }

@@ -18,6 +18,8 @@ type group struct {
 	offsets map[partition]*offset
 	// pending has the offsets of open transactions, by producer id.
 	pending map[partition]map[int64]*offset
+	// offsetBytes is what both kinds add to machine.used.
+	offsetBytes int64
 
 	// alarm is no later than any deadline in the group, or zero if none is set.
 	alarm      time.Time
@@ -86,7 +88,7 @@ func (m *member) isClassic() bool { return len(m.protocols) > 0 }
 func (s *machine) addGroup(id string) *group {
 	g := &group{id: id}
 	s.groups[id] = g
-	s.used += int64(groupCost + len(id))
+	s.used += int64(groupCost + copies*len(id))
 	return g
 }
 
@@ -94,7 +96,7 @@ func (s *machine) addGroup(id string) *group {
 func (s *machine) forgetGroup(g *group) {
 	s.resetMembership(g)
 	delete(s.groups, g.id)
-	s.used -= int64(groupCost + len(g.id))
+	s.used -= int64(groupCost + copies*len(g.id))
 }
 
 // deleteGroup removes a group with neither members nor offsets for good.

@@ -50,8 +50,8 @@ func (s *machine) join(j *joinRequest) *kmsg.JoinGroupResponse {
 		return s.joinConsumerGroup(g, j)
 	case (g == nil || g.isConsumer) && j.MemberID != "":
 		return refuse(kerr.UnknownMemberID)
-	case g == nil && !s.hasRoomForGroup(j.Group):
-		return joinError("", kerr.GroupMaxSizeReached)
+	case g == nil && s.checkRoomForGroup(j.Group) != nil:
+		return joinError("", kerr.PolicyViolation)
 	case g == nil:
 		g = s.addGroup(j.Group)
 	case g.isConsumer:
@@ -64,11 +64,10 @@ func (s *machine) join(j *joinRequest) *kmsg.JoinGroupResponse {
 		known = g.staticMember(j.InstanceID)
 	}
 	switch {
-	case !s.admits(g, known) || !s.hasRoomForMember(known, j.profile(known)):
-		if s.uninvite(g, j.MemberID) && g.state == preparing {
-			s.rebalance(g)
-		}
-		return joinError("", kerr.GroupMaxSizeReached)
+	case !s.admits(g, known):
+		return s.refuseJoin(g, j, kerr.GroupMaxSizeReached)
+	case s.checkRoomForMember(g.id, known, j.profile(known)) != nil:
+		return s.refuseJoin(g, j, kerr.PolicyViolation)
 	case g.state == empty && (j.ProtocolType == "" || len(j.Protocols) == 0),
 		g.state != empty && (j.ProtocolType != g.protocolType || !g.sharesProtocol(j.Protocols)):
 		return refuse(kerr.InconsistentGroupProtocol)
@@ -129,6 +128,15 @@ func (s *machine) admits(g *group, known *member) bool {
 		return known != nil && known.join != nil || g.joining < s.config.MaxGroupSize
 	}
 	return known != nil || len(g.members) < s.config.MaxGroupSize
+}
+
+// refuseJoin also keeps a rebalance from waiting for the member.
+func (s *machine) refuseJoin(g *group, j *joinRequest, err *kerr.Error) *kmsg.JoinGroupResponse {
+	wasAwaited := s.uninvite(g, j.MemberID)
+	if wasAwaited && g.state == preparing {
+		s.rebalance(g)
+	}
+	return joinError("", err)
 }
 
 // joinWithoutID serves a first join. holder is the member that has its instance id.
@@ -249,7 +257,8 @@ func joinError(memberID string, err *kerr.Error) *kmsg.JoinGroupResponse {
 // empty string before.
 func joinAt(version int16, resp *kmsg.JoinGroupResponse) *kmsg.JoinGroupResponse {
 	resp.Version = version
-	if resp.Protocol = orNull(orEmpty(resp.Protocol)); resp.Protocol == nil && version < 7 {
+	resp.Protocol = orNull(orEmpty(resp.Protocol))
+	if resp.Protocol == nil && version < 7 {
 		resp.Protocol = new("")
 	}
 	return resp

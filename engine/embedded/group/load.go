@@ -45,7 +45,7 @@ func (s *machine) reload(lost changes, records iter.Seq2[string, []byte]) error 
 	for id := range lost {
 		if g := s.groups[id]; g != nil {
 			s.resume(g)
-			s.snooze(g)
+			s.delayAlarm(g)
 			s.forgetIfUnused(g)
 		}
 	}
@@ -56,7 +56,7 @@ func decodeOffset(keyFields string, value []byte) (key offsetKey, o *offset, err
 	if err := decodeFields([]byte(keyFields), key.layout); err != nil {
 		return key, nil, err
 	}
-	o = new(offset)
+	o = &offset{metadata: new(string)}
 	return key, o, decode(value, o.layout)
 }
 
@@ -66,6 +66,7 @@ func (s *machine) loadOffset(keyFields string, value []byte) error {
 		return err
 	}
 	s.sequence = max(s.sequence, o.sequence)
+	o.metadata = s.share(*o.metadata)
 	s.place(key, o)
 	return nil
 }

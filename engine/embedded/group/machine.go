@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/internal/limit"
 )
 
 // machine is all groups and offsets, and the rules that change them. Its driver
@@ -22,6 +24,8 @@ type machine struct {
 	groups map[string]*group
 	// used is the estimated memory of groups, members and offsets, in bytes.
 	used int64
+	// groupLimit and memoryLimit are told of refusals.
+	groupLimit, memoryLimit *limit.Limit
 	// topicsVersion rises with every change of topics. It starts at 1, so that
 	// whatever has not looked at the topics yet is out of date.
 	topicsVersion uint64
@@ -30,12 +34,14 @@ type machine struct {
 
 	// sequence orders commits of offsets, across restarts too.
 	sequence int64
+	// lastMetadata is that of the offset which was made last.
+	lastMetadata *string
 	// transactions indexes the pending offsets by producer id.
 	transactions map[int64]map[offsetKey]struct{}
 	// topicUsers counts each topic's offsets, pending ones included, by group id.
 	topicUsers map[[16]byte]map[string]int
-	// unsettled has each offset's writes whose commits have not ended, oldest first.
-	unsettled map[offsetKey][]*write
+	// inFlight has each offset's writes whose commits have not ended, oldest first.
+	inFlight map[offsetKey][]*write
 
 	replies []reply
 	writes  []*write
@@ -91,7 +97,7 @@ func newMachine(o Options, now time.Time, newID func() [16]byte) *machine {
 		nextExpiry:    now.Add(o.Config.OffsetRetentionCheckInterval),
 		transactions:  map[int64]map[offsetKey]struct{}{},
 		topicUsers:    map[[16]byte]map[string]int{},
-		unsettled:     map[offsetKey][]*write{},
+		inFlight:      map[offsetKey][]*write{},
 		changed:       changes{},
 	}
 }
@@ -137,7 +143,7 @@ func (s *machine) reply(to *call, resp kmsg.Response, about scope) {
 }
 
 // takeOutput hands over the writes and replies decided since the last call.
-// The writes must come back through settle.
+// The writes must come back through finishWrites.
 func (s *machine) takeOutput() ([]*write, []reply) {
 	writes, replies := s.writes, s.replies
 	s.writes, s.replies = nil, nil

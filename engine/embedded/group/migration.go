@@ -55,8 +55,9 @@ func (s *machine) upgrade(g *group) *problem {
 			taken[p] = true
 			put(&c.assigned, p, g.epoch)
 		}
-		if growth += c.size() - m.cost; !s.hasRoom(growth) {
-			return s.outOfRoom()
+		growth += c.size() - m.cost
+		if p := s.checkRoom(g.id, growth); p != nil {
+			return p
 		}
 	}
 
@@ -126,8 +127,8 @@ func (s *machine) joinConsumerGroup(g *group, j *joinRequest) *kmsg.JoinGroupRes
 			p.rebalanceTimeout = known.rebalanceTimeout
 		}
 	}
-	if !s.hasRoomForMember(known, p) {
-		return joinError("", kerr.GroupMaxSizeReached)
+	if full := s.checkRoomForMember(g.id, known, p); full != nil {
+		return joinError("", full.err)
 	}
 
 	replacesLast := j.InstanceID != nil && known != nil && !known.isClassic() && g.classicMembers == len(g.members)-1

@@ -76,7 +76,7 @@ func (s *machine) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOff
 func (s *machine) newOffset(at int64, leaderEpoch int32, metadata *string, expiresAt int64) *offset {
 	s.sequence++
 	return &offset{
-		offset: at, leaderEpoch: leaderEpoch, metadata: orEmpty(metadata),
+		offset: at, leaderEpoch: leaderEpoch, metadata: s.share(orEmpty(metadata)),
 		committedAt: s.now.UnixMilli(), expiresAt: expiresAt, sequence: s.sequence,
 	}
 }
@@ -93,7 +93,7 @@ func (s *machine) commit(c committer, list *offsetList) {
 	}
 	growth := 0
 	for p, e := range list.all() {
-		if s.metadataTooLong(e.offset.metadata) {
+		if s.metadataTooLong(*e.offset.metadata) {
 			e.err = kerr.OffsetMetadataTooLarge
 			continue
 		}
@@ -106,7 +106,8 @@ func (s *machine) commit(c committer, list *offsetList) {
 	}
 	// A transaction needs room for a second copy, but one that only moves
 	// offsets forward must be able to go on at the limit.
-	if fits := s.hasRoom(growth) || c.transactional() && s.onlyAdvances(g, list); !fits {
+	exempt := c.transactional() && s.onlyAdvances(g, list)
+	if !exempt && s.checkRoom(g.id, growth) != nil {
 		list.refuse(kerr.InvalidCommitOffsetSize)
 		return
 	}
@@ -121,7 +122,11 @@ func (s *machine) commit(c committer, list *offsetList) {
 // offset that exists, and no larger than that one.
 func (s *machine) onlyAdvances(g *group, list *offsetList) bool {
 	for p, e := range list.all() {
-		if current := g.offsets[p]; e.err == nil && (current == nil || len(g.pending[p]) > 0 || len(e.offset.metadata) > len(current.metadata)) {
+		if e.err != nil {
+			continue
+		}
+		current := g.offsets[p]
+		if current == nil || len(g.pending[p]) > 0 || len(*e.offset.metadata) > len(*current.metadata) {
 			return false
 		}
 	}
@@ -153,7 +158,7 @@ func (s *machine) checkCommitter(c committer) (g *group, behind *member, err *ke
 		return nil, nil, kerr.IllegalGeneration
 	case tooLong(&c.group):
 		return nil, nil, kerr.InvalidGroupID
-	case !s.hasRoomForGroup(c.group):
+	case s.checkRoomForGroup(c.group) != nil:
 		return nil, nil, kerr.InvalidCommitOffsetSize
 	default:
 		g = s.addGroup(c.group)

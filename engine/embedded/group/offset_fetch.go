@@ -118,10 +118,10 @@ func (f *fetch) partition(g *group, p partition) kmsg.OffsetFetchResponseGroupTo
 		return noOffset(p.Index, kerr.UnstableOffsetCommit)
 	case o == nil:
 		return noOffset(p.Index, nil)
-	case !f.budget.spend(int64(len(o.metadata))):
+	case !f.budget.spend(int64(textCost(len(*o.metadata)))):
 		return noOffset(p.Index, kerr.InvalidRequest)
 	}
-	return kmsg.OffsetFetchResponseGroupTopicPartition{Partition: p.Index, Offset: o.offset, LeaderEpoch: o.leaderEpoch, Metadata: new(o.metadata)}
+	return kmsg.OffsetFetchResponseGroupTopicPartition{Partition: p.Index, Offset: o.offset, LeaderEpoch: o.leaderEpoch, Metadata: new(*o.metadata)}
 }
 
 func noOffset(index int32, err *kerr.Error) kmsg.OffsetFetchResponseGroupTopicPartition {

@@ -33,7 +33,8 @@ type listEntry struct {
 // addTopic starts a topic, which the request gives by id or by name.
 func (l *offsetList) addTopic(topics Topics, name string, id [16]byte, byID bool) {
 	var ok bool
-	if l.inKnown, l.inUnknown = nil, nil; byID {
+	l.inKnown, l.inUnknown = nil, nil
+	if byID {
 		if l.current, ok = topics.ByID(id); !ok {
 			l.current, l.missing = Topic{ID: id}, kerr.UnknownTopicID
 		}

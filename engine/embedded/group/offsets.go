@@ -10,7 +10,8 @@ import (
 type offset struct {
 	offset      int64
 	leaderEpoch int32
-	metadata    string
+	// metadata is never nil. It comes from machine.share.
+	metadata *string
 	// committedAt and expiresAt are Unix milliseconds. expiresAt is noExpiry
 	// unless an old client asked for a retention of its own.
 	committedAt, expiresAt int64
@@ -36,11 +37,20 @@ type write struct {
 	before, after *offset
 }
 
+// share returns the same copy for a run of equal texts. Most clients commit no
+// metadata, or their member id, with every offset.
+func (s *machine) share(metadata string) *string {
+	if s.lastMetadata == nil || *s.lastMetadata != metadata {
+		s.lastMetadata = new(metadata)
+	}
+	return s.lastMetadata
+}
+
 func (k offsetKey) size(o *offset) int {
 	if o == nil {
 		return 0
 	}
-	return offsetCost + len(k.group) + len(o.metadata)
+	return offsetCost + textCost(len(k.group)) + textCost(len(*o.metadata))
 }
 
 func (g *group) offset(p partition, producer int64) *offset {
@@ -61,7 +71,9 @@ func (s *machine) place(key offsetKey, o *offset) (before *offset) {
 		g = s.addGroup(key.group)
 	}
 	before = g.offset(key.partition, key.producer)
-	s.used += int64(key.size(o) - key.size(before))
+	growth := int64(key.size(o) - key.size(before))
+	s.used += growth
+	g.offsetBytes += growth
 	if before == nil && o != nil {
 		s.countUser(key, +1)
 	} else if before != nil && o == nil {
@@ -97,7 +109,8 @@ func putNested[A, B comparable, V any](m *map[A]map[B]V, a A, b B, value V) {
 }
 
 func deleteNested[A, B comparable, V any](m map[A]map[B]V, a A, b B) {
-	if delete(m[a], b); len(m[a]) == 0 {
+	delete(m[a], b)
+	if len(m[a]) == 0 {
 		delete(m, a)
 	}
 }
@@ -106,15 +119,15 @@ func deleteNested[A, B comparable, V any](m map[A]map[B]V, a A, b B) {
 func (s *machine) write(key offsetKey, o *offset) {
 	w := &write{key: key, before: s.place(key, o), after: o}
 	s.writes = append(s.writes, w)
-	s.unsettled[key] = append(s.unsettled[key], w)
+	s.inFlight[key] = append(s.inFlight[key], w)
 }
 
-// settle takes back writes whose commit has ended, and undoes them if it
+// finishWrites takes back writes whose commit has ended, and undoes them if it
 // failed. Where a later write of the same offset is in flight, memory is left
 // to that one, which inherits what to go back to.
-func (s *machine) settle(writes []*write, stored bool) {
+func (s *machine) finishWrites(writes []*write, stored bool) {
 	for _, w := range writes {
-		chain := s.unsettled[w.key]
+		chain := s.inFlight[w.key]
 		i := slices.Index(chain, w)
 		switch {
 		case stored:
@@ -126,11 +139,11 @@ func (s *machine) settle(writes []*write, stored bool) {
 		}
 		switch {
 		case len(chain) == 1:
-			delete(s.unsettled, w.key)
+			delete(s.inFlight, w.key)
 		case i == 0:
-			s.unsettled[w.key] = chain[1:]
+			s.inFlight[w.key] = chain[1:]
 		default:
-			s.unsettled[w.key] = slices.Delete(chain, i, i+1)
+			s.inFlight[w.key] = slices.Delete(chain, i, i+1)
 		}
 	}
 }
@@ -174,7 +187,7 @@ func (s *machine) dropTopic(id [16]byte) {
 	}
 }
 
-// endTransaction settles a producer's pending offsets. Of a pending offset and
+// endTransaction applies or drops a producer's pending offsets. Of a pending offset and
 // one in effect, the one that was sent later wins. The winner is written even
 // if it is in effect already, since its own commit may yet fail.
 func (s *machine) endTransaction(producer int64, commit bool) {

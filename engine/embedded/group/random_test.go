@@ -104,7 +104,8 @@ func TestPartitionsHaveOneUser(t *testing.T) {
 				// before it reports so.
 				told, using, joined := map[string][]string{}, map[string][]string{}, map[string]bool{}
 				beat := func(name string, faulty bool) {
-					if using[name] = told[name]; !joined[name] {
+					using[name] = told[name]
+					if !joined[name] {
 						using[name], told[name] = nil, nil
 					}
 					line := "consumer-join " + name

@@ -10,8 +10,8 @@ import (
 type progress int8
 
 const (
-	// settled holds all of the target of the member's epoch.
-	settled progress = iota
+	// reconciled holds all of the target of the member's epoch.
+	reconciled progress = iota
 	// unrevoked must give up partitions before it may take the next epoch.
 	unrevoked
 	// unreleased has the epoch, but others still hold part of its target.
@@ -41,7 +41,7 @@ func has(partitions map[partition]int32, p partition) bool {
 }
 
 func (g *group) isReconciled(m *member) bool {
-	return m.progress == settled && m.epoch == g.targetEpoch
+	return m.progress == reconciled && m.epoch == g.targetEpoch
 }
 
 func (g *group) claim(m *member) {
@@ -107,7 +107,7 @@ func (s *machine) nextHolding(g *group, m *member, r report) holding {
 	if len(surplus) > 0 && r.mayOwn(surplus) {
 		return holding{m.epoch, unrevoked, kept, surplus}
 	}
-	next := holding{g.targetEpoch, settled, kept, nil}
+	next := holding{g.targetEpoch, reconciled, kept, nil}
 	for _, p := range missing {
 		if owner := g.owners[p]; owner != nil && owner != m {
 			next.progress = unreleased

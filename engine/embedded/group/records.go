@@ -59,7 +59,8 @@ func decode(value []byte, layout func(*codec)) error {
 
 func decodeFields(fields []byte, layout func(*codec)) error {
 	c := &codec{reading: true, in: kbin.Reader{Src: fields}}
-	if layout(c); c.bad || !c.in.Ok() || len(c.in.Src) > 0 {
+	layout(c)
+	if c.bad || !c.in.Ok() || len(c.in.Src) > 0 {
 		return errMalformed
 	}
 	return nil
@@ -99,7 +100,8 @@ func (c *codec) string(v *string) {
 
 func (c *codec) nullable(v **string) {
 	present := *v != nil
-	if c.flag(&present); present {
+	c.flag(&present)
+	if present {
 		if c.reading {
 			*v = new(string)
 		}
@@ -112,7 +114,8 @@ func (c *codec) time(v *time.Time) {
 	if !v.IsZero() {
 		ms = v.UnixMilli()
 	}
-	if number(c, &ms); c.reading && ms != 0 {
+	number(c, &ms)
+	if c.reading && ms != 0 {
 		*v = time.UnixMilli(ms)
 	}
 }
@@ -128,7 +131,8 @@ func (c *codec) topicID(v *[16]byte) {
 // list is a count and that many elements, each of at least one byte.
 func list[T any](c *codec, v *[]T, element func(*T)) {
 	n := len(*v)
-	if number(c, &n); c.reading && n != 0 {
+	number(c, &n)
+	if c.reading && n != 0 {
 		if n < 0 || n > len(c.in.Src) {
 			c.bad = true
 			return
@@ -145,7 +149,8 @@ func (c *codec) partitions(v *[]partition) {
 	var topic [16]byte
 	list(c, v, func(p *partition) {
 		changes := p.Topic != topic
-		if c.flag(&changes); changes {
+		c.flag(&changes)
+		if changes {
 			c.topicID(&p.Topic)
 			topic = p.Topic
 		} else if c.reading {
@@ -161,7 +166,8 @@ func (c *codec) held(v *map[partition]int32) {
 	c.partitions(&partitions)
 	for _, p := range partitions {
 		epoch := (*v)[p]
-		if number(c, &epoch); c.reading {
+		number(c, &epoch)
+		if c.reading {
 			put(v, p, epoch)
 		}
 	}
@@ -222,7 +228,7 @@ func (k *offsetKey) layout(c *codec) {
 func (o *offset) layout(c *codec) {
 	number(c, &o.offset)
 	number(c, &o.leaderEpoch)
-	c.string(&o.metadata)
+	c.string(o.metadata)
 	number(c, &o.committedAt)
 	number(c, &o.expiresAt)
 	number(c, &o.sequence)
@@ -230,15 +236,15 @@ func (o *offset) layout(c *codec) {
 
 func offsetRecords(writes []*write) []ledger.Record {
 	records := make([]ledger.Record, len(writes))
-	key := &codec{out: []byte(offsetPrefix)}
+	key, value := &codec{out: []byte(offsetPrefix)}, newValue()
 	for i, w := range writes {
 		key.out = key.out[:len(offsetPrefix)]
 		w.key.layout(key)
 		records[i].Key = string(key.out)
 		if w.after != nil {
-			value := newValue()
+			value.out = value.out[:1]
 			w.after.layout(value)
-			records[i].Value = value.out
+			records[i].Value = bytes.Clone(value.out) // The ledger would keep spare capacity too.
 		}
 	}
 	return records

@@ -213,7 +213,8 @@ func (s *script) render(resp kmsg.Response) string {
 			result(topic, id, p.Partition, outcome(p.ErrorCode))
 			return
 		}
-		if result(topic, id, p.Partition, fmt.Sprint(p.Offset)); p.LeaderEpoch != -1 || *p.Metadata != "" {
+		result(topic, id, p.Partition, fmt.Sprint(p.Offset))
+		if p.LeaderEpoch != -1 || *p.Metadata != "" {
 			say("(leader-epoch=%d metadata=%q)", p.LeaderEpoch, *p.Metadata)
 		}
 	}
@@ -248,7 +249,8 @@ func (s *script) render(resp kmsg.Response) string {
 			say("(%s)", orEmpty(r.ErrorMessage))
 			break
 		}
-		if say("epoch=%d", r.MemberEpoch); r.MemberEpoch > 0 && r.HeartbeatIntervalMillis != 5000 {
+		say("epoch=%d", r.MemberEpoch)
+		if r.MemberEpoch > 0 && r.HeartbeatIntervalMillis != 5000 {
 			say("interval=%v", millis(r.HeartbeatIntervalMillis))
 		}
 		if r.Assignment != nil {

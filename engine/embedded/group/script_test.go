@@ -217,17 +217,20 @@ func (s *script) learn(c *client, resp kmsg.Response) {
 	id := ""
 	switch r := resp.(type) {
 	case *kmsg.JoinGroupResponse:
-		if id = r.MemberID; r.ErrorCode == 0 {
+		id = r.MemberID
+		if r.ErrorCode == 0 {
 			c.epoch = r.Generation
 		}
 	case *kmsg.ConsumerGroupHeartbeatResponse:
-		if id = orEmpty(r.MemberID); r.ErrorCode == 0 {
+		id = orEmpty(r.MemberID)
+		if r.ErrorCode == 0 {
 			c.epoch = r.MemberEpoch
 		}
 	}
 	if s.names[id] == "" {
 		c.ids = append(c.ids, id)
-		if s.names[id] = c.name; len(c.ids) > 1 {
+		s.names[id] = c.name
+		if len(c.ids) > 1 {
 			s.names[id] += strconv.Itoa(len(c.ids))
 		}
 	}

@@ -33,8 +33,10 @@ func (s *machine) sync(from *call, req *kmsg.SyncGroupRequest) *kerr.Error {
 		return kerr.RebalanceInProgress
 	}
 	assigns := g.state == completing && g.leader == m.id
-	if assigns && !s.assignmentFits(g, req.GroupAssignment) {
-		return kerr.MessageTooLarge
+	if assigns {
+		if err := s.checkAssignments(g, req.GroupAssignment); err != nil {
+			return err
+		}
 	}
 	s.answerSync(g, m, kerr.RebalanceInProgress)
 	m.sync, m.syncBy = from, time.Time{}
@@ -50,18 +52,21 @@ func (s *machine) sync(from *call, req *kmsg.SyncGroupRequest) *kerr.Error {
 // agrees reports whether an optional field is absent or as expected.
 func agrees(given *string, want string) bool { return given == nil || *given == want }
 
-func (s *machine) assignmentFits(g *group, assignments []kmsg.SyncGroupRequestGroupAssignment) bool {
+func (s *machine) checkAssignments(g *group, assignments []kmsg.SyncGroupRequestGroupAssignment) *kerr.Error {
 	growth := 0
 	for _, m := range g.members {
 		growth -= len(m.assignment)
 	}
 	for _, a := range assignments {
 		if len(a.MemberAssignment) > s.config.MaxMemberBytes {
-			return false
+			return kerr.MessageTooLarge
 		}
 		growth += len(a.MemberAssignment)
 	}
-	return s.hasRoom(growth)
+	if p := s.checkRoom(g.id, copies*growth); p != nil {
+		return p.err
+	}
+	return nil
 }
 
 // assign takes the leader's assignment. A member that it leaves out gets nothing.

@@ -58,9 +58,9 @@ func (s *machine) clearAlarm(g *group) {
 	}
 }
 
-// snooze keeps a group's deadlines from being acted on for a second. After a
+// delayAlarm keeps a group's deadlines from being acted on for a second. After a
 // failed commit, one that is due at once would otherwise fail again without end.
-func (s *machine) snooze(g *group) {
+func (s *machine) delayAlarm(g *group) {
 	if earliest := s.now.Add(time.Second); !g.alarm.IsZero() && g.alarm.Before(earliest) {
 		g.alarm = earliest
 		heap.Fix(&s.alarms, g.alarmIndex)

@@ -84,7 +84,8 @@ func (w *world) setTopic(name string, partitions int32) {
 func (w *world) deleteTopic(name string) {
 	w.TopicDeleted(w.catalog[name].ID, func(records []ledger.Record, done func(error)) {
 		w.disk.Commit(records, func(err error) {
-			if done(err); err == nil {
+			done(err)
+			if err == nil {
 				delete(w.catalog, name)
 				w.TopicsChanged()
 			}
@@ -119,8 +120,8 @@ func (w *world) check() {
 	if got := snapshot(loaded); !maps.EqualFunc(got, w.disk.table, bytes.Equal) {
 		w.t.Fatalf("a restart turns\n%q\ninto\n%q", w.disk.table, got)
 	}
-	if len(w.machine.unsettled) > 0 {
-		w.t.Fatalf("writes outlive their commits: %v", w.machine.unsettled)
+	if len(w.machine.inFlight) > 0 {
+		w.t.Fatalf("writes outlive their commits: %v", w.machine.inFlight)
 	}
 }
 
@@ -130,7 +131,7 @@ func checkMachine(t *testing.T, s *machine) {
 	used, pending := 0, 0
 	var users map[[16]byte]map[string]int
 	for _, g := range s.groups {
-		used += groupCost + len(g.id) + subscriptionSize(g.subscription)
+		used += groupCost + copies*len(g.id) + subscriptionSize(g.subscription)
 		var want group
 		joining, held := 0, 0
 		for id, m := range g.members {
@@ -215,7 +216,8 @@ func snapshot(s *machine) map[string][]byte {
 
 func apply(table map[string][]byte, records []ledger.Record) {
 	for _, r := range records {
-		if table[r.Key] = r.Value; r.Value == nil {
+		table[r.Key] = r.Value
+		if r.Value == nil {
 			delete(table, r.Key)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine/embedded/ledger"
+	"github.com/sluice/sluice/internal/limit"
 )
 
 // Marker ends a producer's transaction in a partition.
@@ -68,6 +69,7 @@ type Coordinator struct {
 	partitions Partitions
 	offsets    Offsets
 	logger     *slog.Logger
+	idLimit    *limit.Limit
 	stop       context.CancelFunc
 	sweeper    sync.WaitGroup
 
@@ -138,6 +140,7 @@ func Open(o Options) (*Coordinator, error) {
 		ledger: o.Ledger, partitions: o.Partitions, offsets: o.Offsets, logger: o.Logger,
 		stop: stop, machine: m, flights: map[string]*flight{},
 	}
+	c.idLimit = limit.New("limits.max_transactional_ids", o.Config.MaxTransactionalIDs, c.usedIDs)
 	c.sweeper.Go(func() { c.sweep(ctx, min(expiryInterval, o.Config.IDExpiration)) })
 	return c, nil
 }
@@ -280,4 +283,13 @@ func (c *Coordinator) reserveIDs() *landing {
 	})
 	c.reserving = l
 	return l
+}
+
+// Limit returns the limit on transactional ids.
+func (c *Coordinator) Limit() *limit.Limit { return c.idLimit }
+
+func (c *Coordinator) usedIDs() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.machine.weight
 }

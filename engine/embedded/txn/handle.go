@@ -80,8 +80,7 @@ func (c *Coordinator) initProducerID(ctx context.Context, req *kmsg.InitProducer
 	}
 	if out.err == kerr.PolicyViolation {
 		// The response has no room for a reason.
-		c.logger.Warn("refused a new transactional id: the limit on transactional ids is reached",
-			"transactional_id", fmt.Sprintf("%.256s", id), "limit", c.machine.config.MaxTransactionalIDs)
+		c.idLimit.Refused("transactional_id", fmt.Sprintf("%.256s", id))
 	}
 	resp := req.ResponseKind().(*kmsg.InitProducerIDResponse)
 	resp.ErrorCode, resp.ProducerID, resp.ProducerEpoch = code(out.err, req.Version >= 4), out.producer.ID, out.producer.Epoch

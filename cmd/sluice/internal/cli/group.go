@@ -38,13 +38,10 @@ func (a *app) listGroups(ctx context.Context, admin *kadm.Client, _ []string) er
 		Members int    `json:"members"`
 		Lag     int64  `json:"lag"`
 	}
-	lags, err := lag.Visible(ctx, admin)
+	var rows []row
+	err := lag.EachGroup(ctx, admin, func(g *lag.Group) { rows = append(rows, row{g.Name, g.State, len(g.Members), g.Total()}) })
 	if err != nil {
 		return err
-	}
-	var rows []row
-	for _, g := range lags.Sorted() {
-		rows = append(rows, row{g.Group, g.State, len(g.Members), g.Lag.Total()})
 	}
 	return printRows(a, rows)
 }

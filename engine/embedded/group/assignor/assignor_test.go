@@ -74,7 +74,8 @@ func checkComplete(members []Member, result [][]Partition) error {
 			return fmt.Errorf("%v is not sorted", partitions)
 		}
 		for _, p := range partitions {
-			if owners[p]++; !subscribes(members[i], p) {
+			owners[p]++
+			if !subscribes(members[i], p) {
 				return fmt.Errorf("member %d got %v unasked", i, p)
 			}
 		}

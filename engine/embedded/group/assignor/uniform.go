@@ -66,7 +66,8 @@ func (b *board) give(slot *int, to int) {
 	if *slot != nobody {
 		b.load[*slot]--
 	}
-	if *slot = to; to != nobody {
+	*slot = to
+	if to != nobody {
 		b.load[to]++
 	}
 }
@@ -162,7 +163,8 @@ func (b *board) level(a *audience) (moved bool) {
 		b.give(&owners[held[from][last]], to)
 		givers.fix(to)
 		takers.fix(to)
-		if held[from] = held[from][:last]; last == 0 {
+		held[from] = held[from][:last]
+		if last == 0 {
 			heap.Remove(givers, givers.position[from])
 		}
 		moved = true

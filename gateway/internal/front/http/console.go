@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"github.com/sluice/sluice/gateway/internal/inprocess"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/quota"
-	"github.com/sluice/sluice/internal/lag"
 	"github.com/sluice/sluice/nativewire"
 	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/registry/rest"
@@ -32,7 +30,8 @@ const (
 
 func (s *Server) routeConsole(mux *http.ServeMux) {
 	mux.Handle("GET /{$}", rest.Home(http.RedirectHandler("/console/", http.StatusFound)))
-	mux.Handle("GET /console/", s.withLogin(console.Handler(func(r *http.Request) console.Viewer { return viewer{s, rightsOf(r)} })))
+	pages := console.Handler(func(r *http.Request) console.Viewer { return viewer{s, rightsOf(r)} })
+	mux.Handle("GET /console/", s.withLogin(inTurn(s.consoleWorkers, pages)))
 }
 
 // viewer implements console.Viewer.
@@ -114,25 +113,4 @@ func (v viewer) Quotas() (list []console.Quota, err error) {
 		})
 	}
 	return list, nil
-}
-
-// measureLag gives the lag of every group that could be asked about.
-func (s *Server) measureLag(ctx context.Context) (lags kadm.DescribedGroupLags) {
-	s.whileServing(func() {
-		open := func() engine.Session {
-			return s.Engine.Open(engine.Peer{Own: true, Advertised: inprocess.Peer.Advertised})
-		}
-		err := inprocess.WithAdmin(ctx, s.Engine.Versions(), open, func(admin *kadm.Client) (err error) {
-			lags, err = lag.Of(ctx, admin)
-			return err
-		})
-		if err != nil {
-			s.Logger.Debug("could not measure the groups' lag", "error", err)
-		}
-	})
-	// A classic group's subscriptions are bytes that no guard has read.
-	for _, g := range lags {
-		maps.DeleteFunc(g.Lag, func(topic string, _ map[int32]kadm.GroupMemberLag) bool { return acl.Reserved(topic) })
-	}
-	return lags
 }

@@ -15,11 +15,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/gateway/internal/front"
+	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/registry/rest"
 )
-
-// MaxConnections bounds the connections of the HTTP port.
-const MaxConnections = 64
 
 // Server is the HTTP front end.
 type Server struct {
@@ -27,6 +25,9 @@ type Server struct {
 	listener  net.Listener
 	server    *http.Server // nil if there is no listener.
 	accepting sync.WaitGroup
+
+	connections                                 *connections
+	registryWorkers, consoleWorkers, bodyMemory *pool
 
 	// serving is set from Open to Drain.
 	serving atomic.Bool
@@ -37,8 +38,14 @@ type Server struct {
 // Start serves on the listener, which is nil if the port is off. It comes before
 // recovery, so that a long one does not look like death. Until Open, only the
 // health checks and the metrics are answered.
-func Start(backend *front.Backend, listener net.Listener) *Server {
-	s := &Server{Backend: backend, listener: listener}
+func Start(backend *front.Backend, listener net.Listener, maxConnections int) *Server {
+	s := &Server{
+		Backend: backend, listener: listener,
+		connections:     newConnections(maxConnections, backend.Config.Limits.MaxHTTPClients),
+		registryWorkers: newPool("http_registry_workers", registryWorkers),
+		consoleWorkers:  newPool("http_console_workers", consoleWorkers),
+		bodyMemory:      newPool("http_body_bytes", bodyBytes),
+	}
 	s.Metrics.Gauge("sluice_ready", "1 while the server takes writes.", func() float64 {
 		if s.ready() != nil {
 			return 0
@@ -48,31 +55,52 @@ func Start(backend *front.Backend, listener net.Listener) *Server {
 	if s.listener == nil {
 		return s
 	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := s.ready(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-	mux.Handle("GET /metrics", s.metricsHandler())
-	s.Metrics.Lag(s.measureLag)
-	s.routeConsole(mux)
-	s.routeSchemas(mux)
 	s.server = &http.Server{
-		Handler: rest.JSONErrors(SameOrigin(s.httpHosts(), mux)), ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelDebug),
-		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 20 * time.Second,
-		MaxHeaderBytes: 64 << 10,
+		Handler: rest.JSONErrors(SameOrigin(s.httpHosts(), s.routes())), ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: transferTime, WriteTimeout: transferTime, IdleTimeout: 20 * time.Second,
+		MaxHeaderBytes: 16 << 10, ConnContext: s.connections.accept, ConnState: s.connections.noteState,
 	}
-	LimitConnections(s.server, MaxConnections)
 	s.accepting.Go(func() {
 		if err := s.server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 			s.Logger.Error("the HTTP server stopped", "error", err)
 		}
 	})
 	return s
+}
+
+// routes keeps the health checks outside every limit and queue.
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", s.metricsHandler())
+	s.routeConsole(mux)
+	s.routeSchemas(mux)
+	limited := s.connections.limitClients(mux)
+
+	health := http.NewServeMux()
+	health.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answerHealth(w, nil) })
+	health.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { answerHealth(w, s.ready()) })
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
+			health.ServeHTTP(w, r)
+		} else {
+			limited.ServeHTTP(w, r)
+		}
+	})
+}
+
+func answerHealth(w http.ResponseWriter, problem error) {
+	// A connection that stayed open could be closed to make room, just as the next check was sent.
+	w.Header().Set("Connection", "close")
+	if problem != nil {
+		http.Error(w, problem.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+// Limits returns the limits that the port's clients share.
+func (s *Server) Limits() []*limit.Limit {
+	return []*limit.Limit{s.connections.clients, s.registryWorkers.limit, s.consoleWorkers.limit, s.bodyMemory.limit}
 }
 
 // Open lets requests use the backend, which must be complete.

@@ -1,0 +1,73 @@
+package gateway
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/engine/upstream"
+	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/gateway/internal/inprocess"
+	"github.com/sluice/sluice/gateway/metrics"
+	"github.com/sluice/sluice/internal/lag"
+	"github.com/sluice/sluice/store/disk"
+)
+
+func (s *Server) watchEmbedded(e *embedded.Engine, dir *disk.Dir) {
+	s.watchLimits(e.Limits()...)
+	s.watchLag(func(_ context.Context, visit func(group, topic string, lag int64)) { e.EachLag(visit) })
+	s.metrics.Gauge("sluice_disk_free_ratio", "The share of the data directory's filesystem that is free.", func() float64 {
+		total, free, _ := dir.Space()
+		return float64(free) / float64(total)
+	})
+	s.metrics.Storage(func(visit func(metrics.StoredTopic)) {
+		e.EachTopic(func(t embedded.TopicStats) {
+			if acl.Reserved(t.Name) {
+				t.Name = ""
+			}
+			visit(metrics.StoredTopic(t))
+		})
+	})
+}
+
+func (s *Server) watchUpstream(e *upstream.Engine) {
+	s.watchLimits(e.Limit())
+	s.watchLag(s.askForLag)
+	gauge := func(name, help string, value func(upstream.Stats) int64) {
+		s.metrics.Gauge(name, help, func() float64 { return float64(value(e.Stats())) })
+	}
+	gauge("sluice_upstream_brokers", "Brokers that the cluster lists.", func(st upstream.Stats) int64 { return st.Brokers })
+	gauge("sluice_upstream_connections", "Open connections to brokers.", func(st upstream.Stats) int64 { return st.Connections })
+	gauge("sluice_upstream_fetch_bytes", "Memory held by fetched records, of cluster.fetch_memory.", func(st upstream.Stats) int64 { return st.FetchBytes })
+}
+
+func (s *Server) watchLag(measure metrics.MeasureLag) {
+	stop := s.metrics.Lag(func(ctx context.Context, visit func(group, topic string, lag int64)) {
+		measure(ctx, func(group, topic string, lag int64) {
+			// A classic group's subscriptions are bytes that no guard has read.
+			if !acl.Reserved(topic) {
+				visit(group, topic, lag)
+			}
+		})
+	})
+	s.onClose(func() error { stop(); return nil })
+}
+
+// askForLag measures the lag of every group that the engine will tell of.
+func (s *Server) askForLag(ctx context.Context, visit func(group, topic string, lag int64)) {
+	open := func() engine.Session {
+		return s.engine.Open(engine.Peer{Own: true, Advertised: inprocess.Peer.Advertised})
+	}
+	err := inprocess.WithAdmin(ctx, s.engine.Versions(), open, func(admin *kadm.Client) error {
+		return lag.EachGroup(ctx, admin, func(g *lag.Group) {
+			for topic, behind := range g.ByTopic {
+				visit(g.Name, topic, behind)
+			}
+		})
+	})
+	if err != nil {
+		s.logger.Debug("could not measure the groups' lag", "error", err)
+	}
+}

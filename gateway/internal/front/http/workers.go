@@ -1,0 +1,106 @@
+package http
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sluice/sluice/internal/limit"
+	"github.com/sluice/sluice/registry/rest"
+)
+
+// A request can take megabytes while it is handled, and next to nothing while it
+// waits. So thousands of clients are served by handling a few at a time.
+const (
+	registryWorkers = 48
+	consoleWorkers  = 16
+
+	// A body of more than smallBodyBytes takes a share of bodyBytes before it is read.
+	smallBodyBytes = 8 << 10
+	bodyBytes      = 32 << 20
+
+	// maxQueueTime is how long a request waits for its turn.
+	maxQueueTime = 20 * time.Second
+	// transferTime is how long a client has to send a request, or to read an answer.
+	transferTime = 30 * time.Second
+)
+
+// pool is something that requests take a share of, in their turn.
+type pool struct {
+	room  *semaphore.Weighted
+	used  atomic.Int64
+	limit *limit.Limit
+}
+
+func newPool(name string, size int64) *pool {
+	p := &pool{room: semaphore.NewWeighted(size)}
+	p.limit = limit.New(name, size, p.used.Load)
+	return p
+}
+
+// take waits for a share. If none comes in time, it refuses the request and reports false.
+func (p *pool) take(w http.ResponseWriter, r *http.Request, share int64) bool {
+	ctx, cancel := context.WithTimeout(r.Context(), maxQueueTime)
+	defer cancel()
+	err := p.room.Acquire(ctx, share)
+
+	// The wait is not held against the client. These fail only if it has gone.
+	control, deadline := http.NewResponseController(w), time.Now().Add(transferTime)
+	_ = control.SetReadDeadline(deadline)
+	_ = control.SetWriteDeadline(deadline)
+
+	if err == nil {
+		p.used.Add(share)
+		return true
+	}
+	if r.Context().Err() == nil {
+		p.limit.Refused("client", r.RemoteAddr)
+	}
+	refuseAsBusy(w, "the request has waited too long for its turn ("+p.limit.Key+")")
+	return false
+}
+
+func (p *pool) release(share int64) {
+	p.used.Add(-share)
+	p.room.Release(share)
+}
+
+// inTurn handles each request with one of the workers.
+func inTurn(workers *pool, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if workers.take(w, r, 1) {
+			defer workers.release(1)
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// withWholeBody receives a request's body before it passes the request on, so that
+// a client that sends slowly keeps no worker waiting.
+func withWholeBody(memory *pool, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		size := r.ContentLength
+		if size < 0 || size > rest.MaxBodyBytes {
+			size = rest.MaxBodyBytes + 1 // That is enough for the registry to refuse it.
+		}
+		if size > smallBodyBytes {
+			if !memory.take(w, r, size) {
+				return
+			}
+			defer memory.release(size)
+		}
+		body, err := io.ReadAll(io.LimitReader(r.Body, size))
+		if err != nil {
+			http.Error(w, "the request's body did not arrive: "+err.Error(), http.StatusBadRequest)
+			return
+		}
+		received := *r
+		received.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, &received)
+	})
+}
