@@ -23,6 +23,8 @@ type confluent struct {
 	configs  map[string]string
 	// maxID is the default context's.
 	maxID int
+	// unlisted is how many versions the list of schemas leaves off its end.
+	unlisted int
 	// onListing, if set, runs before each page of schemas.
 	onListing func()
 }
@@ -91,7 +93,16 @@ func (c *confluent) routes() *http.ServeMux {
 				listed = append(listed, h.document())
 			}
 		}
-		answerPage(w, r, listed)
+		answerPage(w, r, listed[:len(listed)-c.unlisted])
+	})
+	mux.HandleFunc("GET /subjects/{subject}/versions", func(w http.ResponseWriter, r *http.Request) {
+		var numbers []int
+		for _, h := range c.versions {
+			if h.subject == r.PathValue("subject") && (!h.deleted || r.FormValue("deleted") == "true") {
+				numbers = append(numbers, h.version)
+			}
+		}
+		answerPage(w, r, numbers)
 	})
 	mux.HandleFunc("GET /schemas/ids/{id}", func(w http.ResponseWriter, r *http.Request) {
 		i := slices.IndexFunc(c.versions, func(h held) bool {

@@ -98,6 +98,9 @@ func TestAnImportThatIsNotWholeFails(t *testing.T) {
 	})
 	fails(s, args, password, harness.ExitFailure, "READONLY")
 
+	short := &confluent{versions: []held{{"a", 1, 1, anInt, false}, {"a", 2, 2, aLong, false}}, unlisted: 1}
+	fails(s, slices.Concat(short.start(t), asMover), password, harness.ExitFailure, `version 2 of "a"`)
+
 	changing, pages := &confluent{versions: []held{{"a", 1, 1, anInt, false}}}, 0
 	changing.onListing = func() {
 		pages++

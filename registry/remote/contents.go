@@ -83,10 +83,10 @@ func list[T any, K comparable](ctx context.Context, a api, path string, query ur
 	}
 }
 
-func itself(name string) string { return name }
+func itself[T any](item T) T { return item }
 
 func (a api) contexts(ctx context.Context) ([]string, error) {
-	names, err := list(ctx, a, "/contexts", nil, itself)
+	names, err := list(ctx, a, "/contexts", nil, itself[string])
 	if err != nil && !hasStatus(err, http.StatusNotFound) {
 		return nil, err
 	}
@@ -132,16 +132,27 @@ func (a api) versions(ctx context.Context, contexts []string) (versions, error) 
 }
 
 // checkComplete guards against a listing that stops short without saying so.
-func (a api) checkComplete(ctx context.Context, found versions) error {
-	subjects, err := list(ctx, a, "/subjects", url.Values{"deleted": {"true"}}, itself)
+func (a api) checkComplete(ctx context.Context, found versions, settings map[string]settings) error {
+	withDeleted := url.Values{"deleted": {"true"}}
+	subjects, err := list(ctx, a, "/subjects", withDeleted, itself[string])
 	if err != nil {
 		return err
 	}
-	for at := range found {
-		delete(subjects, at.subject)
-	}
-	if len(subjects) > 0 {
-		return fmt.Errorf("it has the subject %q, but lists no schema of it", slices.Min(slices.Collect(maps.Keys(subjects))))
+	for _, subject := range slices.Sorted(maps.Keys(subjects)) {
+		// An alias answers with the versions of another subject.
+		if alias, _ := settings[subject]["alias"].(string); alias != "" {
+			continue
+		}
+		numbers, err := list(ctx, a, versionsPath(subject), withDeleted, itself[int32])
+		if err != nil {
+			return err
+		}
+		for _, number := range slices.Sorted(maps.Keys(numbers)) {
+			at := place{registry.Qualify(registry.DefaultContext, subject), number}
+			if _, listed := found[at]; !listed {
+				return fmt.Errorf("it has %v, but leaves that out of its list of schemas", at)
+			}
+		}
 	}
 	return nil
 }

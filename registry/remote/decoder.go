@@ -90,7 +90,7 @@ func (d *Decoder) fetch(ctx context.Context, name schemaName, fetched map[string
 	}
 	source := &format.Source{Text: doc.Schema}
 	for _, ref := range doc.References {
-		path := fmt.Sprintf("/subjects/%s/versions/%d", url.PathEscape(ref.Subject), ref.Version)
+		path := fmt.Sprintf("%s/%d", versionsPath(ref.Subject), ref.Version)
 		referent, started := fetched[path]
 		if started && referent == nil || len(fetched) > registry.MaxReferences {
 			return nil, "", fmt.Errorf("%w: its schema refers to itself, or to more than %d others", ErrUndecodable, registry.MaxReferences)

@@ -75,9 +75,6 @@ func (m *move) readSource(ctx context.Context) (err error) {
 	if m.versions, err = m.source.versions(ctx, m.contexts); err != nil {
 		return err
 	}
-	if err := m.source.checkComplete(ctx, m.versions); err != nil {
-		return err
-	}
 	if m.highestIDs, err = m.source.highestIDs(ctx, m.versions); err != nil {
 		return err
 	}
@@ -89,8 +86,10 @@ func (m *move) readSource(ctx context.Context) (err error) {
 		}
 	}
 	m.report.Contexts, m.report.Subjects, m.report.Versions = len(m.contexts), len(subjects), len(m.versions)
-	m.settings, err = m.source.settings(ctx, m.contexts, m.versions)
-	return err
+	if m.settings, err = m.source.settings(ctx, m.contexts, m.versions); err != nil {
+		return err
+	}
+	return m.source.checkComplete(ctx, m.versions, m.settings)
 }
 
 // write has each context in IMPORT mode meanwhile. Entering it reserves all of the
@@ -160,7 +159,7 @@ func (m *move) writeVersion(ctx context.Context, at place) error {
 	d := m.versions[at]
 	d.Aliases = nil
 	var stored rest.Document
-	err := m.target.call(ctx, http.MethodPost, "/subjects/"+url.PathEscape(at.subject)+"/versions", nil, d, &stored)
+	err := m.target.call(ctx, http.MethodPost, versionsPath(at.subject), nil, d, &stored)
 	if err == nil {
 		m.stored[at] = stored
 	}

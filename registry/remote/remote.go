@@ -23,6 +23,8 @@ func (a api) get(ctx context.Context, path string, query url.Values, answer any)
 	return a.call(ctx, http.MethodGet, path, query, nil, answer)
 }
 
+func versionsPath(subject string) string { return "/subjects/" + url.PathEscape(subject) + "/versions" }
+
 // scoped returns the path of a subject's or a context's config or mode.
 func scoped(root, scope string) string {
 	if scope == "" {
