@@ -90,6 +90,7 @@ func TestAnImportThatIsNotWholeFails(t *testing.T) {
 	fails(s, slices.Concat(anonymous[:4], asMover), password, harness.ExitFailure, "certificate")
 	fails(s, []string{"schema", "import", "--from", "mover:horse@nowhere"}, "", harness.ExitUsage, "https://")
 	fails(s, []string{"schema", "import", "--from", strings.Replace(anonymous[3], "//", "//mover:horse@", 1)}, "", harness.ExitFailure, "certificate")
+	fails(s, []string{"schema", "import", "--from", anonymous[3] + "/contexts/.eu"}, "", harness.ExitUsage, "all contexts")
 	fails(s, args, password, harness.ExitFailure, "4 fault(s)", "id 1 belongs to a different schema", `"removed"`, "has the GUID", "XML")
 	converse(t, s, []step{
 		{"GET /subjects", "", `["fine","misnamed","own"]`},

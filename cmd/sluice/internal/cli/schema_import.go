@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -45,6 +46,8 @@ func (i *importing) checkFlags() error {
 	switch {
 	case err != nil || from.Host == "" || from.Scheme != "http" && from.Scheme != "https":
 		return usagef("--from needs the other registry's URL, starting with http:// or https://")
+	case strings.Contains(i.from, "/contexts/") || strings.Contains(i.url, "/contexts/"):
+		return usagef("an import copies all contexts, so give --from and --url without /contexts/NAME")
 	case from.Scheme == "http" && i.source.caFile+i.source.certFile != "":
 		return usagef("--from-tls-ca and --from-tls-cert need a URL that starts with https://")
 	case i.source.keyFile != "" && i.source.certFile == "":
