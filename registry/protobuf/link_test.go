@@ -169,6 +169,11 @@ func TestEachSerializersIndexBesideAMapFindsItsMessage(t *testing.T) {
 	formattest.Decodes(t, spelled, "\x04\x00\x02"+a, `{"a":7}`)
 }
 
+func TestACommentDoesNotSwallowAFileWithoutLineFeeds(t *testing.T) {
+	language.Tolerates(t, "syntax = \"proto3\";\r// An order.\rmessage M {}\r", "carriage returns")
+	language.Parse(t, "syntax = \"proto3\";\r\n// An order.\r\nmessage M {}\r\n")
+}
+
 func TestHasField(t *testing.T) {
 	s := language.Parse(t, file("message A {} message B { int32 top = 1; message C { int32 nested = 1; } }"))
 	if !s.HasField("top") || s.HasField("nested") {

@@ -2,6 +2,7 @@ package protobuf
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -76,6 +77,10 @@ func readTree(name, text string, strictness format.Strictness) (*ast.FileNode, e
 }
 
 func readText(name, text string, strictness format.Strictness) (parser.Result, error) {
+	hasBareReturns := strings.Contains(text, "\r") && !strings.Contains(text, "\n")
+	if strictness == format.Strict && hasBareReturns && strings.Contains(text, "//") {
+		return nil, errors.New("its lines end with carriage returns alone, which do not end a comment; save it with line feeds")
+	}
 	tree, err := readTree(name, text, strictness)
 	if err != nil {
 		return nil, err

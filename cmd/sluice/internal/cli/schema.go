@@ -134,6 +134,10 @@ func (s *schemas) read(path string) (sr.Schema, error) {
 		return sr.Schema{}, usagef("say what kind of schema %s holds, with --type avro, protobuf or json", path)
 	}
 	content, err := readText(path)
+	// The registry would take a request without a text for one with the latest version's.
+	if err == nil && strings.TrimSpace(content) == "" {
+		err = fmt.Errorf("%s is empty", path)
+	}
 	return sr.Schema{Schema: content, Type: kind}, err
 }
 
