@@ -295,7 +295,8 @@ func (c *Consumer) overwrite(ctx context.Context, p TopicPartition, next nativew
 	defer c.mu.Unlock()
 	// What was delivered before must not undo this, at Shutdown or on an interval.
 	cur.stored, cur.unsaved, cur.promised = next, false, 0
-	if cur.handled = min(cur.handled, max(next.Value, cur.start)); c.last == cur {
+	cur.handled = min(cur.handled, max(next.Value, cur.start))
+	if c.last == cur {
 		c.outstanding = 0
 	}
 	return nil

@@ -61,7 +61,8 @@ func (c *conn) send(frames []byte, waiters ...waiter) {
 	defer c.writing.Unlock()
 	c.mu.Lock()
 	idle, err := len(c.waiting) == 0, c.err
-	if c.waiting = append(c.waiting, waiters...); idle {
+	c.waiting = append(c.waiting, waiters...)
+	if idle {
 		c.watch()
 	}
 	c.mu.Unlock()
@@ -95,7 +96,8 @@ func (c *conn) close(cause error) {
 		c.err = fmt.Errorf("%w: connection to %s: %v", ErrUnavailable, c.address, cause) //nolint:errorlint // A socket's timeout must not pass for the caller's.
 	}
 	waiting, err := c.waiting, c.err
-	if c.waiting = nil; c.renewal != nil {
+	c.waiting = nil
+	if c.renewal != nil {
 		c.renewal.Stop()
 	}
 	c.mu.Unlock()

@@ -409,7 +409,8 @@ func (c *Consumer) end(ctx context.Context, shutdown bool) error {
 		}
 		c.talking.release()
 	}
-	if c.ended = !resumable(err); c.ended {
+	c.ended = !resumable(err)
+	if c.ended {
 		c.dropControl(ErrClosed)
 	} else {
 		c.control.drop()

@@ -111,7 +111,8 @@ func (c *Consumer) add(p TopicPartition, id nativewire.TopicID) {
 // drop ends the cursors that match.
 func (c *Consumer) drop(match func(*cursor) bool) {
 	c.cursors = slices.DeleteFunc(c.cursors, func(cur *cursor) bool {
-		if cur.dropped = match(cur); cur.dropped && cur.delivered > cur.handled {
+		cur.dropped = match(cur)
+		if cur.dropped && cur.delivered > cur.handled {
 			c.abandoned = true
 		}
 		return cur.dropped

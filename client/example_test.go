@@ -70,7 +70,8 @@ func ExampleConsumer_Records() {
 	defer consumer.Close()
 	for record, err := range consumer.Records(ctx) {
 		check(err)
-		if fmt.Println(record.Offset, string(record.Value)); record.Offset == 1 {
+		fmt.Println(record.Offset, string(record.Value))
+		if record.Offset == 1 {
 			break
 		}
 	}

@@ -146,7 +146,8 @@ func ask[R nativewire.Response](ctx context.Context, l *link, req nativewire.Req
 		if !errors.Is(err, ErrUnavailable) || sent && !repeatable(req) || time.Since(failingSince) > l.client.config.RetryFor {
 			return resp, err
 		}
-		if pause.wait(ctx, err); ctx.Err() != nil {
+		pause.wait(ctx, err)
+		if ctx.Err() != nil {
 			return resp, fmt.Errorf("%w, after: %w", context.Cause(ctx), err)
 		}
 	}

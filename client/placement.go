@@ -26,7 +26,8 @@ func (c *Consumer) open(ctx context.Context) error {
 		if n := len(c.config.Partitions); n > 0 && c.config.Partitions[n-1] >= topic.Partitions {
 			return fmt.Errorf("%w: topic %s has no partition %d", ErrNotFound, name, c.config.Partitions[n-1])
 		}
-		if c.opened[name], c.topicIDs[name] = topic, topic.ID; !c.inGroup() {
+		c.opened[name], c.topicIDs[name] = topic, topic.ID
+		if !c.inGroup() {
 			c.follow(name, topic)
 		}
 	}
@@ -212,7 +213,8 @@ func (c *Consumer) recheck(cur *cursor, found nativewire.PartitionOffsets) {
 		return
 	}
 	defer c.reread()
-	if cur.phase = reading; found.Earliest <= cur.fetched && cur.fetched <= found.Latest {
+	cur.phase = reading
+	if found.Earliest <= cur.fetched && cur.fetched <= found.Latest {
 		return
 	}
 	c.push(&chunk{reset: &ResetError{Topic: cur.Topic, Partition: cur.Partition, From: cur.fetched, To: found.Earliest}})

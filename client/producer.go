@@ -211,7 +211,8 @@ func (p *Producer) accept(ctx context.Context, m *Message, async bool, done func
 
 // admit returns m's queue once there is room. It releases mu while it waits.
 func (p *Producer) admit(ctx context.Context, m *Message, cost int) (*queue, error) {
-	for described := false; ; {
+	described := false
+	for {
 		t := p.topics[m.Topic]
 		known := t != nil && t.partitions > 0 && (m.Partition == nil || *m.Partition < t.partitions)
 		switch {

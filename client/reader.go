@@ -103,14 +103,16 @@ func (c *Consumer) catchUp(l *link) error {
 func (c *Consumer) planRead(interrupt context.CancelFunc) (cursors []*cursor, req *nativewire.Read) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.front(); c.readyBytes >= 2*c.config.MaxBytes {
+	c.front()
+	if c.readyBytes >= 2*c.config.MaxBytes {
 		return nil, nil
 	}
 	c.countBacklogs()
 	taken, shared := 0, false
 	req = c.readRequest(0)
 	for _, cur := range c.cursors {
-		if shared = shared || cur.asked; !cur.readable() || cur.asked || cur.behind && 2*taken >= c.backlogs {
+		shared = shared || cur.asked
+		if !cur.readable() || cur.asked || cur.behind && 2*taken >= c.backlogs {
 			continue
 		}
 		if cur.behind {
@@ -181,7 +183,8 @@ func (c *Consumer) takeRead(cursors []*cursor, partitions []nativewire.Partition
 			}
 			c.wakePlacer.raise()
 		default:
-			if cur.fetched = p.Next.Offset; len(p.Records) > 0 {
+			cur.fetched = p.Next.Offset
+			if len(p.Records) > 0 {
 				ch := &chunk{cursor: cur, records: p.Records}
 				for j := range p.Records {
 					ch.bytes += nativewire.RecordBytes(p.Records[j].Key, p.Records[j].Value, p.Records[j].Headers)

@@ -141,7 +141,8 @@ func (s *sender) pick() (ready []*batch, enrol []nativewire.TopicPartition) {
 			enrol = append(enrol, nativewire.TopicPartition(q.TopicPartition))
 		}
 		ready = append(ready, b)
-		if bytes += b.bytes; bytes >= writeBytes || s.inFlight+len(ready) >= s.allowed {
+		bytes += b.bytes
+		if bytes >= writeBytes || s.inFlight+len(ready) >= s.allowed {
 			s.busy = slices.Concat(s.busy[turn+1:], s.busy[:turn+1])
 			break
 		}
@@ -330,7 +331,8 @@ func (s *sender) retire(q *queue) {
 		}
 		s.finished = append(s.finished, b)
 	}
-	if q.batches = slices.Delete(q.batches, 0, n); len(q.batches) == 0 {
+	q.batches = slices.Delete(q.batches, 0, n)
+	if len(q.batches) == 0 {
 		s.busy = slices.DeleteFunc(s.busy, func(other *queue) bool { return other == q })
 	}
 	if n > 0 && s.room != nil {

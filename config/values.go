@@ -47,7 +47,8 @@ type TopicConfigs map[string]any
 func (t TopicConfigs) Flat() map[string]string {
 	flat := map[string]string{}
 	for key, value := range t {
-		switch key = strings.ToLower(key); value := value.(type) {
+		key = strings.ToLower(key)
+		switch value := value.(type) {
 		case map[string]any:
 			for inner, text := range TopicConfigs(value).Flat() {
 				flat[key+"."+inner] = text

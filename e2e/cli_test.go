@@ -167,7 +167,8 @@ func TestCLIGroups(t *testing.T) {
 		}
 	}
 	s.fails("", "group reset g --to first", harness.ExitFailure, "live members")
-	if _ = follower.Process.Signal(syscall.SIGINT); follower.Wait() != nil {
+	_ = follower.Process.Signal(syscall.SIGINT)
+	if follower.Wait() != nil {
 		t.Fatal(follower.ProcessState)
 	}
 	s.expect("group list", "GROUP STATE MEMBERS LAG g Empty 0 0")

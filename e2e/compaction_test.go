@@ -68,7 +68,8 @@ func TestCompactedTopicRefusesARecordWithoutAKey(t *testing.T) {
 	t.Parallel()
 	s := startCompacting(t)
 	answer := putKeys(t, s, 0, "a . b")
-	if wantCode(t, answer.ErrorCode, kerr.InvalidRecord); len(answer.ErrorRecords) != 1 || answer.ErrorRecords[0].RelativeOffset != 1 {
+	wantCode(t, answer.ErrorCode, kerr.InvalidRecord)
+	if len(answer.ErrorRecords) != 1 || answer.ErrorRecords[0].RelativeOffset != 1 {
 		t.Fatalf("blamed %+v", answer.ErrorRecords)
 	}
 	wantCommittedLog(t, s, 0, "")
@@ -161,7 +162,8 @@ func TestCompactedTableThroughKills(t *testing.T) {
 				if rng.IntN(4) > 0 {
 					r.Value = []byte(strings.Repeat(fmt.Sprint(rng.Int()), 10))
 				}
-				if records = append(records, r); commit {
+				records = append(records, r)
+				if commit {
 					want[string(r.Key)] = string(r.Value)
 				}
 			}
@@ -183,7 +185,8 @@ func TestCompactedTableThroughKills(t *testing.T) {
 		for _, r := range harness.Poll(t, consumer, len(want)) {
 			got[string(r.Key)] = string(r.Value)
 		}
-		if consumer.Close(); !maps.Equal(got, want) {
+		consumer.Close()
+		if !maps.Equal(got, want) {
 			t.Fatalf("round %d restored another table, of %d keys for %d", round, len(got), len(want))
 		}
 		putKeys(t, s, 0, "-"+end)

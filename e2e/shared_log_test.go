@@ -30,7 +30,8 @@ func storedCodec(t *testing.T, s *harness.Server, topic string) kafkawire.Codec 
 
 func readNatively(t *testing.T, s *harness.Server, topic string) (all []nativewire.MessageData) {
 	t.Helper()
-	for conn := harness.Dial(t, s.Addr); ; {
+	conn := harness.Dial(t, s.Addr)
+	for {
 		got := harness.Native[*nativewire.Messages](conn, &nativewire.Consume{Topic: topic, Offset: uint64(len(all)), MaxMessages: 1000})
 		if len(got.Messages) == 0 {
 			return all
@@ -141,7 +142,8 @@ func TestIdempotentProducerThroughTwentyKills(t *testing.T) {
 			want := int64(i / partitions)
 			record := &kgo.Record{Topic: "t", Partition: int32(i % partitions), Key: fmt.Append(nil, want), Value: make([]byte, 200)}
 			producer.Produce(t.Context(), record, func(r *kgo.Record, err error) {
-				if acked.Add(1); (err != nil || r.Offset != want) && t.Context().Err() == nil {
+				acked.Add(1)
+				if (err != nil || r.Offset != want) && t.Context().Err() == nil {
 					t.Errorf("record %d was acknowledged at %d, with error %v", want, r.Offset, err)
 				}
 			})

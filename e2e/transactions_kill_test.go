@@ -50,7 +50,8 @@ func TestTransactionsThroughKills(t *testing.T) {
 				client := s.Kafka(t, f.clientOptions(id)...)
 				for !stop.Load() {
 					a := transact(harness.Context(t), client, fmt.Sprint(id, "-", len(attempts[i])), rng.IntN(3) > 0)
-					if attempts[i] = append(attempts[i], a); a.committed || a.aborted {
+					attempts[i] = append(attempts[i], a)
+					if a.committed || a.aborted {
 						ended.Add(1)
 					} else {
 						client.Close()
@@ -61,7 +62,8 @@ func TestTransactionsThroughKills(t *testing.T) {
 		}
 		for kills := 0; ; kills++ {
 			enough := ended.Load() + 10
-			if harness.Eventually(t, "more transactions", func() bool { return ended.Load() >= enough }); kills == 10 {
+			harness.Eventually(t, "more transactions", func() bool { return ended.Load() >= enough })
+			if kills == 10 {
 				break
 			}
 			s.Crash(t)

@@ -65,7 +65,8 @@ func TestEveryTransactionStateSurvivesAKill(t *testing.T) {
 		x := newTransactor(t, s, f, "x")
 		crash := func(state string) {
 			t.Helper()
-			if s.Crash(t); x.state() != state {
+			s.Crash(t)
+			if x.state() != state {
 				t.Fatalf("the state is %s, want %s", x.state(), state)
 			}
 		}
@@ -94,7 +95,8 @@ func TestEveryTransactionStateSurvivesAKill(t *testing.T) {
 				log += " 2:a 3:ABORT"
 			}
 			wantCode(t, opposite.finish(!commit), kerr.InvalidTxnState)
-			if wantCode(t, repeat.finish(commit), nil); repeat.epoch != x.epoch {
+			wantCode(t, repeat.finish(commit), nil)
+			if repeat.epoch != x.epoch {
 				t.Fatalf("a repeated EndTxn gave epoch %d after %d", repeat.epoch, x.epoch)
 			}
 			wantCommittedLog(t, s, 0, log)
@@ -230,7 +232,8 @@ func TestTransactionalIDsAreLimitedAndExpire(t *testing.T) {
 	s.Options.Config += "[transactions]\nid_expiry = \"1s\"\n"
 	s.Crash(t)
 	harness.Eventually(t, "room for another id", func() bool { return y.initialize(time.Minute) == 0 })
-	if wantCode(t, x.finish(false), kerr.InvalidProducerIDMapping); y.producerID == x.producerID {
+	wantCode(t, x.finish(false), kerr.InvalidProducerIDMapping)
+	if y.producerID == x.producerID {
 		t.Fatalf("producer id %d was given out twice", y.producerID)
 	}
 }

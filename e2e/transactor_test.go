@@ -147,7 +147,8 @@ func (x *transactor) state() string {
 func fetchIsolated(t *testing.T, s *harness.Server, partition int32, offset int64, committed bool) kmsg.FetchResponseTopicPartition {
 	t.Helper()
 	req := rawFetch("t", offset, 0)
-	if req.Topics[0].Partitions[0].Partition = partition; committed {
+	req.Topics[0].Partitions[0].Partition = partition
+	if committed {
 		req.IsolationLevel = 1
 	}
 	answer := askOnce[*kmsg.FetchResponse](t, s, req).Topics[0].Partitions[0]
@@ -166,7 +167,8 @@ func showLog(t *testing.T, s *harness.Server, partition int32, offset int64, com
 			return strings.Join(words, " ")
 		}
 		for b, rest, _ := kafkawire.NextBatch(data); b != nil; b, rest, _ = kafkawire.NextBatch(rest) {
-			if offset = b.NextOffset(); b.RecordCount() == 0 {
+			offset = b.NextOffset()
+			if b.RecordCount() == 0 {
 				words = append(words, fmt.Sprint(b.BaseOffset()))
 			}
 			for r, err := range b.Records(1 << 20) {

@@ -46,7 +46,8 @@ func (d Durability) String() string {
 
 func (c *codec) durability(d *Durability) {
 	b := [1]byte{byte(*d)}
-	if c.raw(b[:]); c.decoding {
+	c.raw(b[:])
+	if c.decoding {
 		var err error
 		if *d, err = DurabilityFromByte(b[0]); err != nil {
 			c.fail(err)

@@ -69,7 +69,8 @@ func decode[M message](body []byte, table []func() M, items int) (none M, err er
 		return none, fmt.Errorf("%w: unknown tag %d", ErrMalformed, tag)
 	}
 	m := table[tag]()
-	if m.fields(c); c.err != nil {
+	m.fields(c)
+	if c.err != nil {
 		return none, fmt.Errorf("%w: %s: %w", ErrMalformed, name(m), c.err)
 	}
 	return m, nil

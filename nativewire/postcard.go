@@ -135,7 +135,8 @@ func (c *codec) bytes(v *[]byte) {
 
 func (c *codec) optBytes(v *[]byte) {
 	present := *v != nil
-	if c.bool(&present); present {
+	c.bool(&present)
+	if present {
 		c.bytes(v)
 	}
 }
@@ -166,7 +167,8 @@ func (c *codec) optU64(v *Option[uint64]) { option(c, v, (*codec).u64) }
 func (c *codec) strs(v *[]string)         { list(c, v, (*codec).str) }
 
 func option[T any](c *codec, v *Option[T], field func(*codec, *T)) {
-	if c.bool(&v.Valid); v.Valid {
+	c.bool(&v.Valid)
+	if v.Valid {
 		field(c, &v.Value)
 	}
 }
@@ -174,7 +176,8 @@ func option[T any](c *codec, v *Option[T], field func(*codec, *T)) {
 // count writes n, or reads a count. Every element takes at least a byte.
 func (c *codec) count(n int) int {
 	v := uint64(n)
-	if c.u64(&v); !c.decoding {
+	c.u64(&v)
+	if !c.decoding {
 		return n
 	}
 	switch {

@@ -90,7 +90,8 @@ func TestRacingVersionsAreComparedWithEachOther(t *testing.T) {
 			})
 		}
 		all.Wait()
-		if slices.Sort(codes); codes[0] != 0 || codes[1] != registry.CodeIncompatible {
+		slices.Sort(codes)
+		if codes[0] != 0 || codes[1] != registry.CodeIncompatible {
 			t.Fatalf("got the codes %v", codes)
 		}
 	}

@@ -93,7 +93,8 @@ func (p *publish) answered(r engine.Result) {
 	}
 	// Only the careful path knows which sequence a base producer is to use.
 	bounce := err != nil && r.Err == nil && (mayRepublish(err) || p.base != nil && is(err, kerr.OutOfOrderSequenceNumber))
-	if s.leave(p, err == nil, bounce); !bounce {
+	s.leave(p, err == nil, bounce)
+	if !bounce {
 		p.done(resp)
 	}
 }

@@ -51,7 +51,8 @@ func (e scriptedSession) Submit(req *engine.Request) {
 		resp = &kmsg.MetadataResponse{Topics: []kmsg.MetadataResponseTopic{{Topic: body.Topics[0].Topic, Partitions: make([]kmsg.MetadataResponseTopicPartition, 1)}}}
 	case *kmsg.ProduceRequest:
 		answer := kmsg.ProduceResponseTopicPartition{BaseOffset: int64(len(e.log))}
-		if answer.ErrorCode, later = e.verdict(); answer.ErrorCode == 0 {
+		answer.ErrorCode, later = e.verdict()
+		if answer.ErrorCode == 0 {
 			records, _ := kafkawire.DecodeStoredRecords(body.Topics[0].Partitions[0].Records[kafkawire.BatchHeaderBytes:])
 			n, _ := strconv.Atoi(string(records[0].Value))
 			e.log = append(e.log, n)
@@ -109,7 +110,8 @@ func TestRetriesNeverReorderPipelinedPublishes(t *testing.T) {
 		var acknowledged []int
 		for i, r := range responses {
 			if ok, isOK := r.(*nativewire.Published); isOK {
-				if acknowledged = append(acknowledged, i); e.log[ok.Offset] != i {
+				acknowledged = append(acknowledged, i)
+				if e.log[ok.Offset] != i {
 					t.Fatalf("seed %d: record %d was given offset %d, which holds %d", seed, i, ok.Offset, e.log[ok.Offset])
 				}
 			}
@@ -125,7 +127,8 @@ func TestAPublishToAKnownTopicStaysOnTheCallersGoroutine(t *testing.T) {
 	req := &nativewire.Publish{Topic: "t", Partition: nativewire.Some(uint32(0)), Value: []byte("1")}
 	ask(s, req)
 	answered := false
-	if s.Submit(req, func(nativewire.Response) { answered = true }); !answered {
+	s.Submit(req, func(nativewire.Response) { answered = true })
+	if !answered {
 		t.Error("the publish was handed to another goroutine")
 	}
 }

@@ -89,7 +89,8 @@ func (p *publish) setBatch(req *nativewire.PublishBatch) error {
 	if len(req.Records) == 0 {
 		return fail(nativewire.CodeInvalidRequest, "a batch needs at least one record")
 	}
-	if producer := &req.Producer.Value; req.Producer.Valid {
+	producer := &req.Producer.Value
+	if req.Producer.Valid {
 		if err := checkProducer(producer.ProducerID, producer.ProducerEpoch); err != nil {
 			return err
 		}

@@ -168,7 +168,8 @@ func (s *Session) createTopic(req *nativewire.CreateTopic) (nativewire.Response,
 	s.t.TopicsChanged()
 	if partitions <= 0 { // Kafka withholds the count from one who may not describe configs.
 		topic, err := s.topic(req.Name, false)
-		if partitions = clamp32(req.Partitions.Value); err == nil {
+		partitions = clamp32(req.Partitions.Value)
+		if err == nil {
 			partitions = int32(len(topic.Partitions))
 		}
 	}

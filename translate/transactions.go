@@ -38,7 +38,8 @@ func (s *Session) initProducer(req *nativewire.InitProducer) (nativewire.Respons
 		}
 	}
 	id, epoch := int64(-1), int16(-1)
-	if current := req.Current.Value; req.Current.Valid {
+	current := req.Current.Value
+	if req.Current.Valid {
 		if err := checkProducer(current.ProducerID, current.ProducerEpoch); err != nil {
 			return nil, err
 		}

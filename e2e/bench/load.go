@@ -46,10 +46,11 @@ func (r *run) createTopic(s server, partitions int) (*topic, error) {
 		if _, err := admin.CreateTopic(ctx, int32(partitions), 1, s.configs, t.name); err != nil {
 			return err
 		}
-		for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		for ctx.Err() == nil {
 			if ends, err := admin.ListEndOffsets(ctx, t.name); err == nil && ends.Error() == nil && len(ends[t.name]) == partitions {
 				return nil
 			}
+			time.Sleep(10 * time.Millisecond)
 		}
 		return ctx.Err()
 	})
@@ -64,10 +65,12 @@ func (r *run) finish(t *topic) error {
 	return t.admin(func(admin *kadm.Client) error {
 		_, err := admin.DeleteTopic(r.ctx, t.name)
 		const slack = 400 << 20 // For journals and logs.
-		for deadline := time.Now().Add(time.Minute); err == nil && freeBytes(r.dir) < t.freeBefore-slack; time.Sleep(50 * time.Millisecond) {
+		deadline := time.Now().Add(time.Minute)
+		for err == nil && freeBytes(r.dir) < t.freeBefore-slack {
 			if time.Now().After(deadline) {
 				return errors.New("deleting a topic did not free its room on the disk")
 			}
+			time.Sleep(50 * time.Millisecond)
 		}
 		return err
 	})
@@ -126,7 +129,8 @@ func (l *load) writeFrames(frames [][]byte) (acked int, err error) {
 	}
 	defer w.Close()
 	resp := kmsg.ProduceResponse{Version: 7}
-	for sent := 0; ; {
+	sent := 0
+	for {
 		more := sent < l.requests || l.requests == 0 && time.Now().Before(l.deadline)
 		if more && sent-acked < l.inFlight {
 			if _, err := w.Write(frames[sent%len(frames)]); err != nil {
@@ -184,7 +188,8 @@ func (t *topic) readPartitions(next map[int32]int64, check bool) (bytes int64, e
 		req.Version, req.MaxBytes, req.MaxWaitMillis, req.MinBytes = 11, 50<<20, 5000, 1
 		req.Topics = []kmsg.FetchRequestTopic{{Topic: t.name}}
 		for partition, offset := range next {
-			if p := kmsg.NewFetchRequestTopicPartition(); offset < t.acked[partition].Load() {
+			p := kmsg.NewFetchRequestTopicPartition()
+			if offset < t.acked[partition].Load() {
 				p.Partition, p.FetchOffset, p.PartitionMaxBytes = partition, offset, 1<<20
 				req.Topics[0].Partitions = append(req.Topics[0].Partitions, p)
 			}

@@ -110,7 +110,8 @@ func withLoopback(use func(exchange func(bytes int) error) error) error {
 	}
 	go func() { // It answers each read that ends in a 1.
 		defer far.Close()
-		for buf := make([]byte, 1<<20); ; {
+		buf := make([]byte, 1<<20)
+		for {
 			n, err := far.Read(buf)
 			if err == nil && buf[n-1] == 1 {
 				_, err = far.Write(buf[:1])

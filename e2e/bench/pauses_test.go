@@ -183,9 +183,11 @@ func (h housekeeping) checkpointBytes() (bytes int64) {
 
 // await looks seldom, so as to leave the machine to the server.
 func (h housekeeping) await(what string, done func() bool) {
-	for deadline := time.Now().Add(5 * time.Minute); !done(); time.Sleep(100 * time.Millisecond) {
+	deadline := time.Now().Add(5 * time.Minute)
+	for !done() {
 		if time.Now().After(deadline) {
 			h.b.Fatal("gave up waiting for ", what)
 		}
+		time.Sleep(100 * time.Millisecond)
 	}
 }

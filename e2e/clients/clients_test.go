@@ -103,7 +103,8 @@ func becomes[T any](t *testing.T, what string, want T, get func() T) {
 // sameLines compares lines in any order.
 func sameLines(t *testing.T, what string, got, want []string) {
 	t.Helper()
-	if got, want = slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
+	got, want = slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))
+	if !slices.Equal(got, want) {
 		t.Fatalf("%s:\n got %.40q\nwant %.40q", what, got, want)
 	}
 }

@@ -158,7 +158,8 @@ func (s *scenario) start(command, group string, env ...string) *process {
 		close(p.exited)
 	}()
 	s.Cleanup(func() {
-		if <-p.exited; s.Failed() {
+		<-p.exited
+		if s.Failed() {
 			log := p.read(p.stderr)
 			s.Logf("%s printed %d lines, and its log ends:\n%s", command, strings.Count(p.read(p.stdout), "\n"), log[max(len(log)-3000, 0):])
 		}

@@ -95,8 +95,9 @@ func (s site) startTraffic() {
 	var workers sync.WaitGroup
 	repeat := func(pause time.Duration, step func()) {
 		workers.Go(func() {
-			for ; ctx.Err() == nil; time.Sleep(pause) {
+			for ctx.Err() == nil {
 				step()
+				time.Sleep(pause)
 			}
 		})
 	}

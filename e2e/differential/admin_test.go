@@ -48,7 +48,8 @@ func TestDescribeTopicPartitions(t *testing.T) {
 			{Topic: z.name}, {Topic: a.name}, {Topic: c.Name("missing")}, {Topic: b.name}, {Topic: a.name}, {Topic: c.Name("bad name")},
 		}
 		for _, req.ResponsePartitionLimit = range []int32{0, 2, 3, 5, 6, 2000} {
-			for req.Cursor = nil; ; {
+			req.Cursor = nil
+			for {
 				next := Ask(c.Conn, version, req).NextCursor
 				if next == nil {
 					break

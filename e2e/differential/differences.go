@@ -54,7 +54,8 @@ func maskInternalTopics(_ *Server, _ kmsg.Request, resp kmsg.Response) {
 
 // without drops elements, and leaves nil in place of an empty list as kmsg does.
 func without[E any](list []E, drop func(E) bool) []E {
-	if list = slices.DeleteFunc(list, drop); len(list) == 0 {
+	list = slices.DeleteFunc(list, drop)
+	if len(list) == 0 {
 		return nil
 	}
 	return list

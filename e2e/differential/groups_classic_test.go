@@ -203,7 +203,8 @@ func TestClassicTimeouts(t *testing.T) {
 			m.protocols = []string{"range"}
 			m.topics = []topic{events}
 			joined := Ask(c.Conn, 3, hasty(m))
-			if m.id, m.epoch = joined.MemberID, joined.Generation; m != unsynced {
+			m.id, m.epoch = joined.MemberID, joined.Generation
+			if m != unsynced {
 				m.sync(m)
 			}
 		}

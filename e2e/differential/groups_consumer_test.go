@@ -278,7 +278,8 @@ func TestGroupsThatCannotMigrate(t *testing.T) {
 		} {
 			m := newGroupMember(c, fmt.Sprint("group", i), events)
 			req := m.joinRequest()
-			if req.ProtocolType = classic.protocolType; classic.metadata != nil {
+			req.ProtocolType = classic.protocolType
+			if classic.metadata != nil {
 				req.Protocols[0].Metadata = classic.metadata
 			}
 			joined := Ask(c.Conn, 3, req)

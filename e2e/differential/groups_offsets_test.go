@@ -147,7 +147,8 @@ func groupsOfEveryKind(c *Conversation) []string {
 		configureGroup(c, group)
 		member(group).consumerJoin("first")
 		second := newGroupMember(c, group, events)
-		if second.consumerJoin("second"); group == "assigning" {
+		second.consumerJoin("second")
+		if group == "assigning" {
 			second.consumerLeave(-1)
 		}
 	}

@@ -26,7 +26,8 @@ func logIn(c *Conn, m sasl.Mechanism, send func(*Conn, *kmsg.SASLAuthenticateReq
 	Peek(c, 1, &kmsg.SASLHandshakeRequest{Mechanism: m.Name()})
 	session, token, err := m.Authenticate(context.Background(), "")
 	for done := false; !done && err == nil; done, token, err = session.Challenge(resp.SASLAuthBytes) {
-		if resp = send(c, &kmsg.SASLAuthenticateRequest{SASLAuthBytes: token}); resp.ErrorCode != 0 {
+		resp = send(c, &kmsg.SASLAuthenticateRequest{SASLAuthBytes: token})
+		if resp.ErrorCode != 0 {
 			return resp
 		}
 	}

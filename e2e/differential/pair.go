@@ -87,7 +87,8 @@ func (p *Pair) Uncompared(apis map[kmsg.Key]kafkawire.Range) []string {
 // Talk runs a conversation against one server and compares nothing.
 func (s *Server) Talk(converse func(*Conversation)) error {
 	c := newConversation(s, newPrefix(), time.Now(), rand.NewPCG(0, 0))
-	if c.run(converse); c.failure != "" {
+	c.run(converse)
+	if c.failure != "" {
 		return errors.New(s.String() + ": " + c.failure)
 	}
 	return nil

@@ -181,7 +181,8 @@ func TestRuleLeaderEpochs(t *testing.T) {
 		epoch := Peek(c.Conn, 12, metadataRequest(t.name)).Topics[0].Partitions[0].LeaderEpoch
 		for current, code := range map[int32]any{-2: kerr.FencedLeaderEpoch, -1: 0, epoch: 0, epoch + 1: kerr.UnknownLeaderEpoch} {
 			expect(c, Peek(c.Conn, 4, epochRequest(t, 0, current, epoch)).Topics[0].Partitions[0].ErrorCode, code)
-			if req := fetchRequest(t, 0, 0); current >= -1 {
+			req := fetchRequest(t, 0, 0)
+			if current >= -1 {
 				req.Topics[0].Partitions[0].CurrentLeaderEpoch = current
 				expect(c, Peek(c.Conn, 11, req).Topics[0].Partitions[0].ErrorCode, code)
 			}

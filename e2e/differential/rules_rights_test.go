@@ -242,7 +242,8 @@ func quotaRequest(key string, rate float64, entity ...string) *kmsg.AlterClientQ
 
 // refusesAnything reports whether any error code in a response is a lack of rights.
 func refusesAnything(v reflect.Value) bool {
-	switch v = reflect.Indirect(v); v.Kind() {
+	v = reflect.Indirect(v)
+	switch v.Kind() {
 	case reflect.Struct:
 		for field, value := range v.Fields() {
 			if field.Name == "ErrorCode" && value.Int() != 0 && strings.HasSuffix(kerr.TypedErrorForCode(int16(value.Int())).Message, "AUTHORIZATION_FAILED") ||

@@ -58,7 +58,8 @@ func TestRuleEveryAdvertisedVersionIsAnswered(t *testing.T) {
 		for version := versions.Min; version <= versions.Max; version++ {
 			req := key.Request()
 			if produce, ok := req.(*kmsg.ProduceRequest); ok {
-				if produce.Acks = 1; version < 3 {
+				produce.Acks = 1
+				if version < 3 {
 					continue // Listed for librdkafka's sake, and refused.
 				}
 			}

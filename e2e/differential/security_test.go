@@ -71,7 +71,8 @@ func randomACLs(c *Conversation, user string, names []string) *kmsg.CreateACLsRe
 		if acl.ResourceName != "*" && c.Rand.IntN(2) == 0 {
 			acl.ResourcePatternType = kmsg.ACLResourcePatternTypePrefixed
 		}
-		if acl.Host = oneOf(c, "*", "*", "127.0.0.1", "192.0.2.1"); c.Rand.IntN(4) == 0 {
+		acl.Host = oneOf(c, "*", "*", "127.0.0.1", "192.0.2.1")
+		if c.Rand.IntN(4) == 0 {
 			acl.PermissionType = kmsg.ACLPermissionTypeDeny
 		}
 		req.Creations = append(req.Creations, acl)

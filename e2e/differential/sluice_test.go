@@ -29,7 +29,8 @@ func runWithSluice(m *testing.M) (err error) {
 	defer os.RemoveAll(dir)
 	defer harness.RemoveBinary()
 	var opts harness.Options
-	if flag.Parse(); *logins {
+	flag.Parse()
+	if *logins {
 		opts = withLogins
 	}
 	server, err := harness.Launch(dir, opts)

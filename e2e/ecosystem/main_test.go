@@ -89,7 +89,8 @@ func start(t *testing.T, cmd *exec.Cmd) *daemon {
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	own := cmd.SysProcAttr
-	if orphan.Prevent(cmd); own != nil && cmd.SysProcAttr != nil {
+	orphan.Prevent(cmd)
+	if own != nil && cmd.SysProcAttr != nil {
 		cmd.SysProcAttr.Credential = own.Credential
 	}
 	if err := cmd.Start(); err != nil {
@@ -100,7 +101,8 @@ func start(t *testing.T, cmd *exec.Cmd) *daemon {
 		close(d.exited)
 	}()
 	t.Cleanup(func() {
-		if d.stop(); t.Failed() {
+		d.stop()
+		if t.Failed() {
 			log := d.log()
 			t.Logf("the log of %s ends:\n%s", filepath.Base(cmd.Path), log[max(len(log)-12000, 0):])
 		}
@@ -118,7 +120,8 @@ func (d *daemon) log() string { return string(must(os.ReadFile(d.logPath))) }
 // await waits for something that the daemon brings about.
 func (d *daemon) await(what string, done func() bool) {
 	d.t.Helper()
-	for deadline := time.After(patience); !done(); {
+	deadline := time.After(patience)
+	for !done() {
 		select {
 		case <-time.After(100 * time.Millisecond):
 		case <-d.exited:

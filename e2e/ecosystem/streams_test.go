@@ -35,7 +35,8 @@ func TestKafkaStreamsCountsExactlyOnce(t *testing.T) {
 		return func() bool {
 			for _, r := range arrived(t, kafka) {
 				counted++
-				if counts[string(r.Key)]++; string(r.Value) != strconv.Itoa(counts[string(r.Key)]) {
+				counts[string(r.Key)]++
+				if string(r.Value) != strconv.Itoa(counts[string(r.Key)]) {
 					t.Fatalf("count number %d of %s is %s", counts[string(r.Key)], r.Key, r.Value)
 				}
 			}

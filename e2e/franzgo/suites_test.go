@@ -67,7 +67,8 @@ func runSuite(t *testing.T, pkg string, server *harness.Server, selection string
 		if err := decoder.Decode(&event); err != nil {
 			t.Fatal(err)
 		}
-		switch lines := output[event.Test]; event.Action {
+		lines := output[event.Test]
+		switch event.Action {
 		case "output", "build-output":
 			output[event.Test] = append(lines, event.Output)
 		case "fail", "skip":

@@ -26,10 +26,12 @@ func Context(t testing.TB) context.Context {
 // Eventually waits until done reports true.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(10 * time.Millisecond) {
+	deadline := time.Now().Add(Patience)
+	for !done() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
@@ -64,7 +66,8 @@ func (s *Server) CreateTopic(t testing.TB, name string, partitions int32, config
 // Poll consumes until it has at least n records.
 func Poll(t testing.TB, client *kgo.Client, n int) (records []*kgo.Record) {
 	t.Helper()
-	for ctx := Context(t); len(records) < n; {
+	ctx := Context(t)
+	for len(records) < n {
 		fetches := client.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
 			t.Fatalf("after %d of %d records: %v", len(records), n, err)

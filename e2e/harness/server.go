@@ -70,7 +70,8 @@ func Start(t testing.TB, opts Options) *Server {
 		if err := s.Stop(); err != nil {
 			t.Error(err)
 		}
-		if log := s.Log(); t.Failed() {
+		log := s.Log()
+		if t.Failed() {
 			t.Logf("the server's log ends:\n%s", log[max(len(log)-8000, 0):])
 		}
 	})
@@ -88,10 +89,12 @@ var servingLine = regexp.MustCompile(`msg=serving listen=(\S+) http=(\S+)`)
 // Resume starts a server that is not running, and waits until it serves.
 func (s *Server) Resume() (err error) {
 	// Between two runs, another socket may hold one of the ports for a moment.
-	for deadline := time.Now().Add(Patience); ; time.Sleep(50 * time.Millisecond) {
+	deadline := time.Now().Add(Patience)
+	for {
 		if err = s.run(); err == nil || s.Addr == "" || !strings.Contains(err.Error(), "already in use") || time.Now().After(deadline) {
 			return err
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 }
 
@@ -121,7 +124,8 @@ func (s *Server) run() error {
 		close(exited)
 	}()
 
-	for deadline := time.After(Patience); ; {
+	deadline := time.After(Patience)
+	for {
 		if found := servingLine.FindStringSubmatch(s.Log()[from:]); found != nil {
 			if s.Addr == "" {
 				s.Addr, s.HTTPAddr = found[1], strings.Trim(found[2], `"`)
@@ -189,7 +193,8 @@ func (s *Server) Stop() (err error) {
 			_ = cmd.Process.Signal(syscall.SIGQUIT) // For the stacks.
 			<-s.exited
 		}
-		if s.cmd = nil; !cmd.ProcessState.Success() {
+		s.cmd = nil
+		if !cmd.ProcessState.Success() {
 			err = fmt.Errorf("the server ended with %v", cmd.ProcessState)
 		}
 	}

@@ -32,8 +32,10 @@ func TestABacklogIsSharedWithASecondConnection(t *testing.T) {
 				var waits bool // Only the first reader ever does.
 				return func(req wire.Request, forward func() wire.Response) wire.Response {
 					if read, ok := req.(*wire.Read); ok {
-						if waits = waits || read.MaxWaitMs > 0; !waits {
-							if shared.Store(true); secondFails {
+						waits = waits || read.MaxWaitMs > 0
+						if !waits {
+							shared.Store(true)
+							if secondFails {
 								return nil
 							}
 						}

@@ -23,7 +23,8 @@ var (
 func nextToRead(t *testing.T, c *client.Client, group string) int {
 	t.Helper()
 	next, ok, err := c.GroupOffset(harness.Context(t), group, t0)
-	if check(t, err); !ok {
+	check(t, err)
+	if !ok {
 		return -1
 	}
 	return int(next)
@@ -214,7 +215,8 @@ func TestStandaloneOffsets(t *testing.T) {
 	// state lists the last consumed, last stored and server's offsets, with -1 for none.
 	state := func() (all []int) {
 		add := func(offset uint64, ok bool) {
-			if all = append(all, -1); ok {
+			all = append(all, -1)
+			if ok {
 				all[len(all)-1] = int(offset)
 			}
 		}

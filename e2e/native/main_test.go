@@ -67,7 +67,8 @@ func refuses(t *testing.T, c *harness.Conn, req wire.Request, prefix string) {
 
 // consumed returns the values that Consume finds in a partition.
 func consumed(c *harness.Conn, topic string, partition uint32) (values []string) {
-	for offset := uint64(0); ; {
+	offset := uint64(0)
+	for {
 		read := harness.Native[*wire.Messages](c, &wire.Consume{Topic: topic, Partition: partition, Offset: offset, MaxMessages: 10_000})
 		if len(read.Messages) == 0 {
 			return values
@@ -120,7 +121,8 @@ func fill(t *testing.T, c *client.Client, topic string, partition uint32, values
 
 func take(t *testing.T, consumer *client.Consumer, n int) (records []client.Record) {
 	t.Helper()
-	for ctx := harness.Context(t); len(records) < n; {
+	ctx := harness.Context(t)
+	for len(records) < n {
 		r, err := consumer.Next(ctx)
 		check(t, err)
 		records = append(records, r)

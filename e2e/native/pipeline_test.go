@@ -27,7 +27,8 @@ func runWorker(name, address string) {
 	pause := make(chan os.Signal, 1)
 	signal.Notify(pause, syscall.SIGUSR1)
 	fmt.Println("ready")
-	for ctx := context.Background(); ; time.Sleep(50 * time.Millisecond) {
+	ctx := context.Background()
+	for {
 		c, err := client.Dial(ctx, client.Config{Addresses: []string{address}})
 		if err == nil {
 			err = copyRecords(ctx, c, name, pause)
@@ -36,6 +37,7 @@ func runWorker(name, address string) {
 		if !errors.Is(err, client.ErrUnavailable) {
 			log.Fatalf("worker %s: %v", name, err)
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 }
 
@@ -98,7 +100,8 @@ func startWorker(t *testing.T, name, address string) *worker {
 
 func (w *worker) says(t *testing.T, word string) {
 	t.Helper()
-	for ctx := harness.Context(t); ; {
+	ctx := harness.Context(t)
+	for {
 		select {
 		case line, ok := <-w.lines:
 			if line == word {
@@ -115,7 +118,8 @@ func (w *worker) says(t *testing.T, word string) {
 func (w *worker) kill(t *testing.T) {
 	if w.ProcessState == nil {
 		_ = w.Process.Kill()
-		if err := w.Wait(); w.ProcessState.Exited() {
+		err := w.Wait()
+		if w.ProcessState.Exited() {
 			t.Errorf("a worker ended by itself: %v", err)
 		}
 	}

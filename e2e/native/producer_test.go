@@ -60,14 +60,16 @@ func TestProducerThroughLostAnswersAndThrottling(t *testing.T) {
 				return forward()
 			}
 			luck := random.IntN(40)
-			if muted = muted && !batch.Resend || luck == 0; muted {
+			muted = muted && !batch.Resend || luck == 0
+			if muted {
 				throttles.Add(1)
 				return &wire.Throttled{ThrottleTimeMs: 1}
 			}
 			if luck == 1 {
 				return wire.Errorf(wire.CodeUnavailable, "not stored")
 			}
-			switch resp := forward(); luck {
+			resp := forward()
+			switch luck {
 			case 2:
 				return nil
 			case 3:

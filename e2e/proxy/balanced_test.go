@@ -101,8 +101,9 @@ func TestTransactionsBehindHAProxyThroughKills(t *testing.T) {
 	var copied [2]atomic.Int64
 	for i, run := range []pipeline{kafkaPipeline, nativePipeline} {
 		running.Go(func() {
-			for ; working.Err() == nil; time.Sleep(200 * time.Millisecond) {
+			for working.Err() == nil {
 				t.Logf("pipeline %d ended: %v", i, run(working, balanced.Addr, in, outs[i]))
+				time.Sleep(200 * time.Millisecond)
 			}
 		})
 		watcher := balanced.kafka(t, kgo.ConsumeTopics(outs[i]), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
@@ -114,7 +115,8 @@ func TestTransactionsBehindHAProxyThroughKills(t *testing.T) {
 	}
 	await := func(count int) {
 		for min(copied[0].Load(), copied[1].Load()) < int64(count) {
-			if time.Sleep(10 * time.Millisecond); ctx.Err() != nil {
+			time.Sleep(10 * time.Millisecond)
+			if ctx.Err() != nil {
 				t.Fatalf("the pipelines copied %d and %d records of %d", copied[0].Load(), copied[1].Load(), count)
 			}
 		}

@@ -121,7 +121,8 @@ func acksAndVersions(t *testing.T, b backend) {
 		for _, acks := range []int16{0, 1, -1} {
 			value := fmt.Sprint(version, acks, strings.Repeat("x", int(version%2)*5000))
 			req := rawProduce(topic, acks, kafkawire.NoProducer, value, 0, 1, 2)
-			if req.Version = version; version == 13 {
+			req.Version = version
+			if version == 13 {
 				req.Topics[0].TopicID = id
 			}
 			pipeline, want = append(pipeline, req), append(want, value)
@@ -142,7 +143,8 @@ func acksAndVersions(t *testing.T, b backend) {
 	}
 	for version := int16(4); version <= 18; version++ {
 		var got []string
-		for offsets := []int64{0}; len(got) < len(want); {
+		offsets := []int64{0}
+		for len(got) < len(want) {
 			req := rawFetch(topic, time.Second, offsets...)
 			req.Version, req.Topics[0].TopicID = version, id
 			got = append(got, advance(t, conn.Kafka(req), offsets)...)
@@ -207,7 +209,8 @@ func fetchLimits(t *testing.T, b backend) {
 			req := rawFetch(topic, harness.Patience, offsets...)
 			req.MaxBytes = limit
 			got := advance(t, conn.Kafka(req), offsets)
-			if count += len(got); len(got) == 0 || len(got) > most || got[0] != strings.Repeat(got[0][:1], size) {
+			count += len(got)
+			if len(got) == 0 || len(got) > most || got[0] != strings.Repeat(got[0][:1], size) {
 				t.Fatalf("a fetch of %d bytes brought %d records, or a damaged one", limit, len(got))
 			}
 		}
@@ -249,7 +252,8 @@ func transactions(t *testing.T, b backend) {
 		}
 		check(t, session.ProduceSync(ctx, copies...).FirstErr())
 		committed, err := session.End(ctx, round != 1)
-		if check(t, err); committed {
+		check(t, err)
+		if committed {
 			copied += len(copies)
 		}
 	}

@@ -33,7 +33,8 @@ func underLeaderMoves(t *testing.T, program func(ctx context.Context, addr, topi
 		case <-time.After(1500 * time.Millisecond):
 			b.moveLeaders(t, topic)
 		case err := <-ended:
-			if log := stderr.String(); err != nil || stdout.String() != "ok\n" || moves < 2 {
+			log := stderr.String()
+			if err != nil || stdout.String() != "ok\n" || moves < 2 {
 				t.Fatalf("after %d moves the program ended with %v:\n%s%s", moves, err, &stdout, log[max(len(log)-6000, 0):])
 			}
 			t.Logf("the leaders moved %d times", moves)

@@ -91,7 +91,8 @@ func (p *port) Accept() (net.Conn, error) {
 func (p *port) setUnplugged(unplugged bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.unplugged = unplugged; unplugged {
+	p.unplugged = unplugged
+	if unplugged {
 		for _, conn := range p.conns {
 			conn.Close()
 		}

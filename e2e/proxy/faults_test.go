@@ -279,7 +279,8 @@ func TestAHungBrokerHoldsUpOnlyItsOwnPartitions(t *testing.T) {
 	s := f.gateway(t)
 	topic, reader, writer := f.spreadTopic(t), harness.Dial(t, s.Addr), harness.Dial(t, s.Addr)
 	f.ControlKey(int16(kmsg.Fetch), func(req kmsg.Request) (kmsg.Response, error, bool) {
-		if f.KeepControl(); f.CurrentNode() == 2 && req.(*kmsg.FetchRequest).Topics[0].Topic == topic {
+		f.KeepControl()
+		if f.CurrentNode() == 2 && req.(*kmsg.FetchRequest).Topics[0].Topic == topic {
 			f.SleepControl(func() { <-t.Context().Done() })
 		}
 		return nil, nil, false
@@ -331,7 +332,8 @@ func TestAPublishWaitsForATopicOnlyIfTheClusterCreatesIt(t *testing.T) {
 			return nil, nil, false
 		})
 		conn.Send(nativewire.AppendRequest(nil, &nativewire.Publish{Topic: topic, Partition: nativewire.Some[uint32](0)}))
-		if got := conn.ReadNative(); creates {
+		got := conn.ReadNative()
+		if creates {
 			equal(t, "the answer", got, nativewire.Response(&nativewire.Published{}))
 		} else {
 			equal(t, "the answer", got, nativewire.Response(&nativewire.Error{Message: "Topic not found: " + topic}))

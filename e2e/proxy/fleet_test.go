@@ -96,7 +96,8 @@ func testPolicy(t *testing.T, brokers []string) {
 		time.Sleep(5 * time.Second)
 		share := func(i int) float64 { return float64(written[i].Load()-from[i]) / time.Since(began).Seconds() / rate }
 		total := share(0) + share(1)
-		if t.Logf("the gateways let through %.2f and %.2f of the quota", share(0), share(1)); total > 1.5 {
+		t.Logf("the gateways let through %.2f and %.2f of the quota", share(0), share(1))
+		if total > 1.5 {
 			t.FailNow()
 		}
 		return math.Abs(total-1) <= 0.15

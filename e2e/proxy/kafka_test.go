@@ -125,8 +125,10 @@ func TestTheUpstreamAccountOnKafka(t *testing.T) {
 	c := s.Kafka(t, manual)
 	topic, conn, offsets := newTopic(t, c, 1), harness.Dial(t, s.Addr), []int64{1}
 	check(t, c.ProduceSync(harness.Context(t), numbered(topic, 1, 0, 1)...).FirstErr())
-	for began := time.Now(); time.Since(began) < 18*time.Second; time.Sleep(50 * time.Millisecond) {
+	began := time.Now()
+	for time.Since(began) < 18*time.Second {
 		check(t, producedError(conn.Kafka(rawProduce(topic, -1, kafkawire.NoProducer, "x", 0))))
 		equal(t, "the fetch", advance(t, conn.Kafka(rawFetch(topic, time.Minute, offsets...)), offsets), []string{"x"})
+		time.Sleep(50 * time.Millisecond)
 	}
 }

@@ -124,7 +124,8 @@ func advance(t testing.TB, resp kmsg.Response, offsets []int64) (values []string
 		check(t, kerr.ErrorForCode(p.ErrorCode))
 		for b, rest, _ := kafkawire.NextBatch(p.RecordBatches); b != nil; b, rest, _ = kafkawire.NextBatch(rest) {
 			for r, err := range b.Records(16 << 20) {
-				if check(t, err); r.Offset >= offsets[p.Partition] {
+				check(t, err)
+				if r.Offset >= offsets[p.Partition] {
 					values, offsets[p.Partition] = append(values, string(r.Value)), r.Offset+1
 				}
 			}

@@ -181,7 +181,8 @@ func TestMigrateResumesWithoutDuplicates(t *testing.T) {
 	}
 	victim.Store(nil)
 	last := migrate(t, source, f.ListenAddrs())
-	if wantOutcome(t, last, 0, "60 records"); strings.Contains(last.Stdout, "(60 sent") {
+	wantOutcome(t, last, 0, "60 records")
+	if strings.Contains(last.Stdout, "(60 sent") {
 		t.Fatalf("the last run started over: %s", last.Stdout)
 	}
 	got := harness.Poll(t, f.gateway(t).Kafka(t, kgo.ConsumeTopics(topic)), count)

@@ -39,7 +39,8 @@ func (f *flood) write(ctx context.Context, s *server) {
 	}
 	f.running.Go(func() {
 		defer kafka.Close()
-		for done := func(_ *kgo.Record, err error) { count(&f.kafka, err) }; ctx.Err() == nil; {
+		done := func(_ *kgo.Record, err error) { count(&f.kafka, err) }
+		for ctx.Err() == nil {
 			kafka.Produce(ctx, &kgo.Record{Topic: "t", Value: value}, done)
 		}
 	})
@@ -119,10 +120,11 @@ func BenchmarkNeighbour(b *testing.B) {
 			s.setQuota("producer_byte_rate", rate, "user=alice")
 			bob := s.Kafka(b, as("bob"), kgo.ProducerLinger(0))
 			measure := func(ctx context.Context) (took []time.Duration) {
-				for ; ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
+				for ctx.Err() == nil {
 					began := time.Now()
 					check(b, bob.ProduceSync(b.Context(), &kgo.Record{Topic: "quiet", Value: make([]byte, benchRecord)}).FirstErr())
 					took = append(took, time.Since(began))
+					time.Sleep(2 * time.Millisecond)
 				}
 				return took
 			}

@@ -156,7 +156,8 @@ func (s *server) setQuota(key string, rate float64, entity ...string) {
 	entry := kadm.AlterClientQuotaEntry{Ops: []kadm.AlterClientQuotaOp{{Key: key, Value: rate, Remove: rate == 0}}}
 	for _, part := range entity {
 		kind, name, named := strings.Cut(part, "=")
-		if entry.Entity = append(entry.Entity, kadm.ClientQuotaEntityComponent{Type: kind}); named {
+		entry.Entity = append(entry.Entity, kadm.ClientQuotaEntityComponent{Type: kind})
+		if named {
 			entry.Entity[len(entry.Entity)-1].Name = &name
 		}
 	}

@@ -99,13 +99,15 @@ func TestPasswordsFromAnotherHostNeedTLS(t *testing.T) {
 		var passed []bool
 		for i, m := range mechanisms("admin", password("admin"))[:2] {
 			err := s.Kafka(t, kgo.SASL(m), kgo.Dialer(afar.DialContext)).Ping(harness.Context(t))
-			if passed = append(passed, err == nil); err != nil && !errors.Is(err, kerr.UnsupportedSaslMechanism) {
+			passed = append(passed, err == nil)
+			if err != nil && !errors.Is(err, kerr.UnsupportedSaslMechanism) {
 				t.Fatal(err)
 			}
 			c, err := client.Dial(harness.Context(t), client.Config{
 				Addresses: []string{s.Addr}, DialContext: afar.DialContext, User: "admin", Password: password("admin"), PlainLogin: i == 0,
 			})
-			if passed = append(passed, err == nil); err == nil {
+			passed = append(passed, err == nil)
+			if err == nil {
 				c.Close()
 			} else {
 				contains(t, err, "auth.allow_cleartext_passwords")
@@ -118,7 +120,8 @@ func TestPasswordsFromAnotherHostNeedTLS(t *testing.T) {
 		resp, err := web.Do(req)
 		check(t, err)
 		resp.Body.Close()
-		if passed = append(passed, resp.StatusCode == http.StatusOK); !slices.Equal(passed, []bool{allowed, allowed, true, true, allowed}) {
+		passed = append(passed, resp.StatusCode == http.StatusOK)
+		if !slices.Equal(passed, []bool{allowed, allowed, true, true, allowed}) {
 			t.Fatalf("with cleartext allowed %v: PLAIN, Authenticate, both SCRAMs and Basic passed %v", allowed, passed)
 		}
 	}

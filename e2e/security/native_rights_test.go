@@ -198,7 +198,8 @@ func walk(s *server, name string, row nativeRow) {
 		}
 	}
 	refused := func(resp nw.Response) bool {
-		if text := fmt.Sprint(resp); !row.listing {
+		text := fmt.Sprint(resp)
+		if !row.listing {
 			return strings.Contains(text, "AUTHORIZATION_FAILED") || row.owned && codeOf(resp) == nw.CodeUnknownProducerID
 		}
 		return codeOf(resp) == "" && !strings.Contains(fmt.Sprint(resp), name)

@@ -100,7 +100,8 @@ func (h *history) anomalies(all, committed *reading, upTo int, readers map[strin
 		stored[p] = map[int64]int{}
 		seen, latest := map[int]bool{}, map[string]int{}
 		for _, s := range all.partitions[p] {
-			if stored[p][s.offset] = s.write; s.write < 0 {
+			stored[p][s.offset] = s.write
+			if s.write < 0 {
 				report("garbage: offset %d of partition %d holds what nobody sent there", s.offset, p)
 				continue
 			}

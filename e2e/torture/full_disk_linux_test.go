@@ -45,7 +45,8 @@ func TestFullFilesystem(t *testing.T) {
 			c, stored := harness.Dial(t, s.Addr), map[string]int{}
 			write := func(name string) bool {
 				codes := produce(c, produceRequest(name, -1, batchOf(valueBytes)))
-				if stored[name] += codes[0]; codes[0]+codes[kerr.KafkaStorageError.Code] != 1 {
+				stored[name] += codes[0]
+				if codes[0]+codes[kerr.KafkaStorageError.Code] != 1 {
 					t.Fatalf("a write got the codes %v", codes)
 				}
 				return codes[0] == 1

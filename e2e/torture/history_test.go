@@ -96,7 +96,8 @@ func TestHistory(t *testing.T) {
 		if i%4 != 3 {
 			w.awaitProgress(10)
 		}
-		switch wait(); i % 4 {
+		wait()
+		switch i % 4 {
 		case 0:
 			n.cut(wait)
 			cuts++

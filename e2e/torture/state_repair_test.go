@@ -151,7 +151,8 @@ func TestNoFileCostsMoreThanItsOwnRecords(t *testing.T) {
 	whole := g.Snapshot(t)
 	names, _ := filepath.Glob(filepath.Join(whole, "*"))
 	for _, name := range names {
-		if name = filepath.Base(name); name == "segments" {
+		name = filepath.Base(name)
+		if name == "segments" {
 			continue
 		}
 		g.Kill()

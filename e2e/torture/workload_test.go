@@ -110,13 +110,14 @@ func startWriters(t *testing.T, addr string, seed uint64) *workload {
 	for i, app := range writers {
 		rng := rand.New(rand.NewPCG(seed, uint64(i)))
 		w.writing.Go(func() {
-			for ; !w.stopping.Load(); time.Sleep(20 * time.Millisecond) {
+			for !w.stopping.Load() {
 				if p, err := app.connect(t.Context(), addr); err == nil {
 					for !w.stopping.Load() && w.round(app, p, rng) == nil {
 						time.Sleep(time.Duration(rng.IntN(40)) * time.Millisecond)
 					}
 					p.close()
 				}
+				time.Sleep(20 * time.Millisecond)
 			}
 		})
 	}

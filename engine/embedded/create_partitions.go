@@ -29,7 +29,8 @@ func (c *call) createPartitions(req *kmsg.CreatePartitionsRequest) (*kmsg.Create
 		if mentions[rt.Topic] > 1 {
 			err = errRepeatedTopic
 		}
-		if mentions[rt.Topic] = 0; err == nil {
+		mentions[rt.Topic] = 0
+		if err == nil {
 			err = c.checkPartitionRoom(int(rt.Count)-len(t.Logs), room)
 		}
 		if err == nil {

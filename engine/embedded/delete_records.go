@@ -36,7 +36,8 @@ func (c *call) deleteRecords(req *kmsg.DeleteRecordsRequest) (*kmsg.DeleteRecord
 	commitErr := c.store.Apply(context.Background(), &store.Change{Trims: trims})
 	for i, answer := range trimmed {
 		bounds, err := trims[i].Log.Bounds()
-		if answer.ErrorCode = codeOf(cmp.Or(commitErr, err)); answer.ErrorCode == 0 {
+		answer.ErrorCode = codeOf(cmp.Or(commitErr, err))
+		if answer.ErrorCode == 0 {
 			answer.LowWatermark = bounds.Start
 		}
 	}

@@ -24,7 +24,8 @@ func (c *call) deleteTopics(req *kmsg.DeleteTopicsRequest) (*kmsg.DeleteTopicsRe
 		wanted = append(wanted, deletion{name: name, hasName: true})
 	}
 	for _, t := range req.Topics {
-		if wanted = append(wanted, deletion{id: t.TopicID}); t.Topic != nil {
+		wanted = append(wanted, deletion{id: t.TopicID})
+		if t.Topic != nil {
 			wanted[len(wanted)-1] = deletion{*t.Topic, true, t.TopicID}
 		}
 	}
@@ -45,14 +46,16 @@ func (c *call) deleteTopics(req *kmsg.DeleteTopicsRequest) (*kmsg.DeleteTopicsRe
 	var commits sync.WaitGroup
 	for i, d := range wanted {
 		answer := &resp.Topics[i]
-		if answer.TopicID = d.id; d.hasName {
+		answer.TopicID = d.id
+		if d.hasName {
 			answer.Topic = &d.name
 		}
 		t, err := c.findDeleted(d, mentions)
 		if t != nil {
 			answer.Topic, answer.TopicID = &t.Name, t.ID
 		}
-		if answer.ErrorCode, answer.ErrorMessage = codeOf(err), messageOf(err); err == nil {
+		answer.ErrorCode, answer.ErrorMessage = codeOf(err), messageOf(err)
+		if err == nil {
 			commits.Add(1)
 			c.deleteTopic(t, func(err error) {
 				answer.ErrorCode, answer.ErrorMessage = codeOf(err), messageOf(err)

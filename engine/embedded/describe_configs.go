@@ -42,7 +42,8 @@ func (c *call) describeConfigs(req *kmsg.DescribeConfigsRequest) (*kmsg.Describe
 	for _, r := range req.Resources {
 		var entries []settings.Entry
 		wanted, err := resource{r.ResourceType, r.ResourceName}, unknownKind
-		if mentions[wanted]++; mentions[wanted] > maxRepeats {
+		mentions[wanted]++
+		if mentions[wanted] > maxRepeats {
 			err = refuse(kerr.InvalidRequest, "the request names this resource more than %d times", maxRepeats)
 		}
 		if listed >= maxListedConfigs {

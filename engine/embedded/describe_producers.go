@@ -30,7 +30,8 @@ func (c *call) describeProducers(req *kmsg.DescribeProducersRequest) (*kmsg.Desc
 			}
 			answer := kmsg.DescribeProducersResponseTopicPartition{Partition: partition, ErrorCode: codeOf(err), ErrorMessage: messageOf(err)}
 			if err == nil {
-				if listed += l.ProducerCount(); !c.reserve(listed*listedProducerBytes, true) {
+				listed += l.ProducerCount()
+				if !c.reserve(listed*listedProducerBytes, true) {
 					return nil, engine.ErrClosed
 				}
 				answer.ActiveProducers = activeProducers(l)

@@ -41,7 +41,8 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest) (*kmsg.ListOffsetsRespo
 		answers := kmsg.ListOffsetsResponseTopic{Topic: rt.Topic}
 		for _, rp := range rt.Partitions {
 			key, l := partitionKey{topic: rt.Topic, partition: rp.Partition}, logs[0]
-			if logs = logs[1:]; mentions[key] == 0 {
+			logs = logs[1:]
+			if mentions[key] == 0 {
 				continue
 			}
 			found, err := store.NotFound, error(kerr.InvalidRequest)
@@ -89,7 +90,8 @@ func (c *call) listOffset(req *kmsg.ListOffsetsRequest, rp *kmsg.ListOffsetsRequ
 	defer func() { <-c.codecSlots }()
 	var found store.Stamped
 	if rp.Timestamp == maxTimestamp {
-		if found, err = l.FindLatest(); found == store.NotFound {
+		found, err = l.FindLatest()
+		if found == store.NotFound {
 			found.Offset = bounds.Start // Among records without times, the first is the latest.
 		}
 	} else {

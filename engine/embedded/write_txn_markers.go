@@ -31,7 +31,8 @@ func (c *call) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest) (*kmsg.WriteTxn
 					_, err = l.Bounds()
 				}
 				target := markerTarget{m.ProducerID, rt.Topic, partition}
-				if *answers.code(target) = codeOf(err); err != nil || marked[l] {
+				*answers.code(target) = codeOf(err)
+				if err != nil || marked[l] {
 					continue
 				}
 				marked[l], appended = true, append(appended, target)

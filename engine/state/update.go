@@ -51,7 +51,8 @@ func (t *Txn) Put(key string, value []byte) { t.changes[key] = append([]byte{}, 
 
 // Delete removes a key, if it exists.
 func (t *Txn) Delete(key string) {
-	if delete(t.changes, key); t.store.Get(key) != nil {
+	delete(t.changes, key)
+	if t.store.Get(key) != nil {
 		t.changes[key] = nil
 	}
 }

@@ -92,7 +92,8 @@ func commonVersions(brokers []*kmsg.ApiVersionsResponse) kafkawire.Versions {
 			if key == kmsg.Produce {
 				r.Min = 0
 			}
-			if v.APIs[key] = (kafkawire.Range{Min: max(ours.Min, r.Min), Max: min(ours.Max, r.Max)}); !served || v.APIs[key].Min > v.APIs[key].Max {
+			v.APIs[key] = (kafkawire.Range{Min: max(ours.Min, r.Min), Max: min(ours.Max, r.Max)})
+			if !served || v.APIs[key].Min > v.APIs[key].Max {
 				delete(v.APIs, key)
 			}
 		}

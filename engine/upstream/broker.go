@@ -91,7 +91,8 @@ func (b *broker) take(ctx context.Context) (*conn, error) {
 	changed := (b.failure == nil) != (err == nil)
 	b.failure, b.failedAt = err, time.Now()
 	b.mu.Unlock()
-	if logger := b.engine.opts.Logger; changed && b.id >= 0 && err != nil {
+	logger := b.engine.opts.Logger
+	if changed && b.id >= 0 && err != nil {
 		logger.Warn("cannot reach an upstream broker", "broker", b.id, "error", err)
 	} else if changed && b.id >= 0 {
 		logger.Info("an upstream broker is reachable again", "broker", b.id, "address", b.address)

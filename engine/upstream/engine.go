@@ -64,7 +64,8 @@ func Open(ctx context.Context, opts Options) (*Engine, error) {
 			return e, nil
 		}
 		if !errors.Is(err, ErrRefused) && ctx.Err() == nil {
-			if w.report(err); sleep(ctx, watchInterval) {
+			w.report(err)
+			if sleep(ctx, watchInterval) {
 				continue
 			}
 		}

@@ -135,7 +135,8 @@ func (g *gather) hurry(within time.Duration) {
 }
 
 func (g *gather) refuse(s *slot, code int16) {
-	if s.answer.ErrorCode, s.done = code, true; code == noLeader.code {
+	s.answer.ErrorCode, s.done = code, true
+	if code == noLeader.code {
 		g.routes.doubt(s.topicKey)
 		g.hurry(failurePause)
 	} else {

@@ -126,7 +126,8 @@ func (g *gather) place(p *poll, resp *kmsg.FetchResponse, shared *sharedFrame) {
 	last := own && (!p.probe || !time.Now().Before(g.deadline))
 	// A probe's records do not count if they are fewer than the client would wait for.
 	enough := last || !p.probe || size >= int(g.terms.minBytes)
-	if g.heard = true; last || resp.ThrottleMillis > 0 {
+	g.heard = true
+	if last || resp.ThrottleMillis > 0 {
 		g.resp.ThrottleMillis = max(g.resp.ThrottleMillis, resp.ThrottleMillis)
 		g.hurry(0)
 	}

@@ -40,7 +40,8 @@ func (c *call) describeTopics(req *kmsg.MetadataRequest) (*kmsg.MetadataResponse
 		}
 		for i, p := range t.Partitions {
 			shown := kmsg.MetadataResponseTopicPartition{ErrorCode: p.ErrorCode, Partition: p.Partition, LeaderEpoch: p.LeaderEpoch, Replicas: thisNode}
-			if shown.Leader, shown.ISR = asOneBroker(p.Leader); p.ErrorCode == kerr.ReplicaNotAvailable.Code {
+			shown.Leader, shown.ISR = asOneBroker(p.Leader)
+			if p.ErrorCode == kerr.ReplicaNotAvailable.Code {
 				shown.ErrorCode = 0
 			}
 			t.Partitions[i] = shown
@@ -55,7 +56,8 @@ func (c *call) describeCluster(req *kmsg.DescribeClusterRequest) (*kmsg.Describe
 		return nil, err
 	}
 	resp.Brokers, resp.ControllerID, resp.UnknownTags = nil, -1, kmsg.Tags{}
-	if self := c.session.peer.Advertised; resp.ErrorCode == 0 {
+	self := c.session.peer.Advertised
+	if resp.ErrorCode == 0 {
 		resp.Brokers, resp.ControllerID = []kmsg.DescribeClusterResponseBroker{{NodeID: engine.NodeID, Host: self.Host, Port: self.Port}}, engine.NodeID
 	}
 	return resp, nil

@@ -96,7 +96,8 @@ func (p *pipe) send(part part) {
 }
 
 func (p *pipe) awaitLocked(part part) {
-	if p.waiting = append(p.waiting, awaited{part, p.conn.sent}); len(p.waiting) == 1 {
+	p.waiting = append(p.waiting, awaited{part, p.conn.sent})
+	if len(p.waiting) == 1 {
 		p.armLocked()
 	}
 }
@@ -105,7 +106,8 @@ func (p *pipe) awaitLocked(part part) {
 func (p *pipe) armLocked() {
 	var deadline time.Time
 	if len(p.waiting) > 0 {
-		if deadline = time.Now().Add(answerTimeout); p.waiting[0].produce != nil {
+		deadline = time.Now().Add(answerTimeout)
+		if p.waiting[0].produce != nil {
 			deadline = deadline.Add(millis(p.waiting[0].req.TimeoutMillis))
 		}
 	}
@@ -241,7 +243,8 @@ func (p *pipe) encode(part part) (head []byte, frame net.Buffers) {
 		length(len(t.Partitions), false)
 		for _, partition := range t.Partitions {
 			head = kbin.AppendInt32(head, partition.Partition)
-			if length(len(partition.Records), false); len(partition.Records) <= inlineBytes {
+			length(len(partition.Records), false)
+			if len(partition.Records) <= inlineBytes {
 				head = append(buffers.Grow(head, len(partition.Records)+64), partition.Records...)
 			} else {
 				splices, spliced = append(splices, splice{len(head), partition.Records}), spliced+len(partition.Records)

@@ -81,7 +81,8 @@ func (f *fetcher) begin() {
 	if f.wake == nil {
 		f.wake, f.idle = make(chan struct{}, 1), time.AfterFunc(pollLinger, f.abandon)
 	}
-	if f.idle.Stop(); f.marks == nil {
+	f.idle.Stop()
+	if f.marks == nil {
 		f.marks = map[partitionKey]marks{}
 	}
 }
@@ -100,7 +101,8 @@ func (f *fetcher) abandon() {
 	for _, p := range f.polls {
 		p.cancel()
 	}
-	if f.polls, f.marks = nil, nil; f.idle != nil {
+	f.polls, f.marks = nil, nil
+	if f.idle != nil {
 		f.idle.Stop()
 	}
 }

@@ -144,7 +144,8 @@ func (pr *producer) forward(p *produce) {
 	pipes := make([]*pipe, len(shares))
 	for i := range shares {
 		if s := &shares[i]; s.broker != nil {
-			if pipes[i] = pr.pipeTo(s.broker, p); pipes[i] == nil {
+			pipes[i] = pr.pipeTo(s.broker, p)
+			if pipes[i] == nil {
 				s.destination = noLeader
 			}
 		}
@@ -286,7 +287,8 @@ func (pr *producer) answer(p part, resp *kmsg.ProduceResponse) {
 			if failures == nil {
 				failures = map[partitionKey]int16{}
 			}
-			if failures[partitionKey{key, answer.Partition}] = answer.ErrorCode; misrouted(answer.ErrorCode) || answer.ErrorCode == kerr.RequestTimedOut.Code {
+			failures[partitionKey{key, answer.Partition}] = answer.ErrorCode
+			if misrouted(answer.ErrorCode) || answer.ErrorCode == kerr.RequestTimedOut.Code {
 				pr.session.engine.routes.doubt(key)
 			}
 		}

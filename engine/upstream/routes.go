@@ -128,7 +128,8 @@ func (r *routes) learn(resp *kmsg.MetadataResponse) {
 				route.leaders[i] = old.leaders[i]
 			}
 		}
-		if r.topics[name] = route; id != (topicKey{}) {
+		r.topics[name] = route
+		if id != (topicKey{}) {
 			r.topics[id] = route
 		}
 	}
@@ -173,7 +174,8 @@ func route[T, P any](ctx context.Context, e *Engine, topics []T, open opener[T, 
 		if r.refusals == nil {
 			r.refusals = map[topicKey]int16{}
 		}
-		switch r.refusals[key] = noLeader.code; {
+		r.refusals[key] = noLeader.code
+		switch {
 		case key.id != [16]byte{}:
 			wanted = append(wanted, kmsg.MetadataRequestTopic{TopicID: key.id})
 		case key.name != "":

@@ -94,7 +94,8 @@ func (c *call) consumerGroupHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) (
 		sent.SubscribedTopicRegex = nil
 	} else if req.Version >= 1 {
 		var refusal *R
-		if sub, refusal = c.subscribe(key, &sent); refusal != nil {
+		sub, refusal = c.subscribe(key, &sent)
+		if refusal != nil {
 			return refusal, nil
 		}
 	}
@@ -163,7 +164,8 @@ func (c *call) subscribe(key memberKey, req *kmsg.ConsumerGroupHeartbeatRequest)
 		}
 	}
 	slices.Sort(names)
-	if names = slices.Compact(names); sub.sent == nil || !slices.Equal(names, sub.sent) {
+	names = slices.Compact(names)
+	if sub.sent == nil || !slices.Equal(names, sub.sent) {
 		req.SubscribedTopicNames = names
 	}
 	sub.sent, sub.matchedAt = names, time.Now()

@@ -110,7 +110,8 @@ func (w *watcher) survey(ctx context.Context, clusterID *string) error {
 			return err
 		})
 	})
-	if answers = slices.DeleteFunc(answers, func(a *kmsg.ApiVersionsResponse) bool { return a == nil }); len(answers) == 0 {
+	answers = slices.DeleteFunc(answers, func(a *kmsg.ApiVersionsResponse) bool { return a == nil })
+	if len(answers) == 0 {
 		return errors.Join(append([]error{errors.New("none of the addresses that the cluster advertises answers")}, failures...)...)
 	}
 	versions := commonVersions(answers)

@@ -23,7 +23,8 @@ func Govern(ctx context.Context) {
 	tick := time.NewTicker(200 * time.Millisecond)
 	defer tick.Stop()
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	for limit := int64(0); ; {
+	limit := int64(0)
+	for {
 		metrics.Read(samples)
 		live := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
 		if next := max(floor, live+live/4+32<<20); next != limit {

@@ -55,12 +55,14 @@ func (c *comparison) forProperty(n *node, name string) (schemas []*node, all boo
 	if named := n.Properties[name]; named != nil {
 		schemas = append(schemas, named)
 	}
-	if all = c.spend(1 + len(n.PatternProperties)); !all {
+	all = c.spend(1 + len(n.PatternProperties))
+	if !all {
 		return schemas, false
 	}
 	for _, p := range patterns(n) {
 		matches, known := c.match(p, name)
-		if all = all && known; matches {
+		all = all && known
+		if matches {
 			schemas = append(schemas, n.PatternProperties[p])
 		}
 	}

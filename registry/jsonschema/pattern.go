@@ -55,7 +55,8 @@ func (c *comparison) match(p jsonschema.Regexp, s string) (matches, known bool) 
 	prog, tried := c.programs[p.String()]
 	if !tried && c.spend(20*len(p.String())) {
 		if tree, err := syntax.Parse(p.String(), syntax.Perl); err == nil {
-			if prog.size = programSize(tree); prog.size <= maxProgram && c.spend(prog.size) {
+			prog.size = programSize(tree)
+			if prog.size <= maxProgram && c.spend(prog.size) {
 				prog.Regexp, _ = regexp.Compile(p.String())
 			}
 		}

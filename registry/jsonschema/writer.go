@@ -98,7 +98,8 @@ func (c *comparison) divide(s shape, pending []*node, choices []choice, visit fu
 func (c *comparison) byKind(whole shape, visit func(shape) error) error {
 	var listed *literals
 	for _, part := range whole.parts {
-		if listed = c.literalsOf(part); listed != nil {
+		listed = c.literalsOf(part)
+		if listed != nil {
 			break
 		}
 	}

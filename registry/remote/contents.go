@@ -66,7 +66,8 @@ func list[T any, K comparable](ctx context.Context, a api, path string, query ur
 	all := map[K]T{}
 	paged := url.Values{"limit": {strconv.Itoa(pageSize)}}
 	maps.Copy(paged, query)
-	for offset := 0; ; {
+	offset := 0
+	for {
 		paged.Set("offset", strconv.Itoa(offset))
 		var page []T
 		if err := a.get(ctx, path, paged, &page); err != nil {
@@ -122,7 +123,8 @@ func (a api) versions(ctx context.Context, contexts []string) (versions, error) 
 			// An alias brings in the versions of the subject that it leads to, from any context.
 			d.Aliases = slices.Concat(found[at].Aliases, d.Aliases)
 			d.Deleted = found[at].Deleted
-			if _, isLive := live[at]; contextOf(at.subject) == context {
+			_, isLive := live[at]
+			if contextOf(at.subject) == context {
 				d.Deleted = new(!isLive)
 			}
 			found[at] = d

@@ -131,7 +131,8 @@ func trim(s string) string {
 
 // SplitList returns the items of a list value.
 func SplitList(value string) []string {
-	if value = trim(value); value == "" {
+	value = trim(value)
+	if value == "" {
 		return nil
 	}
 	items := strings.Split(value, ",")

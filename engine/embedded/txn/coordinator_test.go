@@ -35,7 +35,8 @@ func TestRandomFailures(t *testing.T) {
 					t.Fatalf("seed %d, step %d: %v", seed, step, err)
 				}
 				c.locked(func() {
-					if stored.nextID = c.machine.nextID; !reflect.DeepEqual(stored, c.machine) {
+					stored.nextID = c.machine.nextID
+					if !reflect.DeepEqual(stored, c.machine) {
 						t.Fatalf("seed %d, step %d: memory differs from the ledger", seed, step)
 					}
 				})
@@ -103,7 +104,8 @@ func TestProducerIDsNeverRepeat(t *testing.T) {
 					ids <- resp.(*kmsg.InitProducerIDResponse).ProducerID
 				}()
 			}
-			if synctest.Wait(); len(ids) > 0 {
+			synctest.Wait()
+			if len(ids) > 0 {
 				t.Fatal("an id was handed out before its block was durable")
 			}
 			w.drain()

@@ -114,7 +114,8 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 			s.note("%s", s.format(resp))
 		}()
 	}
-	if synctest.Wait(); !s.held {
+	synctest.Wait()
+	if !s.held {
 		s.drain()
 	}
 	out := strings.Join(s.events, "\n")
@@ -178,7 +179,8 @@ func (s *script) format(resp kmsg.Response) string {
 	case *kmsg.InitProducerIDResponse:
 		say("%s producer=%d/%d", codeName(r.ErrorCode), r.ProducerID, r.ProducerEpoch)
 	case *kmsg.EndTxnResponse:
-		if say("%s", codeName(r.ErrorCode)); r.Version >= 5 {
+		say("%s", codeName(r.ErrorCode))
+		if r.Version >= 5 {
 			say("producer=%d/%d", r.ProducerID, r.ProducerEpoch)
 		}
 	case *kmsg.AddOffsetsToTxnResponse:

@@ -66,7 +66,8 @@ func (w *world) step(err error) bool {
 	w.mu.Unlock()
 	if err == nil {
 		for _, r := range q.records {
-			if w.table[r.Key] = r.Value; r.Value == nil {
+			w.table[r.Key] = r.Value
+			if r.Value == nil {
 				delete(w.table, r.Key)
 			}
 		}

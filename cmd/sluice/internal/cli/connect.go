@@ -81,7 +81,8 @@ func (a *app) loadTLS() error {
 	a.tls = new(tls.Config)
 	if a.caFile != "" {
 		pem, err := readText(a.caFile)
-		if a.tls.RootCAs = x509.NewCertPool(); err != nil || !a.tls.RootCAs.AppendCertsFromPEM([]byte(pem)) {
+		a.tls.RootCAs = x509.NewCertPool()
+		if err != nil || !a.tls.RootCAs.AppendCertsFromPEM([]byte(pem)) {
 			return cmp.Or(err, fmt.Errorf("%s holds no PEM certificate", a.caFile))
 		}
 	}

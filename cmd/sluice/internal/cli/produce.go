@@ -53,7 +53,8 @@ func produceCommand(a *app) *cobra.Command {
 		if p.separator != "" && (a.json || f.Changed("key")) {
 			return usagef("--key-separator does not go with --json or --key")
 		}
-		if p.template.Topic = args[0]; f.Changed("key") {
+		p.template.Topic = args[0]
+		if f.Changed("key") {
 			p.template.Key = append([]byte{}, *key...)
 		}
 		if f.Changed("partition") {
@@ -128,7 +129,8 @@ func (p *producing) sendFile(ctx context.Context, path string) error {
 	lines, number := newLineScanner(text.NewReader(f)), 0
 	at := func(number int, err error) error { return fmt.Errorf("%s, line %d: %w", path, number, err) }
 	for lines.Scan() && p.failure.Load() == nil {
-		if number++; len(bytes.TrimSpace(lines.Bytes())) == 0 {
+		number++
+		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue
 		}
 		m, err := p.parse(bytes.Clone(lines.Bytes()))
@@ -160,9 +162,11 @@ func (p *producing) parse(line []byte) (client.Message, error) {
 		err := decodeRecord(line, &m)
 		return m, err
 	}
-	if m.Value = line; p.separator != "" {
+	m.Value = line
+	if p.separator != "" {
 		var found bool
-		if m.Key, m.Value, found = bytes.Cut(line, []byte(p.separator)); !found {
+		m.Key, m.Value, found = bytes.Cut(line, []byte(p.separator))
+		if !found {
 			return m, fmt.Errorf("it has no %q between key and value", p.separator)
 		}
 	}

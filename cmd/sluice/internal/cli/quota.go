@@ -29,7 +29,8 @@ func quotaCommand(a *app) *cobra.Command {
 func parseEntity(typed string) (entity kadm.ClientQuotaEntity) {
 	for part := range strings.SplitSeq(typed, ",") {
 		kind, name, named := strings.Cut(part, "=")
-		if entity = append(entity, kadm.ClientQuotaEntityComponent{Type: strings.ToLower(kind)}); named {
+		entity = append(entity, kadm.ClientQuotaEntityComponent{Type: strings.ToLower(kind)})
+		if named {
 			entity[len(entity)-1].Name = &name
 		}
 	}
@@ -39,7 +40,8 @@ func parseEntity(typed string) (entity kadm.ClientQuotaEntity) {
 func formatEntity(entity kadm.ClientQuotaEntity) string {
 	var parts []string
 	for _, c := range entity {
-		if parts = append(parts, c.Type); c.Name != nil {
+		parts = append(parts, c.Type)
+		if c.Name != nil {
 			parts[len(parts)-1] += "=" + *c.Name
 		}
 	}
@@ -86,7 +88,8 @@ func (a *app) setQuotas(ctx context.Context, admin *kadm.Client, args []string) 
 		value, err := strconv.ParseFloat(*typed, 64)
 		if err != nil {
 			size, err := humanize.ParseBytes(*typed)
-			if value = float64(size); err != nil || strings.Contains(*typed, ",") {
+			value = float64(size)
+			if err != nil || strings.Contains(*typed, ",") {
 				return usagef("%s: %q is neither a number nor a size such as 10MiB", key, *typed)
 			}
 		}

@@ -113,7 +113,8 @@ func (s *schemas) get(ctx context.Context, registry *sr.Client, args []string) (
 		return printJSON(found)
 	}
 	for line := range strings.Lines(found.Schema.Schema) {
-		if line = strings.TrimRight(line, "\r\n"); isTerminal(os.Stdout) {
+		line = strings.TrimRight(line, "\r\n")
+		if isTerminal(os.Stdout) {
 			line = printable(strings.ReplaceAll(line, "\t", "    "))
 		}
 		fmt.Println(line)

@@ -52,7 +52,8 @@ func printRows[T any](a *app, rows []T) error {
 		cells = cells[:0]
 		for _, value := range reflect.ValueOf(row).Fields() {
 			cell := "-"
-			if value = reflect.Indirect(value); value.IsValid() && value.CanFloat() {
+			value = reflect.Indirect(value)
+			if value.IsValid() && value.CanFloat() {
 				cell = strconv.FormatFloat(value.Float(), 'f', -1, 64)
 			} else if value.IsValid() && value.Interface() != "" {
 				cell = printable(fmt.Sprint(value))
@@ -85,7 +86,8 @@ func (a *app) confirm(format string, args ...any) error {
 	}
 	fmt.Fprintf(os.Stderr, format+" [y/N] ", args...)
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
 		return errors.New("nothing was changed")
 	}
 	return nil
@@ -119,7 +121,8 @@ func readText(path string) (string, error) {
 func (a *app) secret(file, variable, flag, prompt string, twice bool) (string, error) {
 	if file != "" {
 		content, err := readText(file)
-		if content = strings.Trim(content, "\r\n"); err == nil && (content == "" || strings.ContainsAny(content, "\r\n")) {
+		content = strings.Trim(content, "\r\n")
+		if err == nil && (content == "" || strings.ContainsAny(content, "\r\n")) {
 			err = fmt.Errorf("%s must hold one line, the password", file)
 		}
 		return content, err

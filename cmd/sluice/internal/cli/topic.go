@@ -56,7 +56,8 @@ func (a *app) createTopicCommand() *cobra.Command {
 		}
 		created, err := admin.CreateTopics(ctx, partitions, replicas, configs, names...)
 		for _, t := range created.Sorted() {
-			if err = errors.Join(err, refused("topic "+printable(t.Topic), t.Err, t.ErrMessage)); t.Err == nil {
+			err = errors.Join(err, refused("topic "+printable(t.Topic), t.Err, t.ErrMessage))
+			if t.Err == nil {
 				a.say("Created topic %s with %d partition(s).", t.Topic, t.NumPartitions)
 			}
 		}
@@ -162,7 +163,8 @@ func (a *app) deleteTopics(ctx context.Context, admin *kadm.Client, names []stri
 	}
 	deleted, err := admin.DeleteTopics(ctx, names...)
 	for _, t := range deleted.Sorted() {
-		if err = errors.Join(err, refused("topic "+printable(t.Topic), t.Err, t.ErrMessage)); t.Err == nil {
+		err = errors.Join(err, refused("topic "+printable(t.Topic), t.Err, t.ErrMessage))
+		if t.Err == nil {
 			a.say("Deleted topic %s.", t.Topic)
 		}
 	}

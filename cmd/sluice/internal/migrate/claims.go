@@ -52,7 +52,8 @@ func (m *migration) claim(ctx context.Context) (done bool, err error) {
 		var foreign, changed []string
 		for _, t := range m.source.topics {
 			stored := txn.Get(m.key(topicKey + t.name))
-			if t.exists, t.claim = exists[t.name], (claim{}); stored != nil {
+			t.exists, t.claim = exists[t.name], (claim{})
+			if stored != nil {
 				if err := json.Unmarshal(stored, &t.claim); err != nil {
 					return err
 				}

@@ -167,7 +167,8 @@ func (m *migration) copyAll(ctx context.Context, partitions []*partition) error 
 		}
 		finished <- group.Wait()
 	}()
-	for tick := time.Tick(progressInterval); ; {
+	tick := time.Tick(progressInterval)
+	for {
 		select {
 		case <-tick:
 			m.Logger.Info("copying", "percent", min(100*m.scanned.Load()/max(total, 1), 100), "records_sent", m.copied.Load())

@@ -83,7 +83,8 @@ func (c *copier) copy(ctx context.Context) (err error) {
 			for ; len(positions) > 0 && positions[0].old <= r.Offset; positions = positions[1:] {
 				positions[0].new = c.records
 			}
-			if c.records++; c.records > held {
+			c.records++
+			if c.records > held {
 				failure = c.add(ctx, r)
 			}
 			return failure == nil

@@ -38,7 +38,8 @@ func (m *migration) create(ctx context.Context, t kmsg.CreateTopicsRequestTopic)
 	req := &kmsg.CreateTopicsRequest{TimeoutMillis: timeoutMillis, Topics: []kmsg.CreateTopicsRequestTopic{t}}
 	err = ask(ctx, m.target, req, func(resp *kmsg.CreateTopicsResponse) error {
 		// The topic is claimed, so one that exists is from an attempt whose answer was lost.
-		if created = resp.Topics[0]; created.ErrorCode == kerr.TopicAlreadyExists.Code {
+		created = resp.Topics[0]
+		if created.ErrorCode == kerr.TopicAlreadyExists.Code {
 			return nil
 		}
 		return engine.Explained(created.ErrorCode, created.ErrorMessage)

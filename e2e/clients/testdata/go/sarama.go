@@ -13,7 +13,8 @@ func saramaConfig() *sarama.Config {
 	c := sarama.NewConfig()
 	c.Producer.Return.Successes, c.Producer.Partitioner = true, sarama.NewManualPartitioner
 	c.Consumer.Offsets.Initial, c.Consumer.IsolationLevel = sarama.OffsetOldest, sarama.ReadCommitted
-	if c.Net.TLS.Config = tlsConfig(); c.Net.TLS.Config != nil {
+	c.Net.TLS.Config = tlsConfig()
+	if c.Net.TLS.Config != nil {
 		c.Net.TLS.Enable, c.Net.SASL.Enable = true, true
 		c.Net.SASL.Mechanism, c.Net.SASL.User, c.Net.SASL.Password = sarama.SASLMechanism(mechanism), login, password
 		c.Net.SASL.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient { return new(scramClient) }
@@ -68,7 +69,8 @@ func (printer) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.Co
 func saramaConsume(ctx context.Context, topic, group string) {
 	consumer := must(sarama.NewConsumerGroup([]string{broker}, group, saramaConfig()))
 	for ctx.Err() == nil {
-		if err := consumer.Consume(ctx, []string{topic}, printer{}); ctx.Err() == nil {
+		err := consumer.Consume(ctx, []string{topic}, printer{})
+		if ctx.Err() == nil {
 			check(err)
 		}
 	}
