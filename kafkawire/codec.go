@@ -107,6 +107,15 @@ func tooLarge(limit int) error {
 	return fmt.Errorf("%w: it decompresses to more than %d bytes", ErrBatchTooLarge, limit)
 }
 
+// grow makes room for n more bytes. It doubles out, as far as limit allows, since past
+// its largest size the pool gives only what it is asked for.
+func grow(out []byte, n, limit int) []byte {
+	if cap(out)-len(out) >= n {
+		return out
+	}
+	return buffers.Grow(out, max(n, min(len(out), limit-len(out))))
+}
+
 func readAll(r io.Reader, compressedBytes, limit int) ([]byte, error) {
 	out := buffers.Get(min(2*compressedBytes, limit))
 	for {
@@ -117,7 +126,7 @@ func readAll(r io.Reader, compressedBytes, limit int) ([]byte, error) {
 			}
 			return out, nil
 		}
-		out = buffers.Grow(out, 1)
+		out = grow(out, 1, limit)
 		n, err := r.Read(out[len(out):cap(out)])
 		out = out[:len(out)+n]
 		if errors.Is(err, io.EOF) {
@@ -187,7 +196,7 @@ func appendSnappyBlock(out, block []byte, limit int) ([]byte, error) {
 	if n > snappyRatio*len(block) {
 		return nil, snappy.ErrCorrupt
 	}
-	out = buffers.Grow(out, n)
+	out = grow(out, n, limit)
 	_, err = snappy.DecodeStrict(out[len(out):len(out)+n], block)
 	return out[:len(out)+n], err
 }

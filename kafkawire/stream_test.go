@@ -64,7 +64,7 @@ func TestStreamJudgesRecordsAsTheWholeReaderDoes(t *testing.T) {
 }
 
 func TestBatchesTooLargeToDecompressWhole(t *testing.T) {
-	large := make([]byte, MaxWholeBytes+1)
+	large := make([]byte, MaxWholeBytes+1<<20)
 	records := []Record{
 		{Offset: 0, Timestamp: 7, Key: []byte("dropped"), Value: []byte("v")},
 		{Offset: 1, Timestamp: 8, Key: []byte("large"), Value: large, Headers: []RecordHeader{{"h", []byte("v")}}},
