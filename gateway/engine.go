@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"syscall"
 
 	"github.com/sluice/sluice/engine/embedded"
@@ -22,6 +23,7 @@ func (s *Server) openEngine(ctx context.Context) error {
 		return explainDataDir(s.config.DataDir, err)
 	}
 	s.onClose(dir.Close)
+	s.warnOfNestedData(dir)
 	opts := embedded.OptionsFrom(&s.config)
 	opts.Logger, opts.Store.OnSync = s.logger, s.metrics.Synced
 	e, err := embedded.Open(dir, opts)
@@ -38,6 +40,20 @@ func (s *Server) openEngine(ctx context.Context) error {
 	s.logFindings(findings)
 	s.watchEmbedded(e, dir)
 	return nil
+}
+
+// warnOfNestedData is for a backup that was copied into the directory, and not over it.
+func (s *Server) warnOfNestedData(dir *disk.Dir) {
+	if exists, _ := store.Exists(dir); exists {
+		return
+	}
+	children, _ := os.ReadDir(s.config.DataDir)
+	for _, child := range children {
+		if exists, _ := store.Exists(disk.ReadDir(dir.Path(child.Name()))); exists {
+			s.logger.Warn("the data directory is new, but there is data inside it; to serve that, stop and name it with --data-dir", "inside", dir.Path(child.Name()))
+			return
+		}
+	}
 }
 
 // maxLoggedFindings keeps a large loss from flooding the log.
@@ -76,6 +92,8 @@ func explainDataDir(dir string, err error) error {
 		fix = "; stop that process, or choose another directory with --data-dir"
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.ENOTDIR):
 		fix = "; make it a directory that this user can write to, or choose another with --data-dir"
+	case errors.Is(err, store.ErrCheckpointLost):
+		fix = "; restore a backup"
 	case errors.As(err, new(*store.DamageError)):
 		fix = "; `sluice repair` says what can be saved"
 	case errors.Is(err, syscall.ENOSPC):

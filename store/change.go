@@ -68,7 +68,8 @@ func (s *Store) Submit(c *Change) {
 	c.bytes = s.journalBytes(c)
 	for i := range c.Appends {
 		a := &c.Appends[i]
-		if a.buffered = c.Buffered; s.isDirect(a.Batch) {
+		a.buffered = c.Buffered
+		if s.isDirect(a.Batch) {
 			c.bytes += len(a.Batch)
 		}
 	}

@@ -102,7 +102,7 @@ func (s *Store) readEither(name string, limit int64, sound func([]byte) bool) (d
 		}
 	}
 	if data == nil {
-		return nil, false, fmt.Errorf("%w, and %w", damage[0], damage[1])
+		return nil, false, fmt.Errorf("%w: %w, and %w", ErrCheckpointLost, damage[0], damage[1])
 	}
 	s.damagedCopies = append(s.damagedCopies, damage...)
 	return data, same, nil

@@ -91,7 +91,8 @@ func randomPartChange(rng *rand.Rand, s *Store) *Change {
 			b = kafkawire.BuildMarker(producer, 0, rng.IntN(2) == 0, 0, testNowMs)
 		}
 		c.Appends = append(c.Appends, Append{Log: l, Batch: b})
-		if bounds, _ := l.Bounds(); rng.IntN(20) == 0 {
+		if rng.IntN(20) == 0 {
+			bounds, _ := l.Bounds()
 			c.Trims = append(c.Trims, Trim{l, rng.Int64N(bounds.End + 1)})
 		}
 		c.Records = append(c.Records, Record{fmt.Sprint(rng.IntN(500)), [][]byte{nil, {}, {byte(producer)}}[rng.IntN(3)]})

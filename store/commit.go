@@ -45,11 +45,12 @@ func (s *Store) commitNext() {
 
 // writeAhead writes without waiting for the sync under way.
 func (s *Store) writeAhead() {
-	for more := true; more; s.wakeCommitter.send() {
+	for more := true; more; {
 		s.writeMu.Lock()
 		full := s.isFull(&s.unsynced)
 		s.writeMu.Unlock()
 		more = !full && s.write()
+		s.wakeCommitter.send()
 	}
 }
 

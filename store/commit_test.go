@@ -80,7 +80,8 @@ func TestLargeBatchesWrittenInParallel(t *testing.T) {
 		}
 		return nil
 	})
-	if s.must(c); !c.Appends[1].Duplicate || !errors.Is(c.Appends[2].Err, ErrUnwritable) {
+	s.must(c)
+	if !c.Appends[1].Duplicate || !errors.Is(c.Appends[2].Err, ErrUnwritable) {
 		t.Fatalf("the repeat gave %v, and the failed write %v", c.Appends[1].Duplicate, c.Appends[2].Err)
 	}
 	after := openStepped(t, mem.CutPower(rand.New(rand.NewPCG(1, 1))), tinyOptions())

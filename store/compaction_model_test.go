@@ -165,7 +165,8 @@ func (r *compactionRun) checkConverges() {
 	for extra := 2; extra > 0; {
 		r.clock.advance(2 * time.Minute)
 		before := r.log.cleaned
-		if r.s.compact(); before == r.model.end() {
+		r.s.compact()
+		if before == r.model.end() {
 			extra--
 		} else if r.log.cleaned == before {
 			r.t.Fatalf("compaction is stuck at %d", before)
@@ -206,7 +207,8 @@ func recordsOf(batches []kafkawire.Batch, from int64) (records []kafkawire.Recor
 func tableOf(records []kafkawire.Record) map[string]int64 {
 	table := map[string]int64{}
 	for _, r := range records {
-		if table[string(r.Key)] = r.Offset; r.Value == nil {
+		table[string(r.Key)] = r.Offset
+		if r.Value == nil {
 			delete(table, string(r.Key))
 		}
 	}

@@ -96,7 +96,8 @@ func (w *rewriter) finish() error {
 		return nil
 	}
 	err := errors.Join(w.buffer.Flush(), w.file.Truncate(w.seg.size), w.file.Sync(), w.file.Close())
-	if w.file = nil; err == nil {
+	w.file = nil
+	if err == nil {
 		err = unsavedIndex{w.seg, 0, w.seg.index}.save()
 	}
 	if err != nil {

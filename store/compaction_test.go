@@ -85,7 +85,8 @@ func (c *compactedLog) expect(want string) {
 			words = append(words, map[bool]string{true: "commit", false: "abort"}[marker.Commit])
 		}
 		for _, r := range recordsOf([]kafkawire.Batch{b}, 0) {
-			if words = append(words, string(r.Key)); r.Value != nil {
+			words = append(words, string(r.Key))
+			if r.Value != nil {
 				words[len(words)-1] += "=" + string(r.Value)
 			}
 		}
@@ -271,7 +272,8 @@ func TestCompactionGivesWayToATrimOrADeletion(t *testing.T) {
 		if files, _ := c.mem.List(segmentDir); len(files) > 0 {
 			t.Errorf("%v are left", files)
 		}
-		if c.reopen(c.mem.Kill()); !deleting {
+		c.reopen(c.mem.Kill())
+		if !deleting {
 			c.expect("2[a=2] 3[z=1]")
 		}
 	}
@@ -324,7 +326,8 @@ func TestCompactionBesideWritersAndReaders(t *testing.T) {
 			t.Fatalf("read %v, want %v; error %v", got, want, err)
 		}
 		before := size
-		if size = l.Size(); size < before {
+		size = l.Size()
+		if size < before {
 			passes++
 		}
 	}

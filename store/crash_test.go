@@ -126,7 +126,8 @@ func (r *crashRun) submit() {
 		if err != nil {
 			r.t.Error(err)
 		}
-		if r.written = max(r.written, n); !c.Buffered {
+		r.written = max(r.written, n)
+		if !c.Buffered {
 			r.synced = n
 		}
 	}

@@ -106,6 +106,23 @@ func (l *Log) PastGap(offset int64) int64 {
 	return l.pastGapLocked(offset)
 }
 
+// Gaps returns the offsets that the log has skipped. It forgets those before its start,
+// so where there may have been any, all the deleted offsets count as one gap.
+func (l *Log) Gaps() (gaps []gap.Range) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.next < gap.End(gap.MinEpoch) {
+		return nil
+	}
+	gaps = append(gaps, gap.Range{End: l.start})
+	for _, start := range l.epochs {
+		if start.gap && start.offset >= l.start {
+			gaps = append(gaps, gap.Range{Start: start.offset, End: gap.End(start.epoch)})
+		}
+	}
+	return gaps
+}
+
 // EpochAt returns the leader epoch in which an offset was, or will be, written.
 func (l *Log) EpochAt(offset int64) int32 {
 	l.mu.Lock()

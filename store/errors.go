@@ -17,6 +17,8 @@ var (
 	ErrClosed = errors.New("the store is closed")
 	// ErrNewerFormat refuses a directory written by a later release.
 	ErrNewerFormat = errors.New("written by a newer release")
+	// ErrCheckpointLost comes with damage to both files of a checkpoint, which no repair can mend.
+	ErrCheckpointLost = errors.New("no copy of the checkpoint is left")
 	// ErrTooManyProducers refuses a new producer or transaction at MaxProducers or MaxAborted.
 	ErrTooManyProducers = errors.New("the server's memory for producers is full")
 

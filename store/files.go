@@ -55,12 +55,14 @@ func (c *fileCache) share(name string, fallback *openFile) *openFile {
 	defer c.mu.Unlock()
 	f := c.open[name]
 	if f == nil {
-		if f = fallback; f == nil {
+		f = fallback
+		if f == nil {
 			return nil
 		}
 		c.open[name] = f
 	}
-	if f.users++; f.idle != nil {
+	f.users++
+	if f.idle != nil {
 		c.idle.Remove(f.idle)
 		f.idle = nil
 	}
@@ -71,7 +73,8 @@ func (f *openFile) release() {
 	c := f.cache
 	var evicted *openFile
 	c.mu.Lock()
-	if f.users--; f.users == 0 && c.open[f.name] != f {
+	f.users--
+	if f.users == 0 && c.open[f.name] != f {
 		evicted = f
 	} else if f.users == 0 {
 		f.idle = c.idle.PushBack(f)

@@ -98,7 +98,8 @@ func producerBatch(p kafkawire.Producer, records, valueBytes int) kafkawire.Batc
 
 // readOnce returns the batches of one read.
 func readOnce(l *Log, q Query) (batches []kafkawire.Batch, slice Slice, err error) {
-	if slice, err = l.Read(q); slice.Span == nil {
+	slice, err = l.Read(q)
+	if slice.Span == nil {
 		return nil, slice, err
 	}
 	defer slice.Span.Release()
@@ -106,7 +107,8 @@ func readOnce(l *Log, q Query) (batches []kafkawire.Batch, slice Slice, err erro
 	_, err = slice.Span.WriteTo(&sent)
 	for data := sent.Bytes(); len(data) > 0 && err == nil; {
 		var b kafkawire.Batch
-		if b, data, err = kafkawire.NextBatch(data); b == nil {
+		b, data, err = kafkawire.NextBatch(data)
+		if b == nil {
 			panic("a read ended inside a batch")
 		}
 		batches = append(batches, b)
@@ -119,7 +121,8 @@ func readAll(l *Log) (all []kafkawire.Batch, err error) {
 	bounds, err := l.Bounds()
 	for offset := bounds.Start; err == nil && offset < bounds.End; {
 		var batches []kafkawire.Batch
-		if batches, _, err = readOnce(l, Query{Offset: offset, MaxBytes: 2000, AtLeastOne: true}); len(batches) == 0 {
+		batches, _, err = readOnce(l, Query{Offset: offset, MaxBytes: 2000, AtLeastOne: true})
+		if len(batches) == 0 {
 			break
 		}
 		all, offset = append(all, batches...), batches[len(batches)-1].NextOffset()

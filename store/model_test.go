@@ -145,7 +145,8 @@ func (m *model) randomChange(rng *rand.Rand, s *Store) *Change {
 	case n < 7:
 		key := fmt.Sprint("k", rng.IntN(4))
 		c.Records = []Record{{Key: key}}
-		if delete(m.table, key); rng.IntN(3) > 0 {
+		delete(m.table, key)
+		if rng.IntN(3) > 0 {
 			m.table[key] = strings.Repeat("x", rng.IntN(3))
 			c.Records[0].Value = []byte(m.table[key])
 		}

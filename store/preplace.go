@@ -78,7 +78,8 @@ func (s *Store) placeInParallel(changes []*Change, nowMs int64) (claims []*prepl
 	var writes errgroup.Group
 	writes.SetLimit(s.opts.parallelFiles)
 	for i, p := range claims {
-		if a := firsts[i]; p != nil {
+		a := firsts[i]
+		if p != nil {
 			writes.Go(func() error {
 				return s.files.use(p.seg.name, true, func(f *openFile) error {
 					err := a.writeTo(f, p.position)

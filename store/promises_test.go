@@ -35,10 +35,12 @@ func TestDuplicateWaitsUntilItsOriginalMeetsItsTier(t *testing.T) {
 	retry := appendChange(l, producerBatch(p, 1, 1))
 	retry.Done = func(error) { acked = true }
 	s.Submit(retry)
-	if s.write(); acked {
+	s.write()
+	if acked {
 		t.Fatal("a Sync retry was acknowledged before any sync")
 	}
-	if s.sync(); !acked || !retry.Appends[0].Duplicate {
+	s.sync()
+	if !acked || !retry.Appends[0].Duplicate {
 		t.Fatalf("acked %v, outcome %+v", acked, retry.Appends[0])
 	}
 }
@@ -56,7 +58,8 @@ func TestOneSyncCoversManyPartitions(t *testing.T) {
 	for _, l := range s.Topic(idOf("t")).Logs {
 		s.Submit(&Change{Appends: []Append{{Log: l, Batch: plainBatch(1024)}}, Done: func(error) {}})
 	}
-	if s.commit(); syncs != 1 {
+	s.commit()
+	if syncs != 1 {
 		t.Fatalf("%d syncs", syncs)
 	}
 }
@@ -161,7 +164,8 @@ func TestFullDisk(t *testing.T) {
 			for ; err == nil; acked++ {
 				err = s.try(appendChange(l, plainBatch(valueBytes)))
 			}
-			if acked--; !errors.Is(err, ErrUnwritable) || !errors.Is(err, syscall.ENOSPC) {
+			acked--
+			if !errors.Is(err, ErrUnwritable) || !errors.Is(err, syscall.ENOSPC) {
 				t.Fatal(err)
 			}
 
@@ -274,7 +278,8 @@ func TestConcurrentWritersAndReadersOnARealDisk(t *testing.T) {
 					<-wake
 				}
 				for _, b := range got {
-					if err = errors.Join(err, b.CheckCRC()); b.BaseOffset() != offset {
+					err = errors.Join(err, b.CheckCRC())
+					if b.BaseOffset() != offset {
 						t.Errorf("read offset %d, want %d", b.BaseOffset(), offset)
 					}
 					offset++

@@ -120,16 +120,19 @@ func (seg *segment) locate(q Query, limit int64) (start int64, end boundary, err
 	if err != nil {
 		return 0, end, err
 	}
-	if start = v.lastEnd.position; start == 0 || v.lastEnd.offset != q.Offset {
+	start = v.lastEnd.position
+	if start == 0 || v.lastEnd.offset != q.Offset {
 		first, _, err := v.seek(0,
 			func(e indexEntry) bool { return e.offset <= q.Offset },
 			func(b kafkawire.Batch, _ int64) bool { return b.NextOffset() > q.Offset })
-		if start = first.position; err != nil {
+		start = first.position
+		if err != nil {
 			return 0, end, err
 		}
 	}
 	full := start + int64(q.MaxBytes)
-	if end = (boundary{v.end, v.size}); v.end > limit || v.size > full {
+	end = (boundary{v.end, v.size})
+	if v.end > limit || v.size > full {
 		end, _, err = v.seek(start,
 			func(e indexEntry) bool { return e.offset <= limit && e.position <= full },
 			func(b kafkawire.Batch, position int64) bool {

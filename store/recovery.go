@@ -141,7 +141,7 @@ func (s *Store) createJournal(files map[string]int64) error {
 		used = used || files[name] > 0 && !bytes.Equal(first, zeros[:len(first)])
 	}
 	if used {
-		return s.damage(checkpointName, 0, "the file is missing from a directory that holds data")
+		return fmt.Errorf("%w: %w", ErrCheckpointLost, s.damage(checkpointName, 0, "the file is missing from a directory that holds data"))
 	}
 	for _, f := range j.files {
 		if err := j.format(f); err != nil {
@@ -181,7 +181,8 @@ func (s *Store) replay(v *survey) (err error) {
 		}
 		// After a failed sync the cache can hold bytes that the kernel will never
 		// write. Writing them again makes the next sync mean something.
-		if doubtful = doubtful && !s.readOnly; doubtful {
+		doubtful = doubtful && !s.readOnly
+		if doubtful {
 			if _, err := file.WriteAt(buf, f.at.position()); err != nil {
 				return err
 			}
@@ -247,6 +248,7 @@ func (s *Store) cut(v *survey) error {
 	if len(v.remnants) == 0 {
 		return nil
 	}
+	s.cutCommit = true
 	var kept []byte
 	for _, f := range v.remnants {
 		data, err := s.journal.readFrame(f, nil)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sluice/sluice/internal/gap"
 	"github.com/sluice/sluice/kafkawire"
 )
 
@@ -51,6 +52,10 @@ func (r *repairer) rescue(l *Log, entries []entry) error {
 		}
 		if err := out.add(b); err != nil {
 			return err
+		}
+		// The commit that made a gap may be among the lost.
+		if epoch := min(gap.LatestEpoch(b.BaseOffset()), b.LeaderEpoch()-1); epoch >= gap.MinEpoch && epoch > max(gap.LatestEpoch(l.next), l.epochAtLocked(l.next)) {
+			l.skip(epoch)
 		}
 		out.seg.modifiedMs = e.timeMs
 		l.advanceLocked(b, e.timeMs)

@@ -49,7 +49,8 @@ func allFiles(mem *disk.Mem) map[string]int64 {
 // damageFile deletes the file on try 0, and otherwise shortens it or flips a bit.
 func damageFile(mem *disk.Mem, name string, try int, rng *rand.Rand) {
 	used := min(allFiles(mem)[name], 12<<10)
-	switch f, _ := mem.Open(name, false); {
+	f, _ := mem.Open(name, false)
+	switch {
 	case try == 0:
 		_ = mem.Remove(name)
 	case try%6 == 1:

@@ -45,7 +45,8 @@ func TestHowLongARecordStays(t *testing.T) {
 					t.Error("it has gone too soon")
 				}
 			})
-			if clock.advance(2 * time.Second); start(s) != 1 {
+			clock.advance(2 * time.Second)
+			if start(s) != 1 {
 				t.Error("it is still there")
 			}
 		})

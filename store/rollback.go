@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -62,6 +63,12 @@ func (s *Store) amendedRollback(amend func(*Rollback)) Record {
 // noteRollback is for a store that nobody else uses, and that is about to write a checkpoint.
 func (s *Store) noteRollback(amend func(*Rollback)) {
 	s.apply(&entry{kind: entryRecord, record: s.amendedRollback(amend)})
+}
+
+// NoteDamage adds a topic that has lost records to the Rollback, which it starts if need be.
+func (s *Store) NoteDamage(ctx context.Context, topic string) error {
+	note := s.amendedRollback(func(r *Rollback) { r.DamagedTopics = append(r.DamagedTopics, topic) })
+	return s.Apply(ctx, &Change{Records: []Record{note}})
 }
 
 // MarkRestored tells a data directory that is not in use that it has gone back in

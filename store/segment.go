@@ -228,17 +228,18 @@ func (seg *segment) unlessDropped(job func() error) error {
 func (seg *segment) release() { seg.removeIfUnused(func() { seg.readers-- }) }
 
 func (seg *segment) removeIfUnused(change func()) {
+	s := seg.log.store
 	seg.log.mu.Lock()
 	change()
 	unused := seg.reclaimed && seg.readers == 0
 	if unused {
 		seg.releaseTailLocked()
 	}
-	if s := seg.log.store; unused || seg.readers == 0 && seg.loaded > 0 && s.loadedIndex.Load() > s.opts.loadedIndexEntries {
+	if unused || seg.readers == 0 && seg.loaded > 0 && s.loadedIndex.Load() > s.opts.loadedIndexEntries {
 		seg.unloadIndexLocked()
 	}
 	seg.log.mu.Unlock()
-	if s := seg.log.store; unused {
+	if unused {
 		if err := errors.Join(s.files.remove(seg.name), s.files.remove(seg.indexName())); err != nil {
 			s.opts.Logger.Warn("could not remove a deleted segment; the next start will try again", "error", err)
 		}

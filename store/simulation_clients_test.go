@@ -197,7 +197,8 @@ func (s *simulation) produce(p *partition, b *batch, acks int16, by *transactor,
 		{Topic: p.topic.name, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: p.index, Records: slices.Clone(b.bytes)}}},
 	}}
 	if by != nil {
-		if req.TransactionID = &by.id; by.kip890 {
+		req.TransactionID = &by.id
+		if by.kip890 {
 			req.Version = 12
 		}
 	}
@@ -277,7 +278,8 @@ func (s *simulation) outcome(x *transactor, code int16) bool {
 	if (code == kerr.KafkaStorageError.Code || code == kerr.CoordinatorNotAvailable.Code) && s.chance(70) {
 		return false
 	}
-	if x.retry = nil; code != 0 {
+	x.retry = nil
+	if code != 0 {
 		x.producer, x.current = kafkawire.NoProducer, nil
 	}
 	return code == 0
@@ -387,7 +389,8 @@ func (s *simulation) endTransaction(x *transactor, commit bool) {
 		}
 		s.decided(txn, commit, "its acknowledgement")
 		s.counts[map[bool]string{true: "commits", false: "aborts"}[commit]]++
-		if x.current = nil; x.kip890 {
+		x.current = nil
+		if x.kip890 {
 			x.producer.ID, x.producer.Epoch, x.sequences = r.ProducerID, r.ProducerEpoch, map[*partition]int32{}
 		}
 	})
@@ -399,7 +402,8 @@ func (s *simulation) conclude() {
 		for left := len(st.unacked); left > 0 && st.partition.topic.existence == present && !s.t.Failed(); left = len(st.unacked) {
 			st.next = 0
 			s.send(st, -1)
-			if s.drain(); len(st.unacked) == left {
+			s.drain()
+			if len(st.unacked) == left {
 				s.fail("a sound disk refuses record %d", st.unacked[0].records[0].id)
 			}
 		}

@@ -86,7 +86,8 @@ func (s *simulation) acknowledged(r *record, offset int64, durable bool) {
 			s.fail("lost: offset %d of %v held record %d, and now holds %d", offset, p, other.id, r.id)
 		}
 	}
-	if r.offset = offset; p.durable[offset] == nil {
+	r.offset = offset
+	if p.durable[offset] == nil {
 		p.buffered[offset] = r
 	}
 	if durable {
@@ -164,7 +165,8 @@ func (s *simulation) consume(p *partition, a *kmsg.FetchResponseTopicPartition, 
 		for ; len(ahead) > 0 && ahead[0].FirstOffset < b.NextOffset(); ahead = ahead[1:] {
 			aborting[ahead[0].ProducerID] = true
 		}
-		if data, next = rest, b.NextOffset(); b.Control() {
+		data, next = rest, b.NextOffset()
+		if b.Control() {
 			if marker, ok := b.Marker(); ok && !marker.Commit {
 				delete(aborting, b.ProducerID())
 			}
@@ -212,7 +214,8 @@ func (s *simulation) audit() {
 		if t.existence != inDoubt && t.existence != now {
 			s.fail("lost: the creation or the deletion of %s", t.name)
 		}
-		if t.existence = now; now == present {
+		t.existence = now
+		if now == present {
 			for _, p := range t.partitions {
 				s.auditPartition(p)
 			}

@@ -54,7 +54,8 @@ func (s *simulation) takeBackup() {
 		return
 	}
 	m := s.now()
-	if m.isSnapshot = s.chance(30); m.isSnapshot {
+	m.isSnapshot = s.chance(30)
+	if m.isSnapshot {
 		m.disk = s.mem.CutPower(s.rng)
 	} else {
 		m.disk = disk.NewMem()
@@ -147,7 +148,8 @@ func (s *simulation) goBackTo(m *moment) {
 	}
 	for _, t := range s.topics {
 		existence, known := m.existence[t]
-		if t.existence = existence; !known {
+		t.existence = existence
+		if !known {
 			t.existence = absent
 		}
 		for _, p := range t.partitions {

@@ -197,7 +197,8 @@ func (s *simulation) step() {
 
 // onDisk sees each call that would change the disk.
 func (s *simulation) onDisk(op disk.Op, name string) error {
-	if s.crashIn--; s.crashIn == 0 {
+	s.crashIn--
+	if s.crashIn == 0 {
 		s.crash()
 	}
 	if s.wreck != nil {
@@ -207,7 +208,8 @@ func (s *simulation) onDisk(op disk.Op, name string) error {
 	if op == disk.OpCreate && name == "compaction.tmp" {
 		s.counts["spilled compactions"]++
 	}
-	if s.failIn--; s.failIn == 0 {
+	s.failIn--
+	if s.failIn == 0 {
 		s.note("  fails")
 		s.counts["failed calls"]++
 		s.injected = true
@@ -342,7 +344,8 @@ func (s *simulation) start(mem *disk.Mem, faults bool) {
 
 func (s *simulation) restart(faults bool) {
 	s.stop()
-	if s.start(s.wreck, faults); s.engine != nil {
+	s.start(s.wreck, faults)
+	if s.engine != nil {
 		s.reconnect()
 		s.audit()
 	}

@@ -38,7 +38,8 @@ func takeSnapshot(dir disk.FS, opts Options) (*snapshot, error) {
 		if err = cmp.Or(rereadErr, err); err == nil && !spoiled {
 			return v, nil
 		}
-		if err = errors.Join(err, v.closeFiles()); !spoiled {
+		err = errors.Join(err, v.closeFiles())
+		if !spoiled {
 			return nil, err
 		}
 	}

@@ -104,10 +104,10 @@ type Store struct {
 	// readOnly is for looking at a directory that may be in use. Nothing is written.
 	readOnly    bool
 	loadedIndex atomic.Int64
-	// These say what Open found: no store, one in format 1, and files that it did
-	// without because they are kept twice.
-	created, format1 bool
-	damagedCopies    []error
+	// These say what Open found: no store, one in format 1, an incomplete last commit,
+	// and files that it did without because they are kept twice.
+	created, format1, cutCommit bool
+	damagedCopies               []error
 
 	// failed is set for good by a failed sync; stalled, until writes work again.
 	failed, stalled atomic.Pointer[error]
@@ -189,6 +189,9 @@ func Open(fs disk.FS, opts Options) (*Store, error) {
 	s.startHousekeeping()
 	return s, nil
 }
+
+// CutLastCommit reports whether Open dropped a last commit that was incomplete.
+func (s *Store) CutLastCommit() bool { return s.cutCommit }
 
 // Created reports whether Open started a new store.
 func (s *Store) Created() bool { return s.created }

@@ -33,7 +33,8 @@ func (seg *segment) growTailLocked(b []byte) {
 
 // listTail is for the holder of writeMu.
 func (seg *segment) listTail() {
-	if s := seg.log.store; !seg.listed && !seg.dropped && len(seg.tail) > 0 {
+	s := seg.log.store
+	if !seg.listed && !seg.dropped && len(seg.tail) > 0 {
 		seg.listed, s.tails = true, append(s.tails, seg)
 	}
 }

@@ -16,7 +16,8 @@ func (l *Log) FindTime(timestamp int64) (Stamped, error) {
 		l.mu.Lock()
 		bounds, err := l.boundsLocked()
 		var seg *segment
-		if offset = max(offset, bounds.Start); err == nil && offset < bounds.End {
+		offset = max(offset, bounds.Start)
+		if err == nil && offset < bounds.End {
 			seg = l.holdSegmentLocked(offset, func(seg *segment) bool { return seg.maxTimestamp >= timestamp })
 		}
 		l.mu.Unlock()
@@ -50,7 +51,8 @@ func (l *Log) FindLatest() (Stamped, error) {
 	for low, high := int64(0), high-1; err == nil && best.Timestamp < high && low <= high; {
 		middle := low + (high-low)/2
 		var found Stamped
-		if found, err = l.FindTime(middle); found == NotFound {
+		found, err = l.FindTime(middle)
+		if found == NotFound {
 			high = middle - 1
 		} else {
 			best, low = found, found.Timestamp+1

@@ -162,7 +162,8 @@ func (seg *segment) findWounds(index []indexEntry) (wounds []wound, err error) {
 		first := boundary{start.offset, start.position}
 		digest, trusted := start.digest, first
 		err := seg.scan(start.position, end.position, true, func(b kafkawire.Batch, position int64) bool {
-			if digest = chain(digest, b); trusted == (boundary{b.BaseOffset(), position}) && b.NextOffset() <= end.offset {
+			digest = chain(digest, b)
+			if trusted == (boundary{b.BaseOffset(), position}) && b.NextOffset() <= end.offset {
 				trusted = boundary{b.NextOffset(), position + int64(len(b))}
 			}
 			return true

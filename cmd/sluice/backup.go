@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/cmd/sluice/internal/cli"
+	"github.com/sluice/sluice/gateway/rollback"
 	"github.com/sluice/sluice/internal/paths"
 	"github.com/sluice/sluice/store"
 )
@@ -28,9 +29,13 @@ func backupCommand() *cobra.Command {
 			return err
 		}
 		totals, err := store.Backup(dir, args[0])
-		if err == nil {
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), totals)
+		if err != nil {
+			return err
 		}
+		if err := rollback.AddCopy(cmd.Context(), dir, args[0]); err != nil {
+			return fmt.Errorf("copy the users, ACLs, quotas and schemas a second time: %w", err)
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), totals)
 		return err
 	}
 	return cmd

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/gateway/rollback"
 	"github.com/sluice/sluice/store"
 )
 
@@ -37,6 +38,9 @@ func check(cmd *cobra.Command, dataDir func() (string, error), run func(string) 
 		return nil, fmt.Errorf("%w; this cannot be repaired, so restore a backup", err)
 	} else if err != nil {
 		return nil, err
+	}
+	if err := rollback.CheckCopy(dir); err != nil {
+		fmt.Fprintf(cmd.OutOrStdout(), "harmless by itself: %v; the next start makes it again\n", err)
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), report)
 	return report, err

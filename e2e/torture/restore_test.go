@@ -185,6 +185,18 @@ func TestGroupsAndLagAfterARestore(t *testing.T) {
 			t.Errorf("%s should lag by %d, in the metrics too: %s", group, lag, listed)
 		}
 	}
+
+	// Once the gaps have left the log, a group from before them owes only what is there.
+	if _, err := kadm.NewClient(producer).DeleteRecords(ctx, kadm.Offsets{"t": {0: {Topic: "t", At: endOf(t, s) - 1}}}); err != nil {
+		t.Fatal(err)
+	}
+	if listed := harness.Run(t, s.Command(t, nil, "group", "lag", "behind", "--json"), "").Stdout; !strings.Contains(listed, `"lag":1,`) && !strings.Contains(listed, `"lag":1}`) {
+		t.Errorf("after a trim the lag is %s", listed)
+	}
+	s.Restart(t) // The metric is kept for a while.
+	if _, metrics := s.Get(t, "/metrics"); !strings.Contains(metrics, `sluice_group_lag{group="behind",topic="t"} 1`+"\n") {
+		t.Error("after a trim the metric counts the gap")
+	}
 }
 
 func TestOperatorKeepsTheOffsets(t *testing.T) {

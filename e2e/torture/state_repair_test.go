@@ -1,6 +1,7 @@
 package torture
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -104,7 +105,7 @@ func TestRepairOfTheState(t *testing.T) {
 			flipBit(t, filepath.Join(g.DataDir, "segments", "*.log"), `"secret"`)
 
 			if copied {
-				g.repair(`DENY ALL to "User:alice"`, fmt.Sprintf(`schema "id/%d"`, id), "are whole")
+				g.repair(`DENY ALL to "User:alice"`, fmt.Sprint("the schema with the id ", id), "are whole")
 				g.expectAlice(true, false)
 			} else {
 				must(t, os.Remove(filepath.Join(g.DataDir, "state.copy")))
@@ -129,17 +130,72 @@ func TestRepairOfTheState(t *testing.T) {
 	}
 }
 
-func TestLostJournalCostsNoDenial(t *testing.T) {
-	t.Parallel()
-	g := startGuarded(t)
-	g.Restart(t)
-	g.deny()
-	g.Kill()
-	for _, name := range []string{"journal-0", "journal-1"} {
-		must(t, os.Remove(filepath.Join(g.DataDir, name)))
+func (g guarded) remove(names ...string) {
+	for _, name := range names {
+		must(g.t, os.Remove(filepath.Join(g.DataDir, name)))
 	}
-	g.repair(`DENY ALL to "User:alice"`, "skips the offsets")
-	g.expectAlice(true, false)
+}
+
+// Each case starts from a killed server whose last commit ends the denial's transaction.
+func TestNoDamageCostsADenial(t *testing.T) {
+	for name, hurt := range map[string]func(g guarded) (mayOpen bool){
+		"a lost journal": func(g guarded) bool {
+			g.remove("journal-0", "journal-1")
+			g.repair(`DENY ALL to "User:alice"`, "skips the offsets")
+			return true
+		},
+		"a backup of the repair": func(g guarded) bool {
+			g.remove("journal-0", "journal-1")
+			g.Offline(g.t, "repair", "--apply")
+			g.Restore(g.t, g.Backup(g.t))
+			return true
+		},
+		"a lost journal and copy, marked as restored": func(g guarded) bool {
+			g.remove("journal-0", "journal-1", "state.copy")
+			g.Offline(g.t, "repair", "--apply")
+			g.Offline(g.t, "mark-restored")
+			must(g.t, g.Resume())
+			return false
+		},
+		"a damaged backup": func(g guarded) bool {
+			backup := g.Backup(g.t)
+			flipBit(g.t, filepath.Join(backup, "segments", "*.log"), `"secret"`)
+			g.Restore(g.t, backup, "repair", "--apply")
+			return true
+		},
+		"damage that looks like a torn commit": func(g guarded) bool {
+			tearLastCommit(g.t, filepath.Join(g.DataDir, "journal-1"))
+			must(g.t, g.Resume())
+			if !strings.Contains(g.Log(), "recovered from state.copy") {
+				g.t.Error("the loss is not logged")
+			}
+			return true
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := startGuarded(t)
+			g.Restart(t)
+			g.deny()
+			g.Kill()
+			g.expectAlice(hurt(g), false)
+		})
+	}
+}
+
+// tearLastCommit changes the last frame that has entries, and removes any seal after it.
+func tearLastCommit(t *testing.T, journal string) {
+	const block, lengthAt, entriesAt = 4096, 32, 44
+	data, err := os.ReadFile(journal)
+	must(t, err)
+	for at := len(data) - block; at > 0; at -= block {
+		if binary.BigEndian.Uint32(data[at+lengthAt:]) > 0 {
+			data[at+entriesAt] ^= 1
+			break
+		}
+		clear(data[at : at+block])
+	}
+	must(t, os.WriteFile(journal, data, 0o600))
 }
 
 // Every file is damaged in turn, in a directory that was stopped, so its journal holds nothing.

@@ -18,6 +18,14 @@ import (
 // Rollback returns nil unless the data has lost changes, and FinishRollback is still to come.
 func (e *Engine) Rollback() *store.Rollback { return e.store.Rollback() }
 
+// CutLastCommit reports whether recovery dropped a last commit that was incomplete.
+func (e *Engine) CutLastCommit() bool { return e.store.CutLastCommit() }
+
+// NoteDamage adds a topic that has lost records to the Rollback.
+func (e *Engine) NoteDamage(ctx context.Context, topic string) error {
+	return e.store.NoteDamage(ctx, topic)
+}
+
 // FinishRollback says that whatever is kept in the engine's topics has been seen to.
 func (e *Engine) FinishRollback(ctx context.Context) error {
 	return e.store.Apply(ctx, &store.Change{Records: []store.Record{store.RollbackDone}})

@@ -2,14 +2,17 @@ package rollback
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/gateway/acl"
-	"github.com/sluice/sluice/store"
+	"github.com/sluice/sluice/registry"
+	"github.com/sluice/sluice/store/disk"
 )
 
 // entries is a whole state.
@@ -30,25 +33,51 @@ func (m entries) sorted() (list []state.Entry) {
 	return list
 }
 
-// recoverState gives the state back what a repair dropped from it.
-func (j *job) recoverState(r *store.Rollback) error {
-	left, copied := entries{}, entries{}
-	err := j.withState(func(s *state.Store) error {
-		for _, e := range s.List("") {
-			left.set(e)
-		}
+func readState(ctx context.Context, options state.Options) (entries, error) {
+	s, err := state.Open(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	whole := entries{}
+	for _, e := range s.List("") {
+		whole.set(e)
+	}
+	return whole, nil
+}
+
+func loadCopy(files disk.FS) (entries, error) {
+	whole := entries{}
+	if _, err := readCopy(files, whole.set); err != nil {
+		return nil, err
+	}
+	return whole, nil
+}
+
+// checkCut looks whether the commit that recovery has cut changed the state. Damage to
+// the last commit cannot be told from a torn one, but only what was durable is copied.
+func (j *job) checkCut(e *embedded.Engine) error {
+	copied, err := loadCopy(j.files)
+	if err != nil || e.Rollback().WentBack() {
 		return nil
-	})
+	}
+	left, err := readState(j.ctx, j.options)
+	if err != nil || maps.EqualFunc(left, copied, bytes.Equal) {
+		return err
+	}
+	return e.NoteDamage(j.ctx, state.Topic)
+}
+
+// recoverState gives the state back what a repair dropped from it.
+func (j *job) recoverState() error {
+	left, err := readState(j.ctx, j.options)
 	if err != nil {
 		return err
 	}
-	_, copyErr := readCopy(j.files, copied.set)
-	switch {
-	case copyErr == nil:
+	copied, copyErr := loadCopy(j.files)
+	if copyErr == nil {
 		j.reportRecovered(left, copied)
 		return j.replaceState(copied)
-	case r.Restored && !slices.Contains(r.DamagedTopics, state.Topic):
-		return nil // A backup has no copy, and nothing in its journal.
 	}
 	j.report("lost: perhaps some changes to users, passwords, ACLs, quotas and schemas, which had no second copy (%v); check them all", copyErr)
 	if denials := acl.Suspension(left.sorted()); len(denials) > 0 {
@@ -102,6 +131,9 @@ func describe(key string) string {
 	if text, ok := acl.DescribeKey(key); ok {
 		return text
 	}
+	if text, ok := registry.DescribeKey(key); ok {
+		return text
+	}
 	kind, name, _ := strings.Cut(key, "/")
-	return fmt.Sprintf("%s %q", kind, name)
+	return fmt.Sprintf("the %s %q", kind, name)
 }

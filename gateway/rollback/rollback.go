@@ -21,16 +21,21 @@ import (
 // files is the engine's directory, and options says how to open its state. Finish
 // returns sentences for the operator. If it is cut short, it can be called again.
 func Finish(ctx context.Context, e *embedded.Engine, files disk.FS, options state.Options) (findings []string, err error) {
+	j := &job{ctx: ctx, files: files, options: options}
+	if e.CutLastCommit() {
+		if err := j.checkCut(e); err != nil {
+			return nil, err
+		}
+	}
 	r := e.Rollback()
 	if r == nil {
 		return nil, nil
 	}
-	j := &job{ctx: ctx, files: files, options: options}
 	if r.Restored {
 		j.report("the data was restored: users, passwords, rights, quotas and schemas are those of the backup or snapshot, so repeat any later change, above all a denial or a deletion")
 	}
 	if r.MayHaveLost(state.Topic) {
-		err = j.recoverState(r)
+		err = j.recoverState()
 	}
 	if err == nil && (r.WentBack() || r.MayHaveLost(state.Topic)) {
 		err = j.withState(j.mendSchemas)
@@ -82,27 +87,6 @@ func (j *job) mendSchemas(s *state.Store) error {
 	}
 	j.report("new schemas get ids far from any that clients may have seen")
 	return schemas.SkipIDs(j.ctx)
-}
-
-// Preview returns what Finish will find when a directory that is not in use is next
-// served, if a repair has touched its state. It changes nothing.
-func Preview(ctx context.Context, path string) (findings []string, err error) {
-	files, err := disk.OpenOverlay(path)
-	if err != nil {
-		return nil, err
-	}
-	defer files.Close()
-	opts := embedded.DefaultOptions()
-	opts.Inspect = true
-	e, err := embedded.Open(files, opts)
-	if err != nil {
-		return nil, err
-	}
-	defer e.Close()
-	if !e.Rollback().MayHaveLost(state.Topic) {
-		return nil, nil
-	}
-	return Finish(ctx, e, files, state.Options{Engine: e})
 }
 
 func (j *job) deleteTopic(name string) error {

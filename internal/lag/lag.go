@@ -27,7 +27,7 @@ func Of(ctx context.Context, admin *kadm.Client, name string) (kadm.DescribedGro
 }
 
 func stretchOf(l *kadm.GroupMemberLag) gap.Stretch {
-	return gap.Stretch{Start: l.End.Offset - l.Lag, End: l.End}
+	return gap.Stretch{Start: l.End.Offset - l.Lag, End: l.End, First: l.Start.Offset}
 }
 
 // eachLag lets visit see and change the partitions in which a group is behind.

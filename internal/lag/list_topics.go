@@ -24,7 +24,9 @@ func EachTopic(ctx context.Context, admin *kadm.Client, topics kadm.TopicDetails
 		}
 		// A commit can lie before the start, so the search goes as far back as it can.
 		var stretches []gap.Stretch
-		ends.Each(func(end kadm.ListedOffset) { stretches = append(stretches, gap.Stretch{End: end}) })
+		ends.Each(func(end kadm.ListedOffset) {
+			stretches = append(stretches, gap.Stretch{End: end, First: starts[end.Topic][end.Partition].Offset})
+		})
 		gaps, err := gap.Find(ctx, admin, stretches)
 		if err != nil {
 			return err

@@ -41,13 +41,16 @@ func check(name, value, accepted string) error {
 		kind = "a database in memory"
 	// Cleaning a path turns s3://bucket into s3:/bucket, and s3:// into s3:. A colon
 	// inside a name, as in backup-12:30, is no sign of a URL.
-	case strings.HasSuffix(first, ":") || strings.HasPrefix(first, "file:"):
+	case strings.HasSuffix(first, ":") || strings.HasPrefix(first, "file:") || remote.MatchString(first):
 		kind = "a URL"
 	default:
 		return nil
 	}
 	return fmt.Errorf("%s is %q, which looks like %s; it must be %s (if that is its name, put ./ before it)", name, hideSecrets(value), kind, accepted)
 }
+
+// remote matches the forms of scp and rclone: user@host:path, and s3:bucket.
+var remote = regexp.MustCompile(`^([\w.-]+@[\w.-]+|s3|gs|gcs|az|azure|b2|r2|minio|sftp):`)
 
 var scheme = regexp.MustCompile(`^[^/@]*:/+`)
 

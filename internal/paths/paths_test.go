@@ -9,7 +9,7 @@ func TestWhatIsNoPathIsRefused(t *testing.T) {
 	for want, values := range map[string][]string{
 		"a URL": {
 			"s3://bucket/x", "S3://bucket", "gs://bucket", "file:///data", "FILE:data", "https://host/x", "s3:/bucket", "s3:",
-			"git+ssh://host", "jdbc:postgresql://host/db", "user@host:/backups", " s3://bucket",
+			"git+ssh://host", "jdbc:postgresql://host/db", "user@host:/backups", " s3://bucket", "s3:bucket/x", "me@host:backups",
 		},
 		"in memory":         {":memory:", ":MEMORY:", "file::memory:", "file::memory:?cache=private", ":memory:?x=/y", "sqlite::memory:"},
 		"a standard stream": {"-", "-\n"},

@@ -46,10 +46,13 @@ func OpenDir(path string) (*Dir, error) {
 	return d, nil
 }
 
+// ReadDir opens a directory for reading, even if a server has it.
+func ReadDir(path string) *Dir { return &Dir{root: path, mode: os.O_RDONLY} }
+
 // PinDir opens a directory for reading, even if a server has it. Until Close,
 // the server finds its subdirectory dir pinned.
 func PinDir(path, dir string) (*Dir, error) {
-	d := &Dir{root: path, mode: os.O_RDONLY}
+	d := ReadDir(path)
 	pin, err := os.Open(d.Path(dir))
 	if err != nil {
 		return nil, err

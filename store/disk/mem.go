@@ -191,7 +191,8 @@ func (m *Mem) relink(op Op, name string, l link) error {
 		return nil
 	}
 	if l.node == nil {
-		if l.node = m.files[name]; l.node == nil {
+		l.node = m.files[name]
+		if l.node == nil {
 			return &fs.PathError{Op: string(op), Path: name, Err: fs.ErrNotExist}
 		}
 	}

@@ -161,7 +161,8 @@ type overlayFile struct {
 // readOrigin fills p with what lies under the pages.
 func (f *overlayFile) readOrigin(p []byte, position int64) error {
 	n := min(max(f.originBytes-position, 0), int64(len(p)))
-	if clear(p[n:]); n == 0 {
+	clear(p[n:])
+	if n == 0 {
 		return nil
 	}
 	_, err := f.real.ReadAt(p[:n], position)
