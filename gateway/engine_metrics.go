@@ -58,9 +58,9 @@ func (s *Server) watchLag(measure metrics.MeasureLag) {
 // askForLag measures the lag of every group that the engine will tell of.
 func (s *Server) askForLag(ctx context.Context, visit func(group, topic string, lag int64)) {
 	open := func() engine.Session {
-		return s.engine.Open(engine.Peer{Own: true, Advertised: inprocess.Peer.Advertised})
+		return s.engine.Open(engine.Peer{Own: true, Advertised: inprocess.Address})
 	}
-	err := inprocess.WithAdmin(ctx, s.engine.Versions(), open, func(admin *kadm.Client) error {
+	err := inprocess.WithAdmin(ctx, s.logger, s.engine.Versions(), open, func(admin *kadm.Client) error {
 		return lag.EachGroup(ctx, admin, func(g *lag.Group) {
 			for topic, behind := range g.ByTopic {
 				visit(g.Name, topic, behind)

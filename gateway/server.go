@@ -1,8 +1,8 @@
 // Package gateway is the Sluice server, as the binary runs it and as a program
 // can: Start it with a configuration, and Close it.
 //
-// It listens, tells each connection's protocol from its first frame, and gives
-// the connection a session on the engine, behind its login, the guard and the quotas.
+// It only puts the parts together: the listeners and their front ends, one list of
+// filters, and the engine behind them.
 package gateway
 
 import (
@@ -20,9 +20,10 @@ import (
 	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/auth"
-	"github.com/sluice/sluice/gateway/internal/filter/guard"
 	"github.com/sluice/sluice/gateway/internal/front"
 	"github.com/sluice/sluice/gateway/internal/front/http"
+	"github.com/sluice/sluice/gateway/internal/front/kafka"
+	"github.com/sluice/sluice/gateway/internal/front/native"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
@@ -51,14 +52,11 @@ type Server struct {
 	acls         *acl.Table
 	users        *auth.Users
 	quotas       *quota.Table
-	guard        *guard.Guard
 	schemas      *registry.Registry
 	translator   *translate.Translator
 	transport    *transport.Server
 	http         *http.Server
 
-	// clients has the name of each *client's protocol.
-	clients sync.Map
 	// undo holds what Close has to do, in the order in which it was started.
 	undo      []func() error
 	closeOnce sync.Once
@@ -124,10 +122,6 @@ func (s *Server) openState() (err error) {
 	return nil
 }
 
-// State returns the keys and values that outlast the server, and that the
-// gateways of one cluster share.
-func (s *Server) State() *state.Store { return s.state }
-
 func (s *Server) serveClients() (err error) {
 	limits := s.config.Limits
 	s.translator = translate.New(translate.Options{
@@ -141,7 +135,7 @@ func (s *Server) serveClients() (err error) {
 	b := s.backend
 	b.Engine, b.State, b.Translator = s.engine, s.state, s.translator
 	b.Users, b.ACLs, b.Quotas = s.users, s.acls, s.quotas
-	b.OpenSession, b.Versions, b.Schemas, b.Clients = s.openSession, s.versions, s.Schemas, s.listClients
+	b.Filters, b.HTTPAddr = s.filters(), s.HTTPAddr()
 
 	shared := s.newTransportLimits()
 	s.transport, err = transport.Start(transport.Options{
@@ -165,8 +159,9 @@ func (s *Server) serveClients() (err error) {
 	s.watchLimits(s.users.Limit, s.acls.Limit, s.quotas.EntityLimit, s.quotas.BucketLimit)
 	s.metrics.Gauge("sluice_request_memory_bytes", "Memory held by requests and unsent replies, of limits.request_memory.",
 		func() float64 { return float64(s.transport.MemoryInUse()) })
+	handlers := front.Handlers{Kafka: kafka.NewHandler, Native: native.NewHandler}
 	for _, l := range s.listeners {
-		s.transport.Serve(l, func(conn *transport.Conn) transport.Handler { return s.newClient(conn, l.advertise) })
+		s.transport.Serve(l, func(conn *transport.Conn) transport.Handler { return b.Accept(conn, l.advertise, handlers) })
 	}
 	return nil
 }

@@ -36,6 +36,30 @@ func PeekHeader(frame []byte) Header {
 	}
 }
 
+// PeekClientID returns the client id in a frame of at least MinRequestBytes, as
+// a part of that frame. It is empty if the frame has none, or is cut short.
+func PeekClientID(frame []byte) []byte {
+	r := kbin.Reader{Src: frame[MinRequestBytes:]}
+	return r.Span(max(int(r.Int16()), 0))
+}
+
+// RequestBody returns what follows the header in a frame of at least
+// MinRequestBytes. It is empty if the API is unknown, or the frame is cut short.
+func RequestBody(frame []byte) []byte {
+	h := PeekHeader(frame)
+	req := h.Key.Request()
+	if req == nil {
+		return nil
+	}
+	req.SetVersion(h.Version)
+	r := kbin.Reader{Src: frame[MinRequestBytes:]}
+	r.Span(max(int(r.Int16()), 0))
+	if req.IsFlexible() {
+		skipTags(&r)
+	}
+	return r.Src
+}
+
 // DecodeRequest decodes a frame given without its length prefix. Byte fields
 // of the request alias the frame; strings are copies.
 func DecodeRequest(frame []byte) (clientID string, req kmsg.Request, err error) {

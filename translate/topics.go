@@ -165,7 +165,6 @@ func (s *Session) createTopic(req *nativewire.CreateTopic) (nativewire.Response,
 	if err != nil {
 		return nil, without(recode(err, kerr.InvalidPartitions, nativewire.CodeInvalidPartitionCount), "exists")
 	}
-	s.t.TopicsChanged()
 	if partitions <= 0 { // Kafka withholds the count from one who may not describe configs.
 		topic, err := s.topic(req.Name, false)
 		partitions = clamp32(req.Partitions.Value)
@@ -194,7 +193,6 @@ func (s *Session) deleteTopic(req *nativewire.DeleteTopic) (nativewire.Response,
 	if err := checkTopic(req.Name); err != nil {
 		return nil, err
 	}
-	defer s.t.TopicsChanged()
 	kreq := &kmsg.DeleteTopicsRequest{TimeoutMillis: timeoutMillis, TopicNames: []string{req.Name}}
 	_, err := call(&s.caller, kreq, func(resp *kmsg.DeleteTopicsResponse) error {
 		for _, t := range resp.Topics {
@@ -212,7 +210,6 @@ func (s *Session) createPartitions(req *nativewire.CreatePartitions) (nativewire
 	if err := checkTopic(req.Topic); err != nil {
 		return nil, err
 	}
-	defer s.t.TopicsChanged()
 	kreq := &kmsg.CreatePartitionsRequest{TimeoutMillis: timeoutMillis, Topics: []kmsg.CreatePartitionsRequestTopic{
 		{Topic: req.Topic, Count: clamp32(req.NewPartitionCount)},
 	}}

@@ -80,7 +80,8 @@ func (t *Translator) Resume() {
 }
 
 // TopicsChanged makes the next publish to each topic ask for its partition
-// count. Without the call, a change made elsewhere is seen within routeLifetime.
+// count. The sessions that the translator is given should lead to it whenever a
+// request of any client has changed one. Without the call, a change made elsewhere is seen within routeLifetime.
 func (t *Translator) TopicsChanged() { t.routes.clear() }
 
 // Close stops the background work and waits for it. Sessions are closed first,

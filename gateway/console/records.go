@@ -83,8 +83,6 @@ func records(r *http.Request, v Viewer) (any, error) {
 	switch resp := v.Read(r.Context(), &nativewire.Read{ReadCommitted: true, MaxBytes: pageBytes, Positions: []nativewire.Position{at}}).(type) {
 	case *nativewire.RecordsRead:
 		return pageOf(r.Context(), v, at.Topic, &resp.Partitions[0])
-	case *nativewire.Throttled:
-		return nil, &failure{http.StatusTooManyRequests, fmt.Sprintf("over the quota %s; try again in %d ms", resp.QuotaType, resp.ThrottleTimeMs)}
 	case *nativewire.Error:
 		return nil, nativeFailure(resp.Message)
 	default:

@@ -74,7 +74,8 @@ func (t *Table) Connect(from netip.Addr) (wait Throttle, admitted bool) {
 	}
 	who := entity{ipType: named(addressName(from))}
 	a := t.open(who, []entity{who, {ipType: byDefault}}, Connections)
-	if wait = a.Wait(Kafka, Connections); wait.Wait >= longestConnectionWait {
+	wait = a.Wait(Kafka, Connections)
+	if wait.Wait >= longestConnectionWait {
 		return wait, false
 	}
 	a.Charge(Kafka, Connections, 1)
@@ -104,9 +105,13 @@ func (t Throttle) Millis() int32 {
 // Limits reports whether a quota of that kind applies.
 func (a *Account) Limits(k Kind) bool { return a != nil && a.buckets[k] != nil }
 
+// side returns the balance that a protocol's use of that kind is taken from.
 func (k Kind) side(p Protocol) Protocol {
-	if k >= Mutations {
+	switch {
+	case k >= Mutations:
 		return Kafka
+	case p == HTTP:
+		return Native
 	}
 	return p
 }
@@ -122,7 +127,7 @@ func (a *Account) Charge(p Protocol, k Kind, amount int) {
 func (a *Account) ChargeTime(p Protocol, start time.Time) {
 	if a.Limits(Time) {
 		now := time.Now()
-		a.buckets[Time].charge(p, 100*now.Sub(start).Seconds(), true, now)
+		a.buckets[Time].charge(Time.side(p), 100*now.Sub(start).Seconds(), true, now)
 	}
 }
 
@@ -145,4 +150,15 @@ func (a *Account) ReadLimit() int32 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return int32(min(max(b.capacity(), 1), math.MaxInt32))
+}
+
+// LatelyThrottled reports whether the account was told to wait a moment ago, or is waiting still.
+func (a *Account) LatelyThrottled(k Kind) bool {
+	if !a.Limits(k) {
+		return false
+	}
+	b := a.buckets[k]
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return min(time.Since(b.waitsUntil[Kafka]), time.Since(b.waitsUntil[Native])) < contendedFor
 }

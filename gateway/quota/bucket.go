@@ -8,18 +8,27 @@ import (
 // Protocol picks one of a bucket's two balances.
 type Protocol uint8
 
-// The protocols. Mutations and Connections are charged to Kafka for both.
+// The protocols. HTTP shares the native protocol's balance, so that a Kafka client
+// which is being throttled can still look up its schemas. Mutations and Connections
+// are charged to Kafka for all.
 const (
 	Kafka Protocol = iota
 	Native
+	HTTP
 )
 
-func (p Protocol) String() string { return [...]string{"kafka", "native"}[p] }
+func (p Protocol) String() string { return [...]string{"kafka", "native", "http"}[p] }
 
 // contendedFor is how long after being told to wait a protocol is expected to
 // go on taking its half.
 const contendedFor = time.Second
 
+// bucket is a token bucket with a balance for each of the two wire protocols.
+//
+// With one balance, Kafka's clients would starve the native ones. They are served
+// first and wait afterwards, so they keep the balance below zero, and a native
+// request is refused whenever it is. So each protocol has its own, and the two share
+// only the refill, which adds up to at most the rate.
 type bucket struct {
 	kind   Kind
 	tenant entity
@@ -49,6 +58,11 @@ func newBucket(kind Kind, tenant entity, rate float64, now time.Time) *bucket {
 
 func (b *bucket) capacity() float64 { return b.rate * kinds[b.kind].burst }
 
+// refill shares out what has been gained since the last time. Each balance is
+// offered half, or more if the other has no room for its own half, and takes what
+// it has room for. If both have room they get half each; if one is full, the other
+// gets all. Together they never take more than was gained, since one takes over half
+// only by what the other leaves.
 func (b *bucket) refill(now time.Time) {
 	if now.After(b.filled) {
 		gained, capacity := now.Sub(b.filled).Seconds()*b.rate, b.capacity()
@@ -75,7 +89,8 @@ func (b *bucket) charge(p Protocol, amount float64, local bool, now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.refill(now)
-	if b.balance[p] -= amount; local {
+	b.balance[p] -= amount
+	if local {
 		b.used[p], b.window, b.charged = b.used[p]+amount, b.window+amount, now
 	}
 }
@@ -83,7 +98,11 @@ func (b *bucket) charge(p Protocol, amount float64, local bool, now time.Time) {
 // longestDebt keeps a wait within what a Duration holds.
 const longestDebt = 1e9
 
-// wait returns how long the protocol's debt takes to pay.
+// wait returns how long the protocol's debt takes to pay. While it is being paid,
+// the other balance is refilled at the same pace until it is full. So the refill has
+// to cover the debt and as much again, or the debt and the other's room if that is
+// less. If the other protocol is being throttled too, it spends whatever it gets and
+// never fills up.
 func (b *bucket) wait(p Protocol, now time.Time) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -92,7 +111,6 @@ func (b *bucket) wait(p Protocol, now time.Time) time.Duration {
 	if debt <= 0 {
 		return 0
 	}
-	// Meanwhile the other protocol takes as much, or what it has room for.
 	others := min(debt, b.capacity()-b.balance[1-p])
 	if now.Sub(b.waitsUntil[1-p]) < contendedFor {
 		others = debt

@@ -1,21 +1,22 @@
-// Package front holds what the front ends share. A front end decodes requests,
-// logs clients in and encodes replies.
+// Package front holds what the front ends share: the rest of the gateway as they
+// see it, a connection and its login, and the reports of what was refused.
+//
+// A front end is a package below this one. It decodes requests, logs clients in
+// and encodes replies, and reaches the engine and the schemas through the filters.
 package front
 
 import (
 	"log/slog"
+	"sync"
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/auth"
-	"github.com/sluice/sluice/gateway/console"
-	"github.com/sluice/sluice/gateway/internal/filter/guard"
+	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/quota"
-	"github.com/sluice/sluice/kafkawire"
-	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/translate"
 )
 
@@ -32,11 +33,12 @@ type Backend struct {
 	ACLs       *acl.Table
 	Quotas     *quota.Table
 	Translator *translate.Translator
+	Filters    *filter.Chain
 
-	OpenSession func(engine.Peer, quota.Protocol) *guard.Session
-	Versions    func() kafkawire.Versions
-	Schemas     func(*acl.Rights) registry.Access
-	Clients     func() []console.Client
+	// HTTPAddr is where a client that speaks HTTP to the wrong port is sent.
+	HTTPAddr string
 
+	// connections has each *Connection whose protocol is known as a key.
+	connections     sync.Map
 	closes, denials closeLog
 }

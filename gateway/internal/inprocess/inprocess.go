@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"log/slog"
 	"net"
 	"sync"
 	"time"
@@ -15,15 +16,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/kafkawire"
 )
 
-// Peer is what the sessions should be opened with. Nothing dials the address.
-var Peer = engine.Peer{Advertised: engine.Address{Host: "gateway", Port: 1}}
+// Address is what the sessions should advertise. Nothing dials it.
+var Address = engine.Address{Host: "gateway", Port: 1}
 
 // WithAdmin runs use with a client whose connections are sessions from open.
 // They are all closed by the time it returns.
-func WithAdmin(ctx context.Context, versions kafkawire.Versions, open func() engine.Session, use func(*kadm.Client) error) error {
+func WithAdmin(ctx context.Context, logger *slog.Logger, versions kafkawire.Versions, open func() engine.Session, use func(*kadm.Client) error) error {
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -33,7 +35,9 @@ func WithAdmin(ctx context.Context, versions kafkawire.Versions, open func() eng
 		kgo.Dialer(func(context.Context, string, string) (net.Conn, error) {
 			near, far := net.Pipe()
 			context.AfterFunc(ctx, func() { far.Close() })
-			serving.Go(func() { serve(ctx, far, versions, open()) })
+			serving.Go(func() {
+				lane.Do(logger, func() { serve(ctx, far, versions, open()) }, nil)
+			})
 			return near, nil
 		}))
 	if err != nil {

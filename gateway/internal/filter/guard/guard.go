@@ -1,6 +1,6 @@
-// Package guard authorizes every request of every client. It wraps a client's
-// engine session, so Kafka requests and translated native ones meet the same
-// rules, on either engine. A request with no rule is refused.
+// Package guard is the filter that authorizes every request of every client.
+// Kafka requests and translated native ones meet the same rules, on either engine,
+// and so does the schema registry. A request with no rule is refused.
 //
 // It runs with logins off as well, when all that it does is hide and close the
 // gateway's own topics and transactional ids.
@@ -14,19 +14,22 @@ package guard
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/api"
 	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/internal/lane"
 )
 
 // Why a request is refused outright, which closes its connection.
 var (
-	ErrNoRule   = errors.New("no rule authorizes this request")
-	ErrNoLogin  = errors.New("a login is required")
-	errUnheeded = errors.New("a produce with acks=0 was refused")
+	ErrNoRule  = errors.New("no rule authorizes this request")
+	ErrNoLogin = errors.New("a login is required")
+	errUnacked = errors.New("a produce with acks=0 was refused")
 )
 
 // Options are all required.
@@ -37,74 +40,77 @@ type Options struct {
 	AutoCreate bool
 	// OnDenial is told of each refusal, but not of what listings leave out. It must not block.
 	OnDenial func(who *acl.Rights, op kmsg.ACLOperation, resource kmsg.ACLResourceType, name string)
+	Logger   *slog.Logger
 }
 
-// Guard is what the guarded sessions of one gateway share.
-type Guard struct {
+// guard is what the guarded sessions of one gateway share.
+type guard struct {
 	options Options
 	names   topicNames
 }
 
-// New returns a Guard. It does not use the engine.
-func New(o Options) *Guard { return &Guard{options: o, names: topicNames{engine: o.Engine}} }
+// New returns the filter. It does not use the engine.
+func New(o Options) *filter.Filter {
+	g := &guard{options: o, names: topicNames{engine: o.Engine}}
+	return &filter.Filter{
+		Wrap: func(client *filter.Client, next engine.Session) engine.Session {
+			return &session{guard: g, client: client, next: next}
+		},
+		Schemas: guardSchemas,
+	}
+}
 
-// HasRule reports whether requests of that kind can pass.
-func HasRule(key kmsg.Key) bool { return key == kmsg.Produce || rules[key] != nil }
-
-// Session is a guarded engine.Session.
-type Session struct {
-	guard  *Guard
-	inner  engine.Session
-	rights *acl.Rights
+type session struct {
+	guard  *guard
+	client *filter.Client
+	next   engine.Session
 	// lookups holds the requests that wait for topic names, and those behind them.
 	lookups lane.Lane
 }
 
-// Wrap guards a session. Nothing passes until SetRights has been called.
-func (g *Guard) Wrap(inner engine.Session) *Session { return &Session{guard: g, inner: inner} }
+func (s *session) Close() { s.next.Close() }
 
-// SetRights says whose requests follow. The session must be idle.
-func (s *Session) SetRights(rights *acl.Rights) { s.rights = rights }
-
-// Rights returns what SetRights was last given.
-func (s *Session) Rights() *acl.Rights { return s.rights }
-
-// Close implements engine.Session.
-func (s *Session) Close() { s.inner.Close() }
-
-// Submit implements engine.Session.
-func (s *Session) Submit(r *engine.Request) {
-	if s.rights == nil {
-		r.Done(engine.Result{Err: ErrNoLogin})
+func (s *session) Submit(r *engine.Request) {
+	who := s.client.Principal()
+	if who == nil {
+		r.Fail(ErrNoLogin)
 		return
 	}
-	c := check{s, r, s.rights}
-	if missing := s.guard.names.missingFrom(r.Body); len(missing) > 0 || !s.lookups.Idle() {
-		c.afterLookup(missing, c.run)
-	} else {
-		c.run()
+	c := check{session: s, request: r, row: api.For(r.Body), rights: who.Rights}
+	if req, ok := r.Body.(*kmsg.ProduceRequest); ok && s.lookups.Idle() && c.allowsWholly(req) {
+		s.next.Submit(r)
+		return
 	}
+	c.start()
 }
 
-func (c check) run() {
+func (c check) start() {
 	key := kmsg.Key(c.request.Body.Key())
-	if req, ok := c.request.Body.(*kmsg.ProduceRequest); ok {
-		c.produce(req)
-	} else if rule := rules[key]; rule != nil {
-		rule(c)
-	} else {
-		c.request.Done(engine.Result{Err: fmt.Errorf("%w: %s", ErrNoRule, key.Name())})
+	rule, known := rules[key]
+	if !known {
+		c.request.Fail(fmt.Errorf("%w: %s", ErrNoRule, key.Name()))
+		return
 	}
+	var unknown []api.TopicID
+	if api.ByID(c.request.Body) && key != kmsg.Metadata { // The reply to that one has the names.
+		c.row.RequestNames(c.request.Body, c.session.guard.names.collectUnknown(&unknown))
+	}
+	if len(unknown) == 0 && c.session.lookups.Idle() {
+		rule.apply(c)
+		return
+	}
+	c.afterLookup(unknown, func() { rule.apply(c) })
 }
 
 // afterLookup calls then once the engine has been asked for the topics' names.
 // A request that was taken before Close still runs, so Close does not cut that short.
-func (c check) afterLookup(ids []topicID, then func()) {
-	c.session.lookups.Go(nil, func() {
-		if err := c.session.guard.names.lookUp(ids); err != nil {
-			c.request.Done(engine.Result{Err: err})
-		} else {
-			then()
+func (c check) afterLookup(ids []api.TopicID, then func()) {
+	g := c.session.guard
+	c.session.lookups.Go(g.options.Logger, func() {
+		if err := g.names.lookUp(ids); err != nil {
+			c.request.Fail(err)
+			return
 		}
+		then()
 	}, c.request.Fail)
 }

@@ -1,66 +1,126 @@
 package guard
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
 
-func rule[Req kmsg.Request](apply func(check, Req)) func(check) {
-	return func(c check) { apply(c, c.request.Body.(Req)) }
+	"github.com/sluice/sluice/engine/api"
+)
+
+// rule says what a request needs. An operation that is left out is not needed.
+type rule struct {
+	// A request is refused as a whole unless it has these rights: to the cluster,
+	// and to every transactional id, group and topic that it names.
+	cluster, txn, group, topic kmsg.ACLOperation
+	// Then each part of it passes or is refused alone, by this right to what it names.
+	eachPart kmsg.ACLOperation
+	// Or then this takes over, for a request that needs more than a right to a name.
+	then func(check)
 }
 
-// rules has every request that may pass but Produce, which is called directly
-// so that nothing escapes to the heap.
-var rules = map[kmsg.Key]func(check){
-	kmsg.Fetch:                rule(check.fetch),
-	kmsg.ListOffsets:          rule(check.listOffsets),
-	kmsg.OffsetForLeaderEpoch: rule(check.offsetForLeaderEpoch),
-	kmsg.DeleteRecords:        rule(check.deleteRecords),
-	kmsg.DescribeProducers:    rule(check.describeProducers),
+func special[Req kmsg.Request](handle func(check, Req)) func(check) {
+	return func(c check) { handle(c, c.request.Body.(Req)) }
+}
 
-	kmsg.Metadata:                rule(check.metadata),
-	kmsg.DescribeTopicPartitions: rule(check.describeTopicPartitions),
-	kmsg.CreateTopics:            rule(check.createTopics),
-	kmsg.DeleteTopics:            rule(check.deleteTopics),
-	kmsg.CreatePartitions:        rule(check.createPartitions),
+// rules has every request that may pass.
+var rules = map[kmsg.Key]rule{
+	kmsg.Produce:              {then: special(check.produce)},
+	kmsg.Fetch:                {then: special(check.fetch)},
+	kmsg.ListOffsets:          {eachPart: describe},
+	kmsg.OffsetForLeaderEpoch: {then: check.offsetForLeaderEpoch},
+	kmsg.DeleteRecords:        {eachPart: remove},
+	kmsg.DescribeProducers:    {eachPart: read},
 
-	kmsg.DescribeConfigs:         rule(check.describeConfigs),
-	kmsg.AlterConfigs:            rule(check.alterConfigs),
-	kmsg.IncrementalAlterConfigs: rule(check.incrementalAlterConfigs),
-	kmsg.ListConfigResources:     rule(check.listConfigResources),
+	kmsg.Metadata:                {then: special(check.metadata)},
+	kmsg.DescribeTopicPartitions: {then: special(check.describeTopicPartitions)},
+	kmsg.CreateTopics:            {then: check.createTopics},
+	kmsg.DeleteTopics:            {then: check.deleteTopics},
+	kmsg.CreatePartitions:        {eachPart: alter},
 
-	kmsg.FindCoordinator:        rule(check.findCoordinator),
-	kmsg.JoinGroup:              rule(check.joinGroup),
-	kmsg.SyncGroup:              rule(check.syncGroup),
-	kmsg.Heartbeat:              rule(check.heartbeat),
-	kmsg.LeaveGroup:             rule(check.leaveGroup),
-	kmsg.DescribeGroups:         rule(check.describeGroups),
-	kmsg.ListGroups:             rule(check.listGroups),
-	kmsg.DeleteGroups:           rule(check.deleteGroups),
-	kmsg.ConsumerGroupHeartbeat: rule(check.consumerGroupHeartbeat),
-	kmsg.ConsumerGroupDescribe:  rule(check.consumerGroupDescribe),
-	kmsg.OffsetCommit:           rule(check.offsetCommit),
-	kmsg.OffsetFetch:            rule(check.offsetFetch),
-	kmsg.OffsetDelete:           rule(check.offsetDelete),
+	kmsg.DescribeConfigs:         {eachPart: describeConfigs},
+	kmsg.AlterConfigs:            {eachPart: alterConfigs},
+	kmsg.IncrementalAlterConfigs: {eachPart: alterConfigs},
+	kmsg.ListConfigResources:     {cluster: describeConfigs, then: check.listConfigResources},
 
-	kmsg.InitProducerID:       rule(check.initProducerID),
-	kmsg.AddPartitionsToTxn:   rule(check.addPartitionsToTxn),
-	kmsg.AddOffsetsToTxn:      rule(check.addOffsetsToTxn),
-	kmsg.TxnOffsetCommit:      rule(check.txnOffsetCommit),
-	kmsg.EndTxn:               rule(check.endTxn),
-	kmsg.WriteTxnMarkers:      rule(check.writeTxnMarkers),
-	kmsg.DescribeTransactions: rule(check.describeTransactions),
-	kmsg.ListTransactions:     rule(check.listTransactions),
+	kmsg.FindCoordinator: {then: special(check.findCoordinator)},
+	kmsg.JoinGroup:       {group: read},
+	kmsg.SyncGroup:       {group: read},
+	kmsg.Heartbeat:       {group: read},
+	kmsg.LeaveGroup:      {group: read},
+	// A regex is left to the engine, which matches it through Request.Allows.
+	kmsg.ConsumerGroupHeartbeat: {group: read, topic: describe},
+	kmsg.DescribeGroups:         {then: check.describeGroups},
+	kmsg.ConsumerGroupDescribe:  {then: check.consumerGroupDescribe},
+	kmsg.ListGroups:             {then: check.listGroups},
+	kmsg.DeleteGroups:           {eachPart: remove},
 
-	kmsg.DescribeCluster:            rule(check.describeCluster),
-	kmsg.DescribeLogDirs:            rule(check.describeLogDirs),
-	kmsg.AlterReplicaLogDirs:        rule(check.alterReplicaLogDirs),
-	kmsg.ElectLeaders:               rule(check.electLeaders),
-	kmsg.AlterPartitionAssignments:  rule(check.alterReassignments),
-	kmsg.ListPartitionReassignments: rule(check.listReassignments),
+	kmsg.OffsetCommit: {group: read, eachPart: read},
+	kmsg.OffsetFetch:  {then: special(check.offsetFetch)},
+	kmsg.OffsetDelete: {group: remove, then: check.offsetDelete},
 
-	kmsg.DescribeACLs:                 rule(check.describeACLs),
-	kmsg.CreateACLs:                   rule(check.createACLs),
-	kmsg.DeleteACLs:                   rule(check.deleteACLs),
-	kmsg.DescribeUserSCRAMCredentials: rule(check.describeUsers),
-	kmsg.AlterUserSCRAMCredentials:    rule(check.alterUsers),
-	kmsg.DescribeClientQuotas:         rule(check.describeQuotas),
-	kmsg.AlterClientQuotas:            rule(check.alterQuotas),
+	kmsg.InitProducerID:       {then: special(check.initProducerID)},
+	kmsg.AddPartitionsToTxn:   {then: special(check.addPartitionsToTxn)},
+	kmsg.AddOffsetsToTxn:      {txn: write, group: read},
+	kmsg.TxnOffsetCommit:      {txn: write, group: read, eachPart: read},
+	kmsg.EndTxn:               {txn: write},
+	kmsg.WriteTxnMarkers:      {then: check.writeTxnMarkers},
+	kmsg.DescribeTransactions: {then: check.describeTransactions},
+	kmsg.ListTransactions:     {then: check.listTransactions},
+
+	kmsg.DescribeCluster:            {then: check.describeCluster},
+	kmsg.DescribeLogDirs:            {cluster: describe, then: check.describeLogDirs},
+	kmsg.AlterReplicaLogDirs:        {cluster: alter, then: check.moveReplicas},
+	kmsg.ElectLeaders:               {cluster: alter, then: special(check.electLeaders)},
+	kmsg.AlterPartitionAssignments:  {cluster: alter, then: check.moveReplicas},
+	kmsg.ListPartitionReassignments: {cluster: describe, then: check.listReassignments},
+
+	kmsg.DescribeACLs:                 {cluster: describe},
+	kmsg.CreateACLs:                   {cluster: alter},
+	kmsg.DeleteACLs:                   {cluster: alter},
+	kmsg.DescribeUserSCRAMCredentials: {cluster: describe},
+	kmsg.AlterUserSCRAMCredentials:    {cluster: alter},
+	kmsg.DescribeClientQuotas:         {cluster: describeConfigs},
+	kmsg.AlterClientQuotas:            {cluster: alterConfigs},
+}
+
+func (r rule) apply(c check) {
+	switch code := r.judgeWhole(c); {
+	case code != 0:
+		c.refuse(code)
+	case r.then != nil:
+		r.then(c)
+	case r.eachPart != none:
+		c.passAllowed(c.needing(r.eachPart))
+	default:
+		c.pass()
+	}
+}
+
+func (r rule) judgeWhole(c check) int16 {
+	if r.cluster != none {
+		if code := c.cluster(r.cluster); code != 0 {
+			return code
+		}
+	}
+	if r.txn == none && r.group == none && r.topic == none {
+		return 0
+	}
+	return c.firstRefusal(func(name api.Name) int16 {
+		op := r.operationOn(name.Kind)
+		if op == none || name.Text == nil {
+			return 0
+		}
+		return c.named(op, name)
+	})
+}
+
+func (r rule) operationOn(kind kmsg.ACLResourceType) kmsg.ACLOperation {
+	switch kind {
+	case api.TransactionalID:
+		return r.txn
+	case api.Group:
+		return r.group
+	case api.Topic:
+		return r.topic
+	}
+	return none
 }

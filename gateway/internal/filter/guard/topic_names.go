@@ -11,19 +11,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/api"
 )
 
-type topicID = [16]byte
-
-// The first versions that name topics by id.
-const (
-	produceByID     = 13
-	fetchByID       = 13
-	offsetsByID     = 10
-	txnOffsetsByID  = 6
-	metadataByID    = 12
-	metadataWithIDs = 10
-)
+// metadataWithIDs is the first version of Metadata whose reply has the topics' ids.
+const metadataWithIDs = 10
 
 const (
 	// maxNames bounds one generation of the cache.
@@ -39,10 +31,10 @@ type topicNames struct {
 
 	mu sync.RWMutex
 	// When recent is full it replaces older, so that what was just learnt stays.
-	recent, older map[topicID]string
+	recent, older map[api.TopicID]string
 }
 
-func (n *topicNames) get(id topicID) (string, bool) {
+func (n *topicNames) get(id api.TopicID) (string, bool) {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
 	name, ok := n.recent[id]
@@ -54,13 +46,13 @@ func (n *topicNames) get(id topicID) (string, bool) {
 
 func (n *topicNames) learn(topics []kmsg.MetadataResponseTopic) {
 	for _, t := range topics {
-		if t.Topic == nil || *t.Topic == "" || t.TopicID == (topicID{}) || len(t.Partitions) == 0 {
+		if t.Topic == nil || *t.Topic == "" || t.TopicID == (api.TopicID{}) || len(t.Partitions) == 0 {
 			continue // A refusal may repeat a pair that the client made up.
 		}
 		if _, known := n.get(t.TopicID); !known {
 			n.mu.Lock()
 			if n.recent == nil || len(n.recent) >= maxNames {
-				n.recent, n.older = map[topicID]string{}, n.recent
+				n.recent, n.older = map[api.TopicID]string{}, n.recent
 			}
 			n.recent[t.TopicID] = strings.Clone(*t.Topic)
 			n.mu.Unlock()
@@ -68,56 +60,28 @@ func (n *topicNames) learn(topics []kmsg.MetadataResponseTopic) {
 	}
 }
 
-// note adds id to missing unless its name is known.
-func (n *topicNames) note(missing []topicID, id topicID) []topicID {
-	if _, known := n.get(id); known || id == (topicID{}) {
-		return missing
-	}
-	return append(missing, id)
-}
-
-// missingFrom returns the ids in req whose names are not known.
-func (n *topicNames) missingFrom(req kmsg.Request) (missing []topicID) {
-	switch req := req.(type) {
-	case *kmsg.ProduceRequest:
-		for i := range req.Topics {
-			missing = n.note(missing, req.Topics[i].TopicID)
+// collectUnknown returns a visitor that lists the ids whose names are not known.
+func (n *topicNames) collectUnknown(ids *[]api.TopicID) api.Visitor {
+	return func(name api.Name) {
+		if name.ID == (api.TopicID{}) {
+			return
 		}
-	case *kmsg.FetchRequest:
-		for i := range req.Topics {
-			missing = n.note(missing, req.Topics[i].TopicID)
-		}
-	case *kmsg.OffsetCommitRequest:
-		for _, t := range req.Topics {
-			missing = n.note(missing, t.TopicID)
-		}
-	case *kmsg.TxnOffsetCommitRequest:
-		for _, t := range req.Topics {
-			missing = n.note(missing, t.TopicID)
-		}
-	case *kmsg.OffsetFetchRequest:
-		for _, g := range req.Groups {
-			for _, t := range g.Topics {
-				missing = n.note(missing, t.TopicID)
-			}
-		}
-	case *kmsg.DeleteTopicsRequest:
-		for _, t := range req.Topics {
-			missing = n.note(missing, t.TopicID)
+		if _, known := n.get(name.ID); !known {
+			*ids = append(*ids, name.ID)
 		}
 	}
-	return missing
 }
 
 // lookUp asks the engine. The ids that it does not know stay unknown.
-func (n *topicNames) lookUp(ids []topicID) error {
+func (n *topicNames) lookUp(ids []api.TopicID) error {
+	metadataByID := api.FirstVersionByID(kmsg.Metadata)
 	version := min(n.engine.Versions().APIs[kmsg.Metadata].Max, metadataByID)
 	if len(ids) == 0 || version < metadataWithIDs {
 		return nil
 	}
 	req := &kmsg.MetadataRequest{Version: version}
 	if version == metadataByID { // Otherwise all topics have to be listed.
-		slices.SortFunc(ids, func(a, b topicID) int { return slices.Compare(a[:], b[:]) })
+		slices.SortFunc(ids, func(a, b api.TopicID) int { return slices.Compare(a[:], b[:]) })
 		for _, id := range slices.Compact(ids) {
 			req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{TopicID: id})
 		}

@@ -12,60 +12,47 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/console"
+	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/internal/inprocess"
 	"github.com/sluice/sluice/gateway/metrics"
-	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/nativewire"
 	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/registry/rest"
 )
 
-const (
-	consoleClientID = "sluice-console"
-	// throttledFor is how long after its last wait a tenant still shows as throttled.
-	throttledFor = 2 * time.Second
-)
+// throttledFor is how long after its last wait a tenant still shows as throttled.
+const throttledFor = 2 * time.Second
 
+// routeConsole leaves the static files outside the quotas, so that a user who is
+// over one still gets a page that says so.
 func (s *Server) routeConsole(mux *http.ServeMux) {
 	mux.Handle("GET /{$}", rest.Home(http.RedirectHandler("/console/", http.StatusFound)))
-	pages := console.Handler(func(r *http.Request) console.Viewer { return viewer{s, rightsOf(r)} })
+	pages := console.Handler(func(r *http.Request) console.Viewer { return viewer{s, callOf(r).Client} })
 	mux.Handle("GET /console/", s.withLogin(inTurn(s.consoleWorkers, pages)))
+	mux.Handle("GET /console/api/", s.withLogin(s.filtered(consoleClientID, inTurn(s.consoleWorkers, timed(pages)))))
 }
 
 // viewer implements console.Viewer.
 type viewer struct {
 	server *Server
-	rights *acl.Rights
+	client *filter.Client
 }
 
-func (v viewer) open() engine.Session {
-	session := v.server.OpenSession(inprocess.Peer, quota.Native)
-	session.SetRights(v.rights)
-	return session
-}
+func (v viewer) open() engine.Session { return v.server.Filters.Open(v.client) }
 
 func (v viewer) WithAdmin(ctx context.Context, use func(*kadm.Client) error) error {
-	return inprocess.WithAdmin(ctx, v.server.Versions(), v.open, use)
+	return inprocess.WithAdmin(ctx, v.server.Logger, v.server.Filters.Versions(), v.open, use)
 }
 
-// Read draws on the user's quota, so the console is no way around it.
 func (v viewer) Read(ctx context.Context, req *nativewire.Read) nativewire.Response {
-	account := v.server.Quotas.Account(nil, v.rights.User(), consoleClientID)
-	if debt := account.Wait(quota.Native, quota.Requests, quota.Time, quota.Consume); debt.Wait > 0 {
-		v.server.ReportThrottle(quota.Native, debt)
-		return &nativewire.Throttled{ThrottleTimeMs: uint64(debt.Millis()), QuotaType: debt.Kind.Native(), Entity: debt.Tenant}
-	}
-	session := v.server.Translator.Open(v.open(), inprocess.Peer)
+	session := v.server.Translator.Open(v.open(), v.client.Peer)
 	defer session.Close()
 	defer context.AfterFunc(ctx, session.Close)()
 	// The records are lent only until the callback returns.
 	encoded := make(chan []byte, 1)
 	session.Submit(req, func(resp nativewire.Response) { encoded <- nativewire.AppendResponse(nil, resp) })
 	frame := <-encoded
-	account.Charge(quota.Native, quota.Requests, 1)
-	account.Charge(quota.Native, quota.Consume, len(frame))
 	resp, err := nativewire.DecodeResponse(frame[4:])
 	if err != nil {
 		return &nativewire.Error{Message: err.Error()}
@@ -74,12 +61,12 @@ func (v viewer) Read(ctx context.Context, req *nativewire.Read) nativewire.Respo
 }
 
 func (v viewer) Decode(ctx context.Context, frame registry.Frame, subject string) (registry.Decoded, error) {
-	return v.server.Schemas(v.rights).Decode(ctx, frame, subject)
+	return v.server.Filters.Schemas(v.client).Decode(ctx, frame, subject)
 }
 
 // need guards what tells of other tenants.
 func (v viewer) need(op kmsg.ACLOperation) error {
-	if !v.rights.Cluster(op) {
+	if !v.client.Principal().Rights.Cluster(op) {
 		return fmt.Errorf("%w: this needs the right %v on the cluster", console.ErrForbidden, op)
 	}
 	return nil

@@ -13,23 +13,27 @@ import (
 
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/auth"
+	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/internal/front"
+	"github.com/sluice/sluice/gateway/quota"
 )
 
-type rightsKey struct{}
+type principalKey struct{}
 
-// rightsOf returns the rights of the user behind a request that has passed login.
-// With logins off, those are an anonymous superuser's.
-func rightsOf(r *http.Request) *acl.Rights { return r.Context().Value(rightsKey{}).(*acl.Rights) }
+// principalOf returns who is behind a request that has passed login. With logins
+// off, that is an anonymous superuser.
+func principalOf(r *http.Request) *filter.Principal {
+	return r.Context().Value(principalKey{}).(*filter.Principal)
+}
 
 var errUnavailable = errors.New("the server is not ready")
 
-// login passes on the requests for which identify finds rights.
-func login(identify func(*http.Request) (*acl.Rights, error), next http.Handler) http.Handler {
+// login passes on the requests for which identify finds a principal.
+func login(identify func(*http.Request) (*filter.Principal, error), next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch rights, err := identify(r); {
+		switch who, err := identify(r); {
 		case err == nil:
-			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), rightsKey{}, rights)))
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), principalKey{}, who)))
 		case errors.Is(err, errUnavailable):
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		case errors.Is(err, front.ErrCleartext):
@@ -42,7 +46,7 @@ func login(identify func(*http.Request) (*acl.Rights, error), next http.Handler)
 }
 
 // withLogin passes on the requests of users, once the server is serving. The
-// handler finds their rights with rightsOf.
+// handler finds the user with principalOf.
 func (s *Server) withLogin(h http.Handler) http.Handler {
 	h = login(s.identify, h)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -53,7 +57,7 @@ func (s *Server) withLogin(h http.Handler) http.Handler {
 }
 
 // identify takes a password over a certificate, as the wire protocols do.
-func (s *Server) identify(r *http.Request) (*acl.Rights, error) {
+func (s *Server) identify(r *http.Request) (*filter.Principal, error) {
 	if s.State.Unreadable() != nil {
 		return nil, errUnavailable
 	}
@@ -63,19 +67,19 @@ func (s *Server) identify(r *http.Request) (*acl.Rights, error) {
 	certified, expires := auth.CertificateUser(r.TLS, s.Config.Auth.ByCommonName())
 	switch {
 	case !s.Config.Logins():
-		return s.ACLs.Rights(acl.Anonymous, from), nil
+		return s.NewPrincipal(acl.Anonymous, filter.NoProof, from, time.Time{}), nil
 	case !hasPassword && certified != "" && time.Now().Before(expires):
-		return s.ACLs.Rights(certified, from), nil
+		return s.NewPrincipal(certified, filter.Certificate, from, expires), nil
 	case !s.TakesCleartext(r.TLS != nil, local, from):
 		return nil, front.ErrCleartext
 	case !hasPassword:
 		return nil, errors.New("this server needs a login")
 	}
 	if err := s.Users.CheckPassword(r.Context(), from, name, password); err != nil {
-		s.ReportLogin("http", name, remote, err)
+		s.ReportLogin(quota.HTTP.String(), name, remote, err)
 		return nil, err
 	}
-	return s.ACLs.Rights(name, from), nil
+	return s.NewPrincipal(name, filter.Password, from, time.Time{}), nil
 }
 
 // metricsHandler asks for a right to the cluster, since the series name tenants.
@@ -85,7 +89,7 @@ func (s *Server) metricsHandler() http.Handler {
 		return metrics
 	}
 	return s.withLogin(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !rightsOf(r).Cluster(kmsg.ACLOperationDescribe) {
+		if !principalOf(r).Rights.Cluster(kmsg.ACLOperationDescribe) {
 			http.Error(w, "this needs the right DESCRIBE on the cluster", http.StatusForbidden)
 			return
 		}

@@ -9,11 +9,11 @@ import (
 	"strings"
 )
 
-// SameOrigin refuses what a page from another origin makes a browser send, apart
+// sameOrigin refuses what a page from another origin makes a browser send, apart
 // from following a link. Such a page can also point its own name at this server
 // (DNS rebinding), so without TLS the Host must be one of hosts, or one that
 // nobody can register.
-func SameOrigin(hosts []string, next http.Handler) http.Handler {
+func sameOrigin(hosts []string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("X-Content-Type-Options", "nosniff")

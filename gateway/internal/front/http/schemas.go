@@ -9,10 +9,10 @@ import (
 
 func (s *Server) routeSchemas(mux *http.ServeMux) {
 	api := rest.Handler(rest.Server{
-		Open:      func(r *http.Request) registry.Access { return s.Schemas(rightsOf(r)) },
+		Open:      func(r *http.Request) registry.Access { return s.Filters.Schemas(callOf(r).Client) },
 		ClusterID: func() string { return s.Engine.Versions().ClusterID },
 	})
-	api = s.withLogin(withWholeBody(s.bodyMemory, inTurn(s.registryWorkers, api)))
+	api = s.withLogin(withWholeBody(s.bodyMemory, s.filtered(registryClientID, inTurn(s.registryWorkers, timed(api)))))
 	for _, root := range rest.Roots {
 		mux.Handle(root, api)
 		mux.Handle(root+"/", api)

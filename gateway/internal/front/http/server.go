@@ -56,7 +56,8 @@ func Start(backend *front.Backend, listener net.Listener, maxConnections int) *S
 		return s
 	}
 	s.server = &http.Server{
-		Handler: rest.JSONErrors(SameOrigin(s.httpHosts(), s.routes())), ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelDebug),
+		Handler:           logPanics(s.Logger, rest.JSONErrors(sameOrigin(s.httpHosts(), s.routes()))),
+		ErrorLog:          slog.NewLogLogger(s.Logger.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: transferTime, WriteTimeout: transferTime, IdleTimeout: 20 * time.Second,
 		MaxHeaderBytes: 16 << 10, ConnContext: s.connections.accept, ConnState: s.connections.noteState,
 	}

@@ -100,7 +100,7 @@ func withWholeBody(memory *pool, next http.Handler) http.Handler {
 			return
 		}
 		received := *r
-		received.Body = io.NopCloser(bytes.NewReader(body))
+		received.Body, received.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 		next.ServeHTTP(w, &received)
 	})
 }

@@ -1,4 +1,4 @@
-package gateway
+package kafka
 
 import (
 	"cmp"
@@ -13,8 +13,8 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/gateway/auth"
+	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/internal/front"
-	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
 	"github.com/sluice/sluice/internal/buffers"
 )
@@ -28,25 +28,25 @@ type saslExchange struct {
 	scram *auth.Scram
 }
 
-func (k *kafkaClient) handshake(req *kmsg.SASLHandshakeRequest) engine.Result {
+func (h *handler) handshake(req *kmsg.SASLHandshakeRequest) engine.Result {
 	resp := &kmsg.SASLHandshakeResponse{Version: req.Version}
 	refuse := func(code *kerr.Error, why any) engine.Result {
 		resp.ErrorCode = code.Code
 		return engine.Result{Response: resp, Err: fmt.Errorf("%w: %v", front.ErrLogin, why)}
 	}
-	if !k.server.config.Logins() {
+	if !h.Backend.Config.Logins() {
 		return refuse(kerr.IllegalSaslState, "the client wants to log in, and logins are off; set SLUICE_ADMIN_PASSWORD, or turn off the client's SASL")
 	}
 	resp.SupportedMechanisms = []string{auth.ScramSHA256, auth.ScramSHA512}
-	if k.takesCleartext() {
+	if h.TakesCleartext() {
 		resp.SupportedMechanisms = append(resp.SupportedMechanisms, auth.Plain)
 	}
-	switch current := k.login.Load(); {
-	case k.sasl != nil || req.Version == 0 && current != nil && current.byPassword:
+	switch current := h.Client.Principal(); {
+	case h.sasl != nil || req.Version == 0 && current != nil && current.Proof == filter.Password:
 		return refuse(kerr.IllegalSaslState, "a SaslHandshake came out of turn")
 	case slices.Contains(resp.SupportedMechanisms, req.Mechanism):
-		k.sasl = &saslExchange{mechanism: req.Mechanism, bare: req.Version == 0}
-		k.bareTokens.Store(k.sasl.bare)
+		h.sasl = &saslExchange{mechanism: req.Mechanism, bare: req.Version == 0}
+		h.bareTokens.Store(h.sasl.bare)
 		return engine.Result{Response: resp}
 	case req.Mechanism == auth.Plain:
 		return refuse(kerr.UnsupportedSaslMechanism, front.ErrCleartext)
@@ -55,38 +55,38 @@ func (k *kafkaClient) handshake(req *kmsg.SASLHandshakeRequest) engine.Result {
 }
 
 // authenticate may block.
-func (k *kafkaClient) authenticate(req *kmsg.SASLAuthenticateRequest) engine.Result {
+func (h *handler) authenticate(req *kmsg.SASLAuthenticateRequest) engine.Result {
 	resp := &kmsg.SASLAuthenticateResponse{Version: req.Version}
-	if k.sasl == nil {
+	if h.sasl == nil {
 		resp.ErrorCode, resp.ErrorMessage = kerr.IllegalSaslState.Code, new("a SaslHandshake has to come first")
 		return engine.Result{Response: resp, Err: fmt.Errorf("%w: %s", front.ErrLogin, *resp.ErrorMessage)}
 	}
 	var err error
-	if resp.SASLAuthBytes, err = k.step(req.SASLAuthBytes); err != nil {
+	if resp.SASLAuthBytes, err = h.step(req.SASLAuthBytes); err != nil {
 		resp.ErrorCode, resp.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new(err.Error())
-	} else if k.sasl == nil {
-		resp.SessionLifetimeMillis = time.Duration(k.server.config.Auth.KafkaSessionLifetime).Milliseconds()
+	} else if h.sasl == nil {
+		resp.SessionLifetimeMillis = time.Duration(h.Backend.Config.Auth.KafkaSessionLifetime).Milliseconds()
 	}
 	return engine.Result{Response: resp, Err: err}
 }
 
 // authenticateBare can report a failure only by closing the connection.
-func (k *kafkaClient) authenticateBare(x *transport.Exchange) {
-	token, err := k.step(x.Frame)
+func (h *handler) authenticateBare(x *transport.Exchange) {
+	token, err := h.step(x.Frame)
 	if err != nil {
-		x.Reply(transport.Reply{Close: err})
+		x.Fail(err)
 		return
 	}
 	x.Reply(transport.Reply{Data: append(binary.BigEndian.AppendUint32(buffers.Get(4+len(token)), uint32(len(token))), token...)})
 }
 
 // step answers one token, and may block.
-func (k *kafkaClient) step(token []byte) (reply []byte, err error) {
+func (h *handler) step(token []byte) (reply []byte, err error) {
 	var name, password string
-	switch sasl, users, from := k.sasl, k.server.users, k.peer.Remote.Addr(); {
+	switch sasl, users, from := h.sasl, h.Backend.Users, h.Conn.Remote.Addr(); {
 	case sasl.mechanism == auth.Plain:
 		if name, password, err = auth.ParsePlain(token, false); err == nil {
-			err = users.CheckPassword(k.ctx, from, name, password)
+			err = users.CheckPassword(h.Context, from, name, password)
 		}
 	case sasl.scram == nil:
 		if sasl.scram, reply, err = users.StartScram(sasl.mechanism, token); err == nil {
@@ -94,15 +94,15 @@ func (k *kafkaClient) step(token []byte) (reply []byte, err error) {
 		}
 	default:
 		name = sasl.scram.Name
-		reply, err = sasl.scram.Finish(k.ctx, from, token)
+		reply, err = sasl.scram.Finish(h.Context, from, token)
 	}
-	if current := k.login.Load(); current != nil && current.byPassword && current.rights.User() != name {
+	if current := h.Client.Principal(); current != nil && current.Proof == filter.Password && current.Name != name {
 		err = cmp.Or(err, errors.New("a connection cannot change its user"))
 	}
-	if err := k.concludeLogin(quota.Kafka, name, time.Duration(k.server.config.Auth.KafkaSessionLifetime), err); err != nil {
+	if err := h.ConcludeLogin(name, time.Duration(h.Backend.Config.Auth.KafkaSessionLifetime), err); err != nil {
 		return nil, fmt.Errorf("%w: %w", front.ErrLogin, err)
 	}
-	k.sasl = nil
-	k.bareTokens.Store(false)
+	h.sasl = nil
+	h.bareTokens.Store(false)
 	return reply, nil
 }

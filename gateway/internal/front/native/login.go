@@ -1,4 +1,4 @@
-package gateway
+package native
 
 import (
 	"crypto/rand"
@@ -8,7 +8,6 @@ import (
 
 	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/internal/front"
-	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/nativewire"
 )
 
@@ -20,8 +19,8 @@ func isLogin(req nativewire.Request) bool {
 	return false
 }
 
-// refuseStranger is the answer to a request that needs a valid login.
-func refuseStranger(why error) *nativewire.Error {
+// refuseUnauthenticated is the answer to a request that needs a valid login.
+func refuseUnauthenticated(why error) *nativewire.Error {
 	if errors.Is(why, front.ErrExpired) {
 		return nativewire.Errorf(nativewire.CodeSessionExpired, "the login has expired; log in again")
 	}
@@ -30,15 +29,15 @@ func refuseStranger(why error) *nativewire.Error {
 
 // logIn answers a login request, and may block. Until one succeeds, an earlier
 // login stays in force, so that a client can renew it while it works.
-func (n *nativeClient) logIn(req nativewire.Request) nativewire.Response {
-	if !n.server.config.Logins() {
+func (h *handler) logIn(req nativewire.Request) nativewire.Response {
+	if !h.Backend.Config.Logins() {
 		return nativewire.Errorf(nativewire.CodeUnsupported, "logins are off on this server")
 	}
-	scram := n.scram
-	n.scram = nil
+	scram := h.scram
+	h.scram = nil
 	switch req := req.(type) {
 	case *nativewire.Authenticate:
-		return n.logInWithPassword(req.Username, req.Password)
+		return h.logInWithPassword(req.Username, req.Password)
 	case *nativewire.SaslAuthenticate:
 		if string(req.Mechanism) != auth.Plain {
 			return nativewire.Errorf(nativewire.CodeUnsupportedMechanism, "SaslAuthenticate takes PLAIN only; SCRAM has requests of its own")
@@ -47,20 +46,20 @@ func (n *nativeClient) logIn(req nativewire.Request) nativewire.Response {
 		if err != nil {
 			return nativewire.Errorf(nativewire.CodeAuthenticationFailed, "%v", err)
 		}
-		return n.logInWithPassword(name, password)
+		return h.logInWithPassword(name, password)
 	case *nativewire.ScramClientFirst:
-		scram, challenge, err := n.server.users.StartScram(auth.ScramSHA256, req.Message)
+		scram, challenge, err := h.Backend.Users.StartScram(auth.ScramSHA256, req.Message)
 		if err != nil {
 			return nativewire.Errorf(nativewire.CodeScramFailed, "%v", err)
 		}
-		n.scram = scram
+		h.scram = scram
 		return &nativewire.ScramServerFirst{Message: challenge}
 	case *nativewire.ScramClientFinal:
 		if scram == nil {
 			break
 		}
-		proof, err := scram.Finish(n.ctx, n.peer.Remote.Addr(), req.Message)
-		granted, err := n.conclude(scram.Name, err)
+		proof, err := scram.Finish(h.Context, h.Conn.Remote.Addr(), req.Message)
+		granted, err := h.conclude(scram.Name, err)
 		if err != nil {
 			return &nativewire.ScramServerFinal{Message: []byte("e=" + err.Error())}
 		}
@@ -69,24 +68,24 @@ func (n *nativeClient) logIn(req nativewire.Request) nativewire.Response {
 	return nativewire.Errorf(nativewire.CodeScramFailed, "a ScramClientFirst has to come first")
 }
 
-func (n *nativeClient) logInWithPassword(name, password string) nativewire.Response {
+func (h *handler) logInWithPassword(name, password string) nativewire.Response {
 	err := front.ErrCleartext
-	if n.takesCleartext() {
-		err = n.server.users.CheckPassword(n.ctx, n.peer.Remote.Addr(), name, password)
+	if h.TakesCleartext() {
+		err = h.Backend.Users.CheckPassword(h.Context, h.Conn.Remote.Addr(), name, password)
 	}
-	granted, err := n.conclude(name, err)
+	granted, err := h.conclude(name, err)
 	if err != nil {
 		return nativewire.Errorf(nativewire.CodeAuthenticationFailed, "%v", err)
 	}
 	return granted
 }
 
-func (n *nativeClient) conclude(name string, outcome error) (*nativewire.Authenticated, error) {
-	lifetime := time.Duration(n.server.config.Auth.NativeSessionLifetime)
-	if err := n.concludeLogin(quota.Native, name, lifetime, outcome); err != nil {
+func (h *handler) conclude(name string, outcome error) (*nativewire.Authenticated, error) {
+	lifetime := time.Duration(h.Backend.Config.Auth.NativeSessionLifetime)
+	if err := h.ConcludeLogin(name, lifetime, outcome); err != nil {
 		return nil, err
 	}
-	n.translated.SetUser(name)
+	h.translated.SetUser(name)
 	// A login belongs to its connection, so no request ever carries this id.
 	id := make([]byte, 32)
 	rand.Read(id)

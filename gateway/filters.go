@@ -1,0 +1,23 @@
+package gateway
+
+import (
+	"github.com/sluice/sluice/gateway/internal/filter"
+	"github.com/sluice/sluice/gateway/internal/filter/admin"
+	"github.com/sluice/sluice/gateway/internal/filter/guard"
+	"github.com/sluice/sluice/gateway/internal/filter/meter"
+	"github.com/sluice/sluice/gateway/internal/filter/mutations"
+	"github.com/sluice/sluice/gateway/internal/filter/priority"
+	"github.com/sluice/sluice/gateway/internal/filter/routes"
+)
+
+// filters lists what every client's request passes through, in that order.
+func (s *Server) filters() *filter.Chain {
+	return filter.NewChain(filter.Ends{Engine: s.engine, Registry: s.schemas}, s.logger,
+		meter.New(s.quotas),
+		guard.New(guard.Options{Engine: s.engine, AutoCreate: s.config.Topics.AutoCreate, OnDenial: s.backend.ReportDenial, Logger: s.logger}),
+		mutations.New(s.quotas, s.engine, s.backend.ReportThrottle),
+		routes.New(s.translator.TopicsChanged),
+		priority.New(s.quotas, len(s.config.Upstream) == 0),
+		admin.New(s.acls, s.users, s.quotas, s.logger),
+	)
+}

@@ -1,0 +1,73 @@
+package filter
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/gateway/quota"
+)
+
+// Proof is how a principal showed who it is.
+type Proof uint8
+
+// The proofs. With logins off, the anonymous user needs none.
+const (
+	NoProof Proof = iota
+	Password
+	Certificate
+)
+
+// Principal is what a login yields, in any protocol. It is not modified.
+type Principal struct {
+	Name  string
+	Proof Proof
+	// Expires is zero for a login that lasts.
+	Expires time.Time
+	// Rights are the principal's from the address that it logged in from.
+	Rights *acl.Rights
+}
+
+// Client is one connection, or one HTTP request, as the filters see it.
+type Client struct {
+	Peer     engine.Peer
+	Protocol quota.Protocol
+	// Account is the one that the last request drew on. Only the meter uses it.
+	Account *quota.Account
+
+	principal atomic.Pointer[Principal]
+}
+
+// Principal returns nil until the client has logged in.
+func (c *Client) Principal() *Principal { return c.principal.Load() }
+
+// SetPrincipal says whose requests follow. The client's sessions must be idle.
+func (c *Client) SetPrincipal(p *Principal) { c.principal.Store(p) }
+
+// Call is one request as its client sent it. The front end describes it, and
+// the filters that admit it say on what terms.
+type Call struct {
+	Client       *Client
+	ClientID     string
+	RequestBytes int
+	// Writes and Reads say that the request, or its reply, carries data to be
+	// counted in bytes, such as records or schemas.
+	Writes, Reads bool
+	// ChangesPartitions is set if the request is to wait for the quota on partitions
+	// before it starts. Otherwise it is refused on its way to the engine.
+	ChangesPartitions bool
+	// ServedInDebt says that the protocol serves a client that is over its quota
+	// and makes it wait afterwards, as Kafka's does.
+	ServedInDebt bool
+	// Group is the consumer group that a read names, if it names one.
+	Group *string
+
+	// Throttle is how long the client is to wait: before it tries again if the call
+	// was not admitted, and otherwise after it.
+	Throttle quota.Throttle
+	// NoRecords marks a read that is served in debt, and is to return nothing.
+	NoRecords bool
+	// Bill takes the costs that are known only later. It is empty if no quota applies.
+	Bill quota.Bill
+}

@@ -1,0 +1,99 @@
+package front
+
+import (
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/gateway/auth"
+	"github.com/sluice/sluice/gateway/internal/filter"
+)
+
+// MaxUnauthenticatedBytes bounds a request before the login.
+const MaxUnauthenticatedBytes = 16 << 10
+
+// NewPrincipal returns the principal of a user who has logged in from an address.
+// expires is zero for a login that lasts.
+func (b *Backend) NewPrincipal(name string, proof filter.Proof, from netip.Addr, expires time.Time) *filter.Principal {
+	return &filter.Principal{Name: name, Proof: proof, Expires: expires, Rights: b.ACLs.Rights(name, from)}
+}
+
+// CheckLogin says why the connection's requests cannot be served, or returns nil.
+func (c *Connection) CheckLogin(now time.Time) error {
+	switch who := c.Client.Principal(); {
+	case who == nil:
+		return ErrNoLogin
+	case !who.Expires.IsZero() && now.After(who.Expires):
+		return ErrExpired
+	}
+	return nil
+}
+
+// awaitLogin keeps unauthenticated clients from sitting on connections.
+func (c *Connection) awaitLogin() {
+	patience := time.Duration(c.Backend.Config.Limits.StallTimeout)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.loginTimer = time.AfterFunc(patience, func() {
+		if c.Client.Principal() == nil {
+			c.Conn.Abort(fmt.Errorf("%w after %v (limits.stall_timeout)", ErrNoLogin, patience))
+		}
+	})
+}
+
+// logInWithoutPassword goes by the client's certificate, or by logins being off.
+func (c *Connection) logInWithoutPassword() {
+	name, expires := auth.CertificateUser(c.Conn.TLS(), c.Backend.Config.Auth.ByCommonName())
+	if name != "" {
+		c.logInAs(name, filter.Certificate, expires)
+	} else if !c.Backend.Config.Logins() {
+		c.logInAs(acl.Anonymous, filter.NoProof, time.Time{})
+	}
+}
+
+// logInAs needs the connection's session to be idle.
+func (c *Connection) logInAs(name string, proof filter.Proof, expires time.Time) {
+	c.Client.SetPrincipal(c.Backend.NewPrincipal(name, proof, c.Conn.Remote.Addr(), expires))
+}
+
+// ConcludeLogin takes the outcome of checking a password. If that is nil, the
+// connection is the user's for lifetime, or for good if that is 0.
+func (c *Connection) ConcludeLogin(name string, lifetime time.Duration, outcome error) error {
+	if outcome == nil {
+		outcome = c.endWithUser(name)
+	}
+	c.Backend.ReportLogin(c.Client.Protocol.String(), name, c.Conn.Remote, outcome)
+	if outcome != nil {
+		return outcome
+	}
+	var expires time.Time
+	if lifetime > 0 {
+		expires = time.Now().Add(lifetime)
+	}
+	c.logInAs(name, filter.Password, expires)
+	return nil
+}
+
+// endWithUser has the connection closed if the user is deleted.
+func (c *Connection) endWithUser(name string) error {
+	forget, exists := c.Backend.Users.OnDelete(name, func() { c.Conn.Abort(ErrUserDeleted) })
+	if !exists {
+		return auth.ErrFailed
+	}
+	// What is forgotten is the earlier user, or this one if the connection has gone.
+	c.mu.Lock()
+	if !c.closed {
+		c.forgetUser, forget = forget, c.forgetUser
+	}
+	c.mu.Unlock()
+	if forget != nil {
+		forget()
+	}
+	return nil
+}
+
+// TakesCleartext reports whether the client may send a password as it is.
+func (c *Connection) TakesCleartext() bool {
+	return c.Backend.TakesCleartext(c.Conn.TLS() != nil, c.Conn.Local.Addr(), c.Conn.Remote.Addr())
+}
