@@ -121,7 +121,7 @@ func (c *Consumer) submit(ctx context.Context, choose func() ([]offer, error), s
 		err = send(req)
 		switch {
 		case hasCode(err, nativewire.CodeMemberFenced):
-			c.expelled()
+			c.rejoin()
 		case hasCode(err, nativewire.CodeStaleMemberEpoch) && try < maxStaleRetries:
 			if err = c.heartbeat(ctx); err == nil && c.member.MemberEpoch > 0 {
 				continue

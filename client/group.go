@@ -89,7 +89,7 @@ func (c *Consumer) heartbeat(ctx context.Context) error {
 	resp, err := ask[*nativewire.GroupAssigned](ctx, c.control, c.heartbeatRequest())
 	c.nextBeat = time.Now().Add(longestBeat)
 	if c.member.MemberEpoch > 0 && (errors.Is(err, ErrRevoked) || hasCode(err, nativewire.CodeGroupNotFound)) {
-		c.expelled()
+		c.rejoin()
 		return nil
 	}
 	if err != nil {
@@ -103,8 +103,8 @@ func (c *Consumer) heartbeat(ctx context.Context) error {
 	return nil
 }
 
-// expelled gives up everything, which others may hold by now, and joins again.
-func (c *Consumer) expelled() {
+// rejoin gives up everything, which others may hold by now, and joins again.
+func (c *Consumer) rejoin() {
 	c.member.MemberEpoch, c.nextBeat = 0, time.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()

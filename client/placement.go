@@ -70,7 +70,7 @@ func (c *Consumer) placeLoop() {
 		}
 		wait := topicLifetime
 		for _, name := range c.config.Topics {
-			if !c.inGroup() && (describeAll || len(c.unsettled(name, time.Now())) > 0) {
+			if !c.inGroup() && (describeAll || len(c.dueCursors(name, time.Now())) > 0) {
 				if topic, err := describeTopic(c.ctx, l, name, false); err == nil {
 					c.follow(name, topic)
 				}
@@ -81,7 +81,7 @@ func (c *Consumer) placeLoop() {
 			if (c.config.StopAtEnd || !errors.Is(err, ErrNotFound)) && !hasCode(err, nativewire.CodeUnavailable) {
 				c.report(err)
 			}
-			if len(c.unsettled(name, time.Now().Add(time.Hour))) > 0 {
+			if len(c.dueCursors(name, time.Now().Add(time.Hour))) > 0 {
 				wait = lookAgain
 			}
 		}
@@ -89,8 +89,8 @@ func (c *Consumer) placeLoop() {
 	}
 }
 
-// unsettled returns a topic's cursors that are due for a look by the given time.
-func (c *Consumer) unsettled(topic string, by time.Time) (due []*cursor) {
+// dueCursors returns a topic's cursors that are due for a look by the given time.
+func (c *Consumer) dueCursors(topic string, by time.Time) (due []*cursor) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, cur := range c.cursors {
@@ -101,10 +101,10 @@ func (c *Consumer) unsettled(topic string, by time.Time) (due []*cursor) {
 	return due
 }
 
-// placeTopic sets a topic's unsettled cursors reading. Only it changes the phase
+// placeTopic starts a topic's due cursors reading. Only it changes the phase
 // of such a cursor, so it may read them without the lock.
 func (c *Consumer) placeTopic(ctx context.Context, l *link, topic string) error {
-	cursors := c.unsettled(topic, time.Now())
+	cursors := c.dueCursors(topic, time.Now())
 	if len(cursors) == 0 {
 		return nil
 	}

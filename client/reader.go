@@ -103,7 +103,7 @@ func (c *Consumer) catchUp(l *link) error {
 func (c *Consumer) planRead(interrupt context.CancelFunc) (cursors []*cursor, req *nativewire.Read) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.front()
+	c.front() // This drops chunks of partitions that are gone, which readyBytes still counts.
 	if c.readyBytes >= 2*c.config.MaxBytes {
 		return nil, nil
 	}

@@ -34,7 +34,8 @@ func (c *Config) checkUpstream() (problems []error) {
 		return nil
 	}
 	for _, address := range c.Upstream {
-		if address = strings.TrimSpace(address); address == "" || checkAdvertise("", address) != nil {
+		address = strings.TrimSpace(address)
+		if address == "" || checkAdvertise("", address) != nil {
 			problems = append(problems, fmt.Errorf("upstream has %q; each address must be a broker's host:port, such as kafka-1:9092", address))
 		}
 	}

@@ -121,12 +121,16 @@ func TestPipelinedRequestsAreAnsweredInOrderAfterAHalfClose(t *testing.T) {
 
 	written := int64(0)
 	for i, req := range requests {
-		if produce, ok := req.(*kmsg.ProduceRequest); !ok {
+		produce, ok := req.(*kmsg.ProduceRequest)
+		if !ok {
 			// Whatever their acks, the writes before a read are visible to it.
 			if end := conn.ReadKafka(req, int32(i)).(*kmsg.FetchResponse).Topics[0].Partitions[0].HighWatermark; end != written {
 				t.Fatalf("request %d saw %d of %d records", i, end, written)
 			}
-		} else if written++; produce.Acks != 0 {
+			continue
+		}
+		written++
+		if produce.Acks != 0 {
 			if got := conn.ReadKafka(req, int32(i)).(*kmsg.ProduceResponse).Topics[0].Partitions[0]; got.BaseOffset != written-1 {
 				t.Fatalf("request %d got %+v", i, got)
 			}

@@ -129,7 +129,7 @@ type Result struct {
 var ErrClosed = errors.New("session closed")
 
 // Call submits a request and waits for its result. If ctx ends first, Call
-// closes the session, which cuts a long poll short; a write may still land.
+// closes the session, which cuts a long poll short; a write may still take effect.
 func Call(ctx context.Context, s Session, clientID string, body kmsg.Request) (Result, error) {
 	done := make(chan Result, 1)
 	s.Submit(&Request{Body: body, ClientID: clientID, Done: func(r Result) { done <- r }})

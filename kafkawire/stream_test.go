@@ -37,7 +37,8 @@ func TestStreamJudgesRecordsAsTheWholeReaderDoes(t *testing.T) {
 	rng, taken := rand.New(rand.NewPCG(1, 2)), 0
 	for range 3000 {
 		data := slices.Clone(sound[BatchHeaderBytes:])
-		switch at := rng.IntN(len(data)); rng.IntN(4) {
+		at := rng.IntN(len(data))
+		switch rng.IntN(4) {
 		case 0:
 			data = data[:at]
 		case 1:

@@ -69,7 +69,7 @@ const (
 	CodeSchemaNotFound     Code = "SCHEMA_NOT_FOUND"
 )
 
-// CodeUnavailable marks a passing failure. The request may or may not have
+// CodeUnavailable marks a retriable failure. The request may or may not have
 // taken effect, and may be sent again.
 const CodeUnavailable Code = "UNAVAILABLE"
 

@@ -156,7 +156,10 @@ func (c *codec) str(v *string) {
 	if !c.decoding {
 		valid := strings.ToValidUTF8(*v, "\uFFFD")
 		c.byteString(&valid)
-	} else if c.byteString(v); !utf8.ValidString(*v) {
+		return
+	}
+	c.byteString(v)
+	if !utf8.ValidString(*v) {
 		c.fail(errors.New("a string is not UTF-8"))
 	}
 }

@@ -32,7 +32,7 @@ const (
 	CodeTooLarge              Code = 42209
 	CodeInvalidRuleSet        Code = 42210
 	CodeContextNotEmpty       Code = 42211
-	// CodeStore marks a failure to reach the state. A change may still have landed.
+	// CodeStore marks a failure to reach the state. A change may still have been made.
 	CodeStore Code = 50001
 )
 

@@ -11,11 +11,11 @@ import (
 	"github.com/sluice/sluice/nativewire"
 )
 
-// A publish takes one of two paths. The quick one hands it to the engine behind
-// the others, and is open when memory alone can decide everything about it. The
-// careful one waits until the engine session is free, asks what it needs to
-// know, and waits for the answer. A quick publish that the engine refuses for a
-// passing reason bounces to the careful path, ahead of everything not yet sent.
+// A publish takes one of two paths. The fast path hands it to the engine behind the
+// others, and is open when memory alone can decide everything about it. The slow
+// path waits until the engine session is free, asks what it needs to know, and waits
+// for the answer. If the engine is not ready for a publish on the fast path, that
+// is retried on the slow path, ahead of everything not yet sent.
 
 func (s *Session) submitPublish(req nativewire.Request, done func(nativewire.Response)) {
 	p, err := s.newPublish(req, done)
@@ -25,19 +25,19 @@ func (s *Session) submitPublish(req nativewire.Request, done func(nativewire.Res
 	}
 	s.submitted++
 	p.number = s.submitted
-	if s.tryQuick(p, false) {
+	if s.tryFastPath(p, false) {
 		return
 	}
 	s.mu.Lock()
 	s.queued++
 	s.mu.Unlock()
 	s.onLane(done, func() {
-		if s.tryQuick(p, true) {
+		if s.tryFastPath(p, true) {
 			s.dequeue()
 			return
 		}
-		s.settle()
-		resp := s.respond(p.carefully)
+		s.drain()
+		resp := s.respond(p.slowPath)
 		s.dequeue()
 		done(resp)
 	})
@@ -49,10 +49,10 @@ func (s *Session) dequeue() {
 	s.queued--
 }
 
-// tryQuick submits p if nothing is ahead of it and nothing has to be asked.
-func (s *Session) tryQuick(p *publish, onLane bool) bool {
+// tryFastPath submits p if nothing is ahead of it and nothing has to be asked.
+func (s *Session) tryFastPath(p *publish, onLane bool) bool {
 	s.mu.Lock()
-	free := len(s.bounced) == 0 && (onLane || s.queued == 0)
+	free := len(s.toRetry) == 0 && (onLane || s.queued == 0)
 	if free {
 		s.inFlight++
 	}
@@ -62,7 +62,7 @@ func (s *Session) tryQuick(p *publish, onLane bool) bool {
 	}
 	now := time.Now()
 	if s.Err() != nil || !s.t.routes.choose(p, now) || p.base != nil && !s.t.producers.admit(p, now, onLane) {
-		s.leave(p, false, false)
+		s.endFlight(p, false, false)
 		return false
 	}
 	p.build(now)
@@ -71,7 +71,7 @@ func (s *Session) tryQuick(p *publish, onLane bool) bool {
 	return true
 }
 
-// answered ends the quick path.
+// answered ends the fast path.
 func (p *publish) answered(r engine.Result) {
 	s := p.s
 	var resp nativewire.Response
@@ -91,10 +91,10 @@ func (p *publish) answered(r engine.Result) {
 	if err != nil {
 		p.err, resp = err, s.refusal(err)
 	}
-	// Only the careful path knows which sequence a base producer is to use.
-	bounce := err != nil && r.Err == nil && (mayRepublish(err) || p.base != nil && is(err, kerr.OutOfOrderSequenceNumber))
-	s.leave(p, err == nil, bounce)
-	if !bounce {
+	// Only the slow path knows which sequence a base producer is to use.
+	retry := err != nil && r.Err == nil && (mayRepublish(err) || p.base != nil && is(err, kerr.OutOfOrderSequenceNumber))
+	s.endFlight(p, err == nil, retry)
+	if !retry {
 		p.done(resp)
 	}
 }
@@ -104,49 +104,49 @@ func mayRepublish(err error) bool {
 	return engine.NotReady(err) || is(err, kerr.UnknownTopicOrPartition)
 }
 
-// leave takes p out of flight.
-func (s *Session) leave(p *publish, appended, bounce bool) {
+// endFlight takes p out of flight.
+func (s *Session) endFlight(p *publish, appended, retry bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inFlight--
-	if bounce {
-		s.bounced = append(s.bounced, p)
+	if retry {
+		s.toRetry = append(s.toRetry, p)
 		s.queued++
 		s.onLane(p.done, func() {
-			s.settle()
+			s.drain()
 			s.dequeue()
 		})
 	}
-	if s.inFlight == 0 && len(s.bounced) == 0 {
-		clear(s.landed)
+	if s.inFlight == 0 && len(s.toRetry) == 0 {
+		clear(s.lastAppended)
 	} else if appended {
-		if s.landed == nil {
-			s.landed = map[nativewire.TopicPartition]uint64{}
+		if s.lastAppended == nil {
+			s.lastAppended = map[nativewire.TopicPartition]uint64{}
 		}
-		s.landed[p.target] = max(s.landed[p.target], p.number)
+		s.lastAppended[p.target] = max(s.lastAppended[p.target], p.number)
 	}
 	if s.inFlight == 0 {
 		s.drained.Broadcast()
 	}
 }
 
-// settle waits until the engine session is free, and finishes the publishes
-// that bounced. It runs on the lane.
-func (s *Session) settle() {
+// drain waits until the engine session is free, and finishes the publishes that
+// are to be retried. It runs on the lane.
+func (s *Session) drain() {
 	s.mu.Lock()
 	for s.inFlight > 0 {
 		s.drained.Wait()
 	}
-	bounced, landed := s.bounced, s.landed
-	s.bounced, s.landed = nil, nil
+	toRetry, lastAppended := s.toRetry, s.lastAppended
+	s.toRetry, s.lastAppended = nil, nil
 	s.mu.Unlock()
 
-	slices.SortFunc(bounced, func(a, b *publish) int { return cmp.Compare(a.number, b.number) })
-	for _, p := range bounced {
-		if landed[p.target] > p.number {
+	slices.SortFunc(toRetry, func(a, b *publish) int { return cmp.Compare(a.number, b.number) })
+	for _, p := range toRetry {
+		if lastAppended[p.target] > p.number {
 			p.done(s.refusal(p.err)) // Sending it again would put it behind a later record.
 		} else {
-			p.done(s.respond(p.carefully))
+			p.done(s.respond(p.slowPath))
 		}
 	}
 }

@@ -138,7 +138,7 @@ func (ps *producers) stopTimers() {
 	}
 }
 
-// admit lets p take the quick path if it is exactly what its producer is
+// admit lets p take the fast path if it is exactly what its producer is
 // expected to send next. release must follow.
 func (ps *producers) admit(p *publish, now time.Time, mayWait bool) bool {
 	h := ps.find(p.base.id)

@@ -31,7 +31,7 @@ type publish struct {
 	base       *baseProducer
 	admittedBy *producer
 	identity   kafkawire.Producer
-	// err is why the publish bounced.
+	// err is why the publish is to be retried.
 	err error
 
 	// The Produce lives here, so that a publish is one allocation.
@@ -89,8 +89,8 @@ func (p *publish) setBatch(req *nativewire.PublishBatch) error {
 	if len(req.Records) == 0 {
 		return fail(nativewire.CodeInvalidRequest, "a batch needs at least one record")
 	}
-	producer := &req.Producer.Value
 	if req.Producer.Valid {
+		producer := &req.Producer.Value
 		if err := checkProducer(producer.ProducerID, producer.ProducerEpoch); err != nil {
 			return err
 		}
@@ -198,8 +198,8 @@ func produced(resp *kmsg.ProduceResponse) (*kmsg.ProduceResponseTopicPartition, 
 	return answer, partitionError(answer.ErrorCode, answer.ErrorMessage, resp.Topics[0].Topic, answer.Partition)
 }
 
-// carefully publishes with the engine session to itself.
-func (p *publish) carefully() (resp nativewire.Response, err error) {
+// slowPath publishes with the engine session to itself.
+func (p *publish) slowPath() (resp nativewire.Response, err error) {
 	s := p.s
 	attempt := func(send func() error) error {
 		return s.client.Retry(s.ctx, mayRepublish, func() error {

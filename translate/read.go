@@ -41,7 +41,8 @@ func (b *budget) take(r kafkawire.Record) bool {
 	for _, h := range r.Headers {
 		bytes += len(h.Key) + len(h.Value)
 	}
-	if b.full = b.full || b.used && (bytes > b.bytes || items > b.items); b.full {
+	b.full = b.full || b.used && (bytes > b.bytes || items > b.items)
+	if b.full {
 		return false
 	}
 	b.bytes, b.items, b.used = b.bytes-bytes, b.items-items, true
@@ -105,7 +106,8 @@ func (s *Session) consume(req *nativewire.Consume) (nativewire.Response, error) 
 	room := budget{bytes: min(s.t.room(maxConsumeBytes), s.readLimit), items: wanted, full: wanted == 0}
 	partition := nativewire.TopicPartition{Topic: req.Topic, Partition: req.Partition}
 	_, err := s.scan(partition, clamp64(req.Offset), int32(min(64<<10+wanted<<10, 1<<20)), func(r kafkawire.Record) bool {
-		if r.Headers = nil; !room.take(r) {
+		r.Headers = nil
+		if !room.take(r) {
 			return false
 		}
 		resp.Messages = append(resp.Messages, nativewire.MessageData{Offset: uint64(r.Offset), Key: r.Key, Value: r.Value, Timestamp: r.Timestamp})
@@ -196,7 +198,8 @@ func (s *Session) fill(p *nativewire.PartitionRecords, answer *kmsg.FetchRespons
 		p.Error = nativewire.Some(err.Error())
 		return
 	}
-	if p.Latest = uint64(answer.HighWatermark); room.full {
+	p.Latest = uint64(answer.HighWatermark)
+	if room.full {
 		return
 	}
 	p.Records = make([]nativewire.Record, 0, min(countRecords(answer.RecordBatches), max(room.items, 0)))
@@ -212,7 +215,8 @@ func (s *Session) fill(p *nativewire.PartitionRecords, answer *kmsg.FetchRespons
 		p.Records = append(p.Records, record)
 		return true
 	})
-	if p.Next.Offset = uint64(next); err != nil && len(p.Records) == 0 {
+	p.Next.Offset = uint64(next)
+	if err != nil && len(p.Records) == 0 {
 		p.Error = nativewire.Some(s.refusal(fmt.Errorf("partition %d of topic '%s': %w", p.Next.Partition, p.Next.Topic, err)).Message)
 	}
 }

@@ -33,11 +33,11 @@ type Session struct {
 	// inFlight counts the publishes that the engine has not answered.
 	inFlight int
 	drained  sync.Cond
-	// bounced holds publishes that were refused for a reason that may pass.
-	bounced []*publish
-	// landed is the number of the last publish appended to each partition. It is
-	// kept only while an earlier publish could still bounce.
-	landed map[nativewire.TopicPartition]uint64
+	// toRetry holds the publishes that the fast path has left to the slow path.
+	toRetry []*publish
+	// lastAppended is the number of the last publish appended to each partition. It
+	// is kept only while an earlier publish could still be retried.
+	lastAppended map[nativewire.TopicPartition]uint64
 }
 
 // Open starts a session over s, the connection's own engine session.

@@ -38,8 +38,8 @@ func (s *Session) initProducer(req *nativewire.InitProducer) (nativewire.Respons
 		}
 	}
 	id, epoch := int64(-1), int16(-1)
-	current := req.Current.Value
 	if req.Current.Valid {
+		current := req.Current.Value
 		if err := checkProducer(current.ProducerID, current.ProducerEpoch); err != nil {
 			return nil, err
 		}

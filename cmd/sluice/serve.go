@@ -35,7 +35,7 @@ func serveCommand() *cobra.Command {
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		go heap.Govern(ctx)
+		go heap.ManageLimit(ctx)
 		log := newServerLog(cfg.Log)
 		for _, warning := range config.NearMisses(os.Environ()) {
 			log.Warn(warning)

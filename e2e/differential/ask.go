@@ -115,8 +115,8 @@ func (p *Pending[R]) read() (resp R, body []byte, err error) {
 	if resp, err = p.decode(body); err != nil {
 		return resp, nil, err
 	}
-	if c := p.conn.conversation; p.conn != c.settler && slices.Contains(changesMetadata, kmsg.Key(p.req.Key())) && !validatesOnly(p.req) {
-		c.Settle()
+	if c := p.conn.conversation; p.conn != c.barrierConn && slices.Contains(changesMetadata, kmsg.Key(p.req.Key())) && !validatesOnly(p.req) {
+		c.AwaitMetadata()
 	}
 	return resp, body, nil
 }

@@ -44,8 +44,8 @@ type Conversation struct {
 	began  time.Time
 	conns  []*Conn
 
-	settler     *Conn
-	settlements int
+	barrierConn *Conn
+	barriers    int
 
 	renderer *renderer
 	steps    []step
@@ -84,30 +84,30 @@ func (c *Conversation) add(title, answer string) {
 
 func (c *Conversation) render(resp kmsg.Response) string { return c.renderer.render(resp) }
 
-// Settle returns once the server has applied every metadata change that it has
+// AwaitMetadata returns once the server has applied every metadata change that it has
 // acknowledged. Sluice always has. Kafka's broker applies changes in batches,
-// publishing each batch before acting on it; so Settle makes two changes in
+// publishing each batch before acting on it; so AwaitMetadata makes two changes in
 // turn, and seeing the second proves that the batch of the first is finished.
-func (c *Conversation) Settle() {
+func (c *Conversation) AwaitMetadata() {
 	if !c.server.Kafka {
 		return
 	}
-	if c.settler == nil {
-		c.settler = c.Dial()
+	if c.barrierConn == nil {
+		c.barrierConn = c.Dial()
 	}
 	const config, lowest = "consumer.session.timeout.ms", 45_000
-	group := namePrefix + "settle-" + strings.TrimPrefix(c.prefix, namePrefix)
+	group := namePrefix + "barrier-" + strings.TrimPrefix(c.prefix, namePrefix)
 	for range 2 {
-		c.settlements++
-		value := strconv.Itoa(lowest + c.settlements)
-		altered := Peek(c.settler, 1, &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		c.barriers++
+		value := strconv.Itoa(lowest + c.barriers)
+		altered := Peek(c.barrierConn, 1, &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 			ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
 			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: config, Value: &value}},
 		}}})
 		if code := altered.Resources[0].ErrorCode; code != 0 {
-			c.Fatalf("settle: error code %d", code)
+			c.Fatalf("await metadata: error code %d", code)
 		}
-		PeekUntil(c.settler, 4, &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{
+		PeekUntil(c.barrierConn, 4, &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{
 			ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group, ConfigNames: []string{config},
 		}}}, func(resp *kmsg.DescribeConfigsResponse) bool {
 			return *resp.Resources[0].Configs[0].Value == value

@@ -128,21 +128,21 @@ func TestConsumerGroupsFollowTopics(t *testing.T) {
 	compare(t, func(c *Conversation) {
 		configureGroup(c, "group")
 		m := newGroupMember(c, "group", topic{name: c.Name("events")})
-		settle := func() {
+		heartbeatTwice := func() {
 			m.consumerHeartbeat()
 			m.consumerHeartbeat()
 			m.describe()
 		}
 		m.consumerJoin("m")
 		events := createTopic(c, "events", 2)
-		settle()
+		heartbeatTwice()
 		Peek(c.Conn, 3, &kmsg.CreatePartitionsRequest{TimeoutMillis: 60_000, Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: events.name, Count: 3}}})
-		settle()
+		heartbeatTwice()
 		deleteTopic(c, events)
 		m.describe()
-		settle()
+		heartbeatTwice()
 		createTopic(c, "events", 1)
-		settle()
+		heartbeatTwice()
 	})
 }
 

@@ -55,7 +55,7 @@ func listing(r rightsRow) rightsRow {
 	return r
 }
 
-// beforeLogin lists the requests that a stranger may send.
+// beforeLogin lists the requests that an unauthenticated client may send.
 var beforeLogin = []kmsg.Key{kmsg.ApiVersions, kmsg.SASLHandshake, kmsg.SASLAuthenticate}
 
 var partitionZero = []int32{0}
@@ -261,7 +261,7 @@ func refusesAnything(v reflect.Value) bool {
 	return false
 }
 
-// walkRights sends a request at each version as a stranger, as a user with no
+// walkRights sends a request at each version as an unauthenticated client, as a user with no
 // rights, with all but one of those in its row, and with just those.
 func walkRights(c *Conversation, key kmsg.Key) {
 	r, ok := rightsRows[key]
@@ -272,15 +272,15 @@ func walkRights(c *Conversation, key kmsg.Key) {
 	addUser(c, s.name)
 	PeekUntil(c.Conn, 8, s.commit(), func(resp *kmsg.OffsetCommitResponse) bool { return resp.Topics[0].Partitions[0].ErrorCode == 0 })
 	Peek(c.Conn, 2, &kmsg.InitProducerIDRequest{TransactionalID: &s.name, TransactionTimeoutMillis: 60_000})
-	stranger, user := c.DialWith(noLogin), c.DialWith(loginOf(s.name))
+	unauthenticated, user := c.DialWith(noLogin), c.DialWith(loginOf(s.name))
 
 	var versions []int16
 	for v := advertised[key].Min; v <= advertised[key].Max; v++ {
 		if key == kmsg.Produce && v < 3 {
 			continue
 		}
-		if _, answered := r.try(stranger, v, s); answered {
-			c.Fatalf("v%d answers a stranger", v)
+		if _, answered := r.try(unauthenticated, v, s); answered {
+			c.Fatalf("v%d answers an unauthenticated client", v)
 		}
 		versions = append(versions, v)
 	}

@@ -57,8 +57,8 @@ func (x transactor) shifted(id int64, epoch int16) *transactor {
 	return &x
 }
 
-// stranger is an offset from a producer id to one that neither server has given out.
-const stranger = 1 << 40
+// toUnknownID is an offset from a producer id to one that neither server has given out.
+const toUnknownID = 1 << 40
 
 // successor has the transactional id and nothing else.
 func (x transactor) successor() *transactor {

@@ -16,7 +16,7 @@ import (
 
 // impostors are the ways in which a request can misname its producer.
 func impostors(x *transactor) []*transactor {
-	return []*transactor{x.named(""), x.named(x.c.Name("unknown")), x.shifted(stranger, 0), x.shifted(0, -1), x.shifted(0, 1)}
+	return []*transactor{x.named(""), x.named(x.c.Name("unknown")), x.shifted(toUnknownID, 0), x.shifted(0, -1), x.shifted(0, 1)}
 }
 
 // veteran is a transactor whose epoch is above 0, so that a lower one exists.
@@ -198,7 +198,7 @@ func TestTransactionalProduce(t *testing.T) {
 			other.produce(version, a.at(1))
 		}
 		Ask(c.Conn, version, produceRequest(a, 1, x.batch(a.at(1), 0)))
-		x.send(version, []topicPartition{a.at(1), b.at(0)}, x.batch(a.at(1), 0), x.shifted(stranger, 0).batch(b.at(0), 0))
+		x.send(version, []topicPartition{a.at(1), b.at(0)}, x.batch(a.at(1), 0), x.shifted(toUnknownID, 0).batch(b.at(0), 0))
 		x.describe()
 
 		x.add(addPartitionsOfClients, a.at(0))
@@ -377,7 +377,7 @@ func TestWriteTxnMarkers(t *testing.T) {
 		write(marker(x, -1, 0, 0))
 		committing, missing := marker(x.shifted(0, 1), 0, 2, 1), marker(x, 0, 0, 0)
 		committing.Committed, missing.Topics[0].Topic = true, missingTopic(c).name
-		write(committing, missing, marker(x.shifted(stranger, 0), 0, 0, 0))
+		write(committing, missing, marker(x.shifted(toUnknownID, 0), 0, 0, 0))
 		write(marker(x.successor(), 0, 0, 0))
 		write(marker(x.shifted(0, -9), 0, 0, 0))
 		readCommitted(c, newest(kmsg.Fetch), a.at(0), 0)

@@ -123,14 +123,6 @@ func (b *Broker) Kill() {
 	}
 }
 
-// Restart is Stop and then Start.
-func (b *Broker) Restart(ctx context.Context) error {
-	if err := b.Stop(ctx); err != nil {
-		return err
-	}
-	return b.Start(ctx)
-}
-
 // Log returns the warnings that the node has logged since it last started.
 func (b *Broker) Log() []byte {
 	log, err := os.ReadFile(b.logPath())

@@ -14,7 +14,6 @@ import (
 // The main classes behind Kafka's shell scripts.
 const (
 	ACLs               = "org.apache.kafka.tools.AclCommand"
-	BrokerAPIVersions  = "org.apache.kafka.tools.BrokerApiVersionsCommand"
 	ClusterTool        = "org.apache.kafka.tools.ClusterTool"
 	Configs            = "org.apache.kafka.tools.ConfigCommand"
 	ConsoleConsumer    = "org.apache.kafka.tools.consumer.ConsoleConsumer"

@@ -30,7 +30,7 @@ func kafkaPipeline(ctx context.Context, addr, in, out string) error {
 		return err
 	}
 	defer session.Close()
-	// This settles an earlier attempt's transaction, which the group's offsets wait for.
+	// This ends an earlier attempt's transaction, which the group's offsets wait for.
 	for _, _, err = session.Client().ProducerID(ctx); err == nil; {
 		fetches := session.PollRecords(ctx, perTransaction)
 		if err := errors.Join(fetches.Err(), session.Begin()); err != nil {

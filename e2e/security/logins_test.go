@@ -143,12 +143,12 @@ func TestOnlyTheLoginIsServedBeforeIt(t *testing.T) {
 	closed(t, c)
 }
 
-func TestAStrangerCannotStay(t *testing.T) {
+func TestAnUnauthenticatedClientCannotStay(t *testing.T) {
 	t.Parallel()
 	s := start(t, "limits.stall_timeout = '3s'")
-	user, stranger := s.native("admin"), harness.Dial(t, s.Addr)
-	harness.Native[*nativewire.Pong](stranger, &nativewire.Ping{})
-	closed(t, stranger)
+	user, unauthenticated := s.native("admin"), harness.Dial(t, s.Addr)
+	harness.Native[*nativewire.Pong](unauthenticated, &nativewire.Ping{})
+	closed(t, unauthenticated)
 	harness.Native[*nativewire.Topics](user, &nativewire.ListTopics{})
 }
 

@@ -63,7 +63,7 @@ func owned(request func(id uint64, epoch uint16) nw.Request, begun bool) nativeR
 	return nativeRow{owned: true, request: func(f fixture) nw.Request { return request(f.baseProducer(begun, begun)) }}
 }
 
-// beforeLogin lists the requests that a stranger may send.
+// beforeLogin lists the requests that an unauthenticated client may send.
 var beforeLogin = []string{"Authenticate", "SaslAuthenticate", "ScramClientFirst", "ScramClientFinal", "Ping", "Hello"}
 
 var nativeRows = map[string]nativeRow{
@@ -152,7 +152,7 @@ var nativeRows = map[string]nativeRow{
 	"AlterQuotas":    needs(func(fixture) nw.Request { return &nw.AlterQuotas{} }, onCluster(alterConfigs)),
 }
 
-// TestEveryNativeRequestNeedsItsRights sends each as a stranger, as a user with no
+// TestEveryNativeRequestNeedsItsRights sends each as an unauthenticated client, as a user with no
 // rights, with all but one of those in its row, and with just those.
 func TestEveryNativeRequestNeedsItsRights(t *testing.T) {
 	t.Parallel()
@@ -163,9 +163,9 @@ func TestEveryNativeRequestNeedsItsRights(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			s := *shared
 			s.t = t
-			asStranger := codeOf(ask(harness.Dial(t, s.Addr), blankOf(blank)))
-			if open := slices.Contains(beforeLogin, kind); open != (asStranger != nw.CodeAuthenticationRequired) {
-				t.Fatalf("a stranger gets %q", asStranger)
+			withoutLogin := codeOf(ask(harness.Dial(t, s.Addr), blankOf(blank)))
+			if open := slices.Contains(beforeLogin, kind); open != (withoutLogin != nw.CodeAuthenticationRequired) {
+				t.Fatalf("an unauthenticated client gets %q", withoutLogin)
 			} else if open {
 				return
 			}

@@ -15,7 +15,7 @@ import (
 
 // These are the ways in which one tenant could spoil something for the others.
 
-func TestAStrangerToAGroupCannotUseUpItsQuota(t *testing.T) {
+func TestAUserWithoutRightsToAGroupCannotUseUpItsQuota(t *testing.T) {
 	t.Parallel()
 	s := startTenant(t)
 	s.addUser("bob", onTopic(read, "t"))

@@ -75,7 +75,8 @@ func (v *victim) checkMemory() {
 	}
 	kib, _ := strconv.Atoi(string(found[1]))
 	// The race detector takes several times what the program does.
-	if v.t.Logf("peak RSS: %d MiB", kib>>10); kib<<10 > memoryPromise && !harness.Race {
+	v.t.Logf("peak RSS: %d MiB", kib>>10)
+	if kib<<10 > memoryPromise && !harness.Race {
 		v.t.Errorf("the peak RSS is over %d MiB", memoryPromise>>20)
 	}
 }
@@ -252,7 +253,8 @@ func TestClientsThatClaimOrTrickle(t *testing.T) {
 	slow, req := harness.Dial(t, v.Addr), produceRequest("bystander", -1, batchOf(1))
 	req.Topics[0].Partitions[0].Partition = 9
 	for i, b := range harness.KafkaFrame(req, 1) {
-		if slow.Send([]byte{b}); i%50 == 0 {
+		slow.Send([]byte{b})
+		if i%50 == 0 {
 			v.servesOthers()
 		}
 	}

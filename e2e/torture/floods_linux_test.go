@@ -180,7 +180,8 @@ func TestRepliesDoNotOutgrowTheirLimits(t *testing.T) {
 	c, messages := harness.Dial(t, v.Addr), 0
 	keyless := kafkawire.BuildBatch(nil, kafkawire.NoProducer, make([]kafkawire.Record, 600)...)
 	for _, p := range c.Kafka(produceRequest("keyed", -1, keyless, keyless, keyless, keyless)).(*kmsg.ProduceResponse).Topics[0].Partitions {
-		if messages += len(p.ErrorRecords); p.ErrorCode != kerr.InvalidRecord.Code {
+		messages += len(p.ErrorRecords)
+		if p.ErrorCode != kerr.InvalidRecord.Code {
 			t.Errorf("records without keys got the code %d", p.ErrorCode)
 		}
 	}

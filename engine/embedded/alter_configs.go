@@ -60,7 +60,10 @@ func (e *Engine) alterAll(alterations []alteration) []error {
 	for i, a := range alterations {
 		if mentions[a.resource] > 1 {
 			errs[i] = refuse(kerr.InvalidRequest, "the request names this resource more than once")
-		} else if errs[i] = a.checkEdits(); errs[i] == nil {
+			continue
+		}
+		errs[i] = a.checkEdits()
+		if errs[i] == nil {
 			errs[i] = e.alter(a)
 		}
 	}

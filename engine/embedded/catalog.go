@@ -70,7 +70,10 @@ func (c *catalog) partition(byID bool, id store.TopicID, name string, partition 
 	var t *topic
 	if !byID {
 		t = c.named(name)
-	} else if t = c.identified(id); t == nil {
+	} else {
+		t = c.identified(id)
+	}
+	if byID && t == nil {
 		return nil, nil, kerr.UnknownTopicID
 	}
 	l, err := t.log(partition)
@@ -164,9 +167,9 @@ func (e *Engine) putTopics(specs ...store.TopicSpec) error {
 	return nil
 }
 
-// settle waits until the logs' acknowledged records are visible. If the disk
+// awaitDurable waits until the logs' acknowledged records are visible. If the disk
 // fails instead, the reader goes on with what is durable.
-func (c *call) settle(logs ...*store.Log) error {
+func (c *call) awaitDurable(logs ...*store.Log) error {
 	if slices.ContainsFunc(logs, func(l *store.Log) bool { return l != nil && l.Unsettled() }) {
 		_ = c.store.Apply(c.ctx, &store.Change{})
 		return c.ctx.Err()

@@ -85,7 +85,8 @@ func (c *configs) setGroup(name string, own map[string]string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.groupBytes += groupConfigBytes(name, own) - groupConfigBytes(name, c.groups[name])
-	if c.groups[name] = own; len(own) == 0 {
+	c.groups[name] = own
+	if len(own) == 0 {
 		delete(c.groups, name)
 	}
 }

@@ -106,7 +106,8 @@ func (e *Engine) create(topics []kmsg.CreateTopicsRequestTopic, validateOnly boo
 		if err == nil && t.Topic != engine.StateName {
 			err = e.checkPartitionRoom(spec.Partitions, room)
 		}
-		if mentions[t.Topic] = 0; err == nil {
+		mentions[t.Topic] = 0
+		if err == nil {
 			specs, room, taken[collisionKey(t.Topic)] = append(specs, spec), room-spec.Partitions, t.Topic
 		}
 		outcomes = append(outcomes, creation{spec, err})

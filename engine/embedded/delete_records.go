@@ -21,7 +21,7 @@ func (c *call) deleteRecords(req *kmsg.DeleteRecordsRequest) (*kmsg.DeleteRecord
 		resp.Topics[i] = kmsg.DeleteRecordsResponseTopic{Topic: rt.Topic, Partitions: answers}
 		for j, rp := range rt.Partitions {
 			t, l, err := c.catalog.partition(false, store.TopicID{}, rt.Topic, rp.Partition)
-			if err := c.settle(l); err != nil {
+			if err := c.awaitDurable(l); err != nil {
 				return nil, err
 			}
 			if err == nil {

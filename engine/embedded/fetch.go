@@ -64,7 +64,7 @@ func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 		p.log, p.err = c.findFetched(req, p)
 		logs[i] = p.log
 	}
-	if err := c.settle(logs...); err != nil {
+	if err := c.awaitDurable(logs...); err != nil {
 		return nil, err
 	}
 	if err := c.poll(req, session.partitions); err != nil {

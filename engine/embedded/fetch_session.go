@@ -75,7 +75,8 @@ func (f *fetchSessions) resolve(req *kmsg.FetchRequest) (*fetchSession, error) {
 			f.keep(nil)
 		}
 		s = &fetchSession{nextEpoch: 1, byID: req.Version >= 13, byKey: map[partitionKey]*fetchPartition{}}
-		if s.update(req); req.Version >= 7 && epoch == 0 && f.keep(s) {
+		s.update(req)
+		if req.Version >= 7 && epoch == 0 && f.keep(s) {
 			s.id = 1 + rand.Int32N(math.MaxInt32)
 		}
 		return s, nil
@@ -151,7 +152,8 @@ func (s *fetchSession) changed() (listed []*fetchPartition) {
 		if !s.incremental || p.Span != nil || p.err != nil || p.diverged != nil || p.Bounds != p.sent {
 			listed = append(listed, p)
 		}
-		if p.sent = p.Bounds; p.err != nil {
+		p.sent = p.Bounds
+		if p.err != nil {
 			p.sent = unsent
 		}
 		if p.Span != nil && s.incremental {

@@ -32,7 +32,7 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest) (*kmsg.ListOffsetsRespo
 			logs = append(logs, l)
 		}
 	}
-	if err := c.settle(logs...); err != nil {
+	if err := c.awaitDurable(logs...); err != nil {
 		return nil, err
 	}
 

@@ -15,7 +15,7 @@ func (c *call) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest) (*kms
 				err = c.checkLeaderEpoch(rp.CurrentLeaderEpoch)
 			}
 			if err == nil {
-				if err := c.settle(l); err != nil {
+				if err := c.awaitDurable(l); err != nil {
 					return nil, err
 				}
 				_, err = l.Bounds()

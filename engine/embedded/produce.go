@@ -41,7 +41,8 @@ func (e *Engine) isQuick(req *kmsg.ProduceRequest) bool {
 				return false
 			}
 			bound, known := b.DecompressedBound()
-			if work += max(bound, len(b)); !known || work > quickBytes {
+			work += max(bound, len(b))
+			if !known || work > quickBytes {
 				return false
 			}
 		}

@@ -21,10 +21,10 @@ const format = 1
 const (
 	// A poll returns as soon as there is a record, so its length delays nothing.
 	pollTime = 5 * time.Second
-	// followPatience is how long following may fail before Err reports it. It
+	// followTimeout is how long following may fail before Err reports it. It
 	// outlasts the replacing of a dead leader, which all gateways wait for at once:
 	// they must not all leave their load balancer over that.
-	followPatience = 45 * time.Second
+	followTimeout = 45 * time.Second
 )
 
 type writer struct {
@@ -170,7 +170,7 @@ func (s *Store) follow() {
 	defer client.Close()
 	wait := pollTime
 	for {
-		ctx, cancel := context.WithTimeout(s.ctx, followPatience)
+		ctx, cancel := context.WithTimeout(s.ctx, followTimeout)
 		err := s.fetch(ctx, client, wait)
 		cancel()
 		changed := s.setFailure(err)

@@ -51,10 +51,12 @@ func increment(tx *state.Txn) error {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(time.Millisecond) {
+	deadline := time.Now().Add(30 * time.Second)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatal("never happened: " + what)
 		}
+		time.Sleep(time.Millisecond)
 	}
 }
 
@@ -125,7 +127,8 @@ func TestWatchersSeeWholeTransactions(t *testing.T) {
 			tx.Put(fmt.Sprint("k/", i), large)
 		}
 		tx.Put("elsewhere", nil)
-		if tx.Delete("k/old"); len(tx.List("k/")) != 12 {
+		tx.Delete("k/old")
+		if len(tx.List("k/")) != 12 {
 			t.Error("a transaction does not list its own changes")
 		}
 		return nil
@@ -179,7 +182,8 @@ func TestACommitWhoseReplyIsLostCountsOnce(t *testing.T) {
 		if r.Body.Key() != int16(kmsg.EndTxn) {
 			return
 		}
-		switch done := r.Done; ends.Add(1) {
+		done := r.Done
+		switch ends.Add(1) {
 		case 1:
 			r.Done = func(engine.Result) { done(engine.Result{Err: errors.New("connection lost")}) }
 		case 2:

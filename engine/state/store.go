@@ -41,8 +41,8 @@ type Options struct {
 	// Open and followed. Otherwise the first write creates it, and nothing runs
 	// in the background.
 	Shared bool
-	// Patience bounds a read to the end, and an Update. The default is 30 s.
-	Patience time.Duration
+	// Timeout bounds a read to the end, and an Update. The default is 30 s.
+	Timeout time.Duration
 	// TransactionTimeout is how long a writer that died leaves its transaction
 	// open. The default is 10 s.
 	TransactionTimeout time.Duration
@@ -87,7 +87,7 @@ type watcher struct {
 // Open returns once the state has been read to its end.
 func Open(ctx context.Context, o Options) (*Store, error) {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	o.Patience = cmp.Or(o.Patience, 30*time.Second)
+	o.Timeout = cmp.Or(o.Timeout, 30*time.Second)
 	o.TransactionTimeout = cmp.Or(o.TransactionTimeout, 10*time.Second)
 	s := &Store{options: o, turn: make(chan struct{}, 1), client: newClient(o.Engine), values: map[string][]byte{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -224,7 +224,7 @@ func (s *Store) Sync(ctx context.Context) error {
 }
 
 func (s *Store) withTurn(ctx context.Context, job func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, s.options.Patience)
+	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
 	select {

@@ -92,8 +92,9 @@ func commonVersions(brokers []*kmsg.ApiVersionsResponse) kafkawire.Versions {
 			if key == kmsg.Produce {
 				r.Min = 0
 			}
-			v.APIs[key] = (kafkawire.Range{Min: max(ours.Min, r.Min), Max: min(ours.Max, r.Max)})
-			if !served || v.APIs[key].Min > v.APIs[key].Max {
+			common := kafkawire.Range{Min: max(ours.Min, r.Min), Max: min(ours.Max, r.Max)}
+			v.APIs[key] = common
+			if !served || common.Min > common.Max {
 				delete(v.APIs, key)
 			}
 		}

@@ -21,7 +21,7 @@ const (
 	// redialPause is how long a failure to connect stands for later attempts.
 	redialPause     = 200 * time.Millisecond
 	metadataTimeout = 10 * time.Second
-	// maxAbsences is how many looks in a row may miss a broker before it is
+	// maxAbsences is how many refreshes in a row may miss a broker before it is
 	// dropped. One is not enough: the broker that was asked may be behind.
 	maxAbsences = 2
 )
@@ -204,15 +204,18 @@ func (e *Engine) learnBrokers(resp *kmsg.MetadataResponse) {
 	}
 }
 
-// census drops the brokers that the cluster has stopped listing.
-func (bs *brokers) census(asked *broker, resp *kmsg.MetadataResponse) {
+// dropUnlisted drops the brokers that the cluster has stopped listing.
+func (bs *brokers) dropUnlisted(asked *broker, resp *kmsg.MetadataResponse) {
 	bs.mu.Lock()
 	defer bs.mu.Unlock()
 	bs.home, bs.controller = asked.id, resp.ControllerID
 	for id, b := range bs.byID {
 		if slices.ContainsFunc(resp.Brokers, func(listed kmsg.MetadataResponseBroker) bool { return listed.NodeID == id }) {
 			b.absences = 0
-		} else if b.absences++; b.absences >= maxAbsences {
+			continue
+		}
+		b.absences++
+		if b.absences >= maxAbsences {
 			b.drop()
 			delete(bs.byID, id)
 		}

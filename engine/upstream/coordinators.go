@@ -60,8 +60,8 @@ func (cs *coordinators) set(kind int8, key string, b *broker) {
 	cs.byHash[hashKey(kind, key)] = b
 }
 
-// heard forgets a coordinator if the code says that it may have moved.
-func (cs *coordinators) heard(kind int8, key string, code int16) {
+// forgetIfMoved forgets a coordinator if the code says that it may have moved.
+func (cs *coordinators) forgetIfMoved(kind int8, key string, code int16) {
 	if code == kerr.NotCoordinator.Code || code == noCoordinator {
 		cs.set(kind, key, nil)
 	}
@@ -72,8 +72,8 @@ func (c *call) findCoordinator(req *kmsg.FindCoordinatorRequest) (*kmsg.FindCoor
 }
 
 // coordinatorOf asks the cluster, unless it knows. It waits for a coordinator to
-// appear until patience has passed.
-func (c *call) coordinatorOf(kind int8, key string, patience time.Time) destination {
+// appear until deadline has passed.
+func (c *call) coordinatorOf(kind int8, key string, deadline time.Time) destination {
 	if b := c.coordinators.get(kind, key); b != nil {
 		return destination{broker: b}
 	}
@@ -87,7 +87,7 @@ func (c *call) coordinatorOf(kind int8, key string, patience time.Time) destinat
 			b := c.learnBroker(resp.NodeID, resp.Host, resp.Port)
 			c.coordinators.set(kind, key, b)
 			return destination{broker: b}
-		case resp.ErrorCode != noCoordinator || time.Now().After(patience) || !sleep(c.session.waiting, pause):
+		case resp.ErrorCode != noCoordinator || time.Now().After(deadline) || !sleep(c.session.waiting, pause):
 			return destination{code: resp.ErrorCode}
 		}
 	}
@@ -108,7 +108,7 @@ func coordinated[R kmsg.Response](c *call, kind int8, key string, req kmsg.Reque
 		}
 		resp = refuse(noCoordinator)
 	}
-	c.coordinators.heard(kind, key, code(resp))
+	c.coordinators.forgetIfMoved(kind, key, code(resp))
 	return resp, nil
 }
 
@@ -124,15 +124,15 @@ type byCoordinator[T, A any] struct {
 // serve gives the answers in the order of the items.
 func (bc byCoordinator[T, A]) serve(c *call, items []T) []A {
 	var shares []share[T]
-	patience, order := time.Now().Add(coordinatorWait), make(map[string]int, len(items))
+	deadline, order := time.Now().Add(coordinatorWait), make(map[string]int, len(items))
 	for i, item := range items {
-		s := shareFor(&shares, c.coordinatorOf(bc.kind, bc.key(item), patience))
+		s := shareFor(&shares, c.coordinatorOf(bc.kind, bc.key(item), deadline))
 		s.items, order[bc.key(item)] = append(s.items, item), i
 	}
 	answers := scatter(shares, bc.ask, noCoordinator, bc.refuse)
 	for i := range answers {
 		key, code := bc.outcome(&answers[i])
-		c.coordinators.heard(bc.kind, key, code)
+		c.coordinators.forgetIfMoved(bc.kind, key, code)
 	}
 	slices.SortStableFunc(answers, func(a, b A) int {
 		first, _ := bc.outcome(&a)

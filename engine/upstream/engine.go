@@ -57,7 +57,7 @@ func Open(ctx context.Context, opts Options) (*Engine, error) {
 	e := newEngine(opts)
 	w := &watcher{Engine: e}
 	for {
-		err := w.look(ctx)
+		err := w.refresh(ctx)
 		if err == nil {
 			e.reachable.Store(true)
 			e.watching.Go(w.run)
@@ -78,7 +78,7 @@ func Open(ctx context.Context, opts Options) (*Engine, error) {
 func Check(ctx context.Context, account Account) error {
 	e := newEngine(Options{Account: account})
 	defer e.cancel()
-	return (&watcher{Engine: e}).look(ctx)
+	return (&watcher{Engine: e}).refresh(ctx)
 }
 
 func newEngine(opts Options) *Engine {

@@ -74,7 +74,7 @@ func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 	defer g.end()
 	g.layOut(req)
 	if g.noWait || len(g.slots) == 0 {
-		g.hurry(0)
+		g.answerWithin(0)
 	} else {
 		g.inherit()
 	}
@@ -127,9 +127,9 @@ func (g *gather) layOut(req *kmsg.FetchRequest) {
 	}
 }
 
-// hurry brings the deadline forward.
-func (g *gather) hurry(within time.Duration) {
-	if soon := time.Now().Add(within); soon.Before(g.deadline) {
+// answerWithin brings the deadline forward.
+func (g *gather) answerWithin(d time.Duration) {
+	if soon := time.Now().Add(d); soon.Before(g.deadline) {
 		g.deadline = soon
 	}
 }
@@ -137,10 +137,10 @@ func (g *gather) hurry(within time.Duration) {
 func (g *gather) refuse(s *slot, code int16) {
 	s.answer.ErrorCode, s.done = code, true
 	if code == noLeader.code {
-		g.routes.doubt(s.topicKey)
-		g.hurry(failurePause)
+		g.routes.markStale(s.topicKey)
+		g.answerWithin(failurePause)
 	} else {
-		g.hurry(0)
+		g.answerWithin(0)
 	}
 }
 

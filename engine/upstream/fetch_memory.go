@@ -59,7 +59,8 @@ func (m *fetchMemory) reserve(ctx context.Context, size int) (cost int64, ok boo
 }
 
 func (m *fetchMemory) tryReserve(size int) (cost int64, ok bool) {
-	if cost = m.costOf(size); !m.room.TryAcquire(cost) {
+	cost = m.costOf(size)
+	if !m.room.TryAcquire(cost) {
 		return 0, false
 	}
 	m.used.Add(cost)

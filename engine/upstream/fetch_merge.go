@@ -129,7 +129,7 @@ func (g *gather) place(p *poll, resp *kmsg.FetchResponse, shared *sharedFrame) {
 	g.heard = true
 	if last || resp.ThrottleMillis > 0 {
 		g.resp.ThrottleMillis = max(g.resp.ThrottleMillis, resp.ThrottleMillis)
-		g.hurry(0)
+		g.answerWithin(0)
 	}
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
@@ -141,19 +141,19 @@ func (g *gather) place(p *poll, resp *kmsg.FetchResponse, shared *sharedFrame) {
 			if got.ErrorCode == 0 {
 				g.marks[s.partitionKey] = marks{got.HighWatermark, got.LastStableOffset, got.LogStartOffset}
 			} else if misrouted(got.ErrorCode) {
-				g.routes.doubt(s.topicKey)
+				g.routes.markStale(s.topicKey)
 			}
 			records := enough && len(got.RecordBatches) > 0
 			// A follower that has just become leader may be behind the client's offset.
 			trouble := got.ErrorCode != 0 || got.DivergingEpoch.Epoch >= 0 || got.HighWatermark < s.offset
 			if records || last || own && trouble {
 				g.fill(s, got, shared)
-				g.hurry(0)
+				g.answerWithin(0)
 			}
 		}
 	}
 	if own && len(resp.Topics) == 0 {
-		g.hurry(0)
+		g.answerWithin(0)
 	}
 }
 

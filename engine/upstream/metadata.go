@@ -56,8 +56,8 @@ func (c *call) describeCluster(req *kmsg.DescribeClusterRequest) (*kmsg.Describe
 		return nil, err
 	}
 	resp.Brokers, resp.ControllerID, resp.UnknownTags = nil, -1, kmsg.Tags{}
-	self := c.session.peer.Advertised
 	if resp.ErrorCode == 0 {
+		self := c.session.peer.Advertised
 		resp.Brokers, resp.ControllerID = []kmsg.DescribeClusterResponseBroker{{NodeID: engine.NodeID, Host: self.Host, Port: self.Port}}, engine.NodeID
 	}
 	return resp, nil

@@ -26,7 +26,7 @@ func (l byLeader[T, P, RT, RP]) serve(c *call, topics []T) (answers []RT) {
 		key, partitions := l.openAnswer(&answers[i])
 		for j := range *partitions {
 			if misrouted(l.code(&(*partitions)[j])) {
-				c.routes.doubt(key)
+				c.routes.markStale(key)
 			}
 		}
 	}

@@ -148,7 +148,7 @@ func (p *pipe) read() {
 	p.waiting, p.ended = nil, true
 	if !p.draining {
 		for key := range p.unacked {
-			p.producer.session.engine.routes.doubt(key)
+			p.producer.session.engine.routes.markStale(key)
 		}
 	}
 	p.mu.Unlock()

@@ -289,7 +289,7 @@ func (pr *producer) answer(p part, resp *kmsg.ProduceResponse) {
 			}
 			failures[partitionKey{key, answer.Partition}] = answer.ErrorCode
 			if misrouted(answer.ErrorCode) || answer.ErrorCode == kerr.RequestTimedOut.Code {
-				pr.session.engine.routes.doubt(key)
+				pr.session.engine.routes.markStale(key)
 			}
 		}
 	}

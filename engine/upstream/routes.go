@@ -33,12 +33,12 @@ type partitionKey struct {
 
 type leader struct{ id, epoch int32 }
 
-// topicRoute says who leads a topic's partitions. Only doubted ever changes.
+// topicRoute says who leads a topic's partitions. Only stale ever changes.
 type topicRoute struct {
 	topicKey
 	leaders []leader
 	loaded  time.Time
-	doubted bool
+	stale   bool
 }
 
 // routes holds each known topic under its name, and under its id.
@@ -72,11 +72,11 @@ func misrouted(code int16) bool {
 	return false
 }
 
-func (r *routes) doubt(key topicKey) {
+func (r *routes) markStale(key topicKey) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if t := r.topics[key]; t != nil {
-		t.doubted = true
+		t.stale = true
 	}
 }
 
@@ -85,7 +85,7 @@ func (r *routes) find(key topicKey) (t *topicRoute, trusted bool) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	t = r.topics[key]
-	return t, t != nil && (!t.doubted || time.Since(t.loaded) < minRouteLifetime)
+	return t, t != nil && (!t.stale || time.Since(t.loaded) < minRouteLifetime)
 }
 
 func (r *routes) forgetLocked(key topicKey) {
@@ -212,13 +212,13 @@ func (r router) leaderOf(key topicKey, partition int32) destination {
 		return noLeader
 	}
 	if partition < 0 || int(partition) >= len(t.leaders) {
-		routes.doubt(key)
+		routes.markStale(key)
 		return destination{code: kerr.UnknownTopicOrPartition.Code}
 	}
 	if b := r.engine.brokers.find(t.leaders[partition].id); b != nil {
 		return destination{broker: b}
 	}
-	routes.doubt(key)
+	routes.markStale(key)
 	return noLeader
 }
 

@@ -63,9 +63,9 @@ func matchesWhole(re *regexp.Regexp, name string) bool {
 	return at != nil && at[1]-at[0] == len(name)
 }
 
-// unfold turns a described member's subscription back into what its client
+// restoreSubscription turns a described member's subscription back into what its client
 // asked for, and returns the regex, if there is one.
-func unfold(m *kmsg.ConsumerGroupDescribeResponseGroupMember) *regexp.Regexp {
+func restoreSubscription(m *kmsg.ConsumerGroupDescribeResponseGroupMember) *regexp.Regexp {
 	pattern, ok := fromStoredForm(m.SubscribedTopicRegex)
 	re, err := compile(pattern)
 	if !ok || err != nil {
@@ -80,7 +80,7 @@ func (c *call) consumerGroupDescribe(req *kmsg.ConsumerGroupDescribeRequest) (*k
 	groups := c.describeConsumerGroups(req)
 	for _, g := range groups {
 		for i := range g.Members {
-			unfold(&g.Members[i])
+			restoreSubscription(&g.Members[i])
 		}
 	}
 	return &kmsg.ConsumerGroupDescribeResponse{Groups: groups}, nil
@@ -122,7 +122,7 @@ func (c *call) subscribe(key memberKey, req *kmsg.ConsumerGroupHeartbeatRequest)
 	case known != nil:
 		sub = *known
 	case !seen || deref(req.SubscribedTopicRegex) != "":
-		if code := c.recall(key, &sub); code != 0 {
+		if code := c.loadSubscription(key, &sub); code != 0 {
 			return refuse(code, nil)
 		}
 	}
@@ -172,9 +172,9 @@ func (c *call) subscribe(key memberKey, req *kmsg.ConsumerGroupHeartbeatRequest)
 	return &sub, nil
 }
 
-// recall asks the cluster for a member's subscription. It returns an error's code
+// loadSubscription asks the cluster for a member's subscription. It returns an error's code
 // only if that is retriable; the heartbeat itself meets any other.
-func (c *call) recall(key memberKey, sub *subscription) int16 {
+func (c *call) loadSubscription(key memberKey, sub *subscription) int16 {
 	req := &kmsg.ConsumerGroupDescribeRequest{Version: c.Versions().APIs[kmsg.ConsumerGroupDescribe].Max, Groups: []string{key.group}}
 	for _, g := range c.describeConsumerGroups(req) {
 		if engine.Retriable(kerr.ErrorForCode(g.ErrorCode)) {
@@ -182,7 +182,7 @@ func (c *call) recall(key memberKey, sub *subscription) int16 {
 		}
 		for i := range g.Members {
 			if m := &g.Members[i]; m.MemberID == key.member {
-				sub.pattern = unfold(m)
+				sub.pattern = restoreSubscription(m)
 				sub.names = m.SubscribedTopics
 			}
 		}

@@ -19,15 +19,15 @@ const (
 // watcher follows which brokers there are, and what they serve.
 type watcher struct {
 	*Engine
-	// surveyed holds the brokers whose versions were last asked for.
-	surveyed   []*broker
-	surveyedAt time.Time
-	reportedAt time.Time
+	// versionsFrom holds the brokers whose versions were last asked for, at versionsAt.
+	versionsFrom []*broker
+	versionsAt   time.Time
+	reportedAt   time.Time
 }
 
 func (w *watcher) run() {
 	for sleep(w.ctx, watchInterval) {
-		err := w.look(w.ctx)
+		err := w.refresh(w.ctx)
 		switch was := w.reachable.Swap(err == nil); {
 		case w.ctx.Err() != nil:
 		case err != nil:
@@ -47,9 +47,9 @@ func (w *watcher) report(err error) {
 	}
 }
 
-// look asks a different broker each time, so that one that is cut off from the
+// refresh asks a different broker each time, so that one that is cut off from the
 // rest cannot keep the gateway in the past.
-func (w *watcher) look(ctx context.Context) error {
+func (w *watcher) refresh(ctx context.Context) error {
 	candidates := w.brokers.live()
 	if len(candidates) > 0 {
 		candidates = append(candidates[1:], candidates[0])
@@ -59,8 +59,8 @@ func (w *watcher) look(ctx context.Context) error {
 		resp, err := b.metadata(ctx, []kmsg.MetadataRequestTopic{})
 		if err == nil {
 			w.learnBrokers(resp)
-			w.brokers.census(b, resp)
-			return w.survey(ctx, resp.ClusterID)
+			w.brokers.dropUnlisted(b, resp)
+			return w.refreshVersions(ctx, resp.ClusterID)
 		}
 		if !slices.ContainsFunc(failures, func(known error) bool { return known.Error() == err.Error() }) {
 			failures = append(failures, err)
@@ -89,11 +89,11 @@ func (w *watcher) askAboutAutoCreation(ctx context.Context) {
 	})
 }
 
-// survey renews the versions when they are old, or the brokers have changed.
-func (w *watcher) survey(ctx context.Context, clusterID *string) error {
+// refreshVersions renews the versions when they are old, or the brokers have changed.
+func (w *watcher) refreshVersions(ctx context.Context, clusterID *string) error {
 	live := w.brokers.live()
-	isNew := func(b *broker) bool { return !slices.Contains(w.surveyed, b) }
-	if time.Since(w.surveyedAt) < versionsInterval && len(live) == len(w.surveyed) && !slices.ContainsFunc(live, isNew) {
+	isNew := func(b *broker) bool { return !slices.Contains(w.versionsFrom, b) }
+	if time.Since(w.versionsAt) < versionsInterval && len(live) == len(w.versionsFrom) && !slices.ContainsFunc(live, isNew) {
 		for _, b := range live {
 			b.closeIdle(idleLifetime)
 		}
@@ -120,6 +120,6 @@ func (w *watcher) survey(ctx context.Context, clusterID *string) error {
 	}
 	w.versions.Store(&versions)
 	w.askAboutAutoCreation(ctx)
-	w.surveyed, w.surveyedAt = live, time.Now()
+	w.versionsFrom, w.versionsAt = live, time.Now()
 	return nil
 }

@@ -12,10 +12,10 @@ import (
 // floor is the memory up to which the collector works at its usual pace.
 const floor = 352 << 20
 
-// Govern sets Go's soft memory limit until ctx ends, unless GOMEMLIMIT has. The
+// ManageLimit sets Go's soft memory limit until ctx ends, unless GOMEMLIMIT has. The
 // limit stays above what is live: a fixed one would have the collector run
 // without pause in a server that is configured to hold more.
-func Govern(ctx context.Context) {
+func ManageLimit(ctx context.Context) {
 	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
 		return
 	}

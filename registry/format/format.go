@@ -69,7 +69,7 @@ const (
 	// texts with the same references are one schema if this form of them is equal.
 	Canonical Form = iota
 	// Normalized takes the place of Canonical where normalization is asked for.
-	// It also settles the order of whatever has no meaningful order.
+	// It also fixes the order of whatever has no meaningful order.
 	Normalized
 	// Resolved is Avro with the types of its references written out.
 	Resolved

@@ -64,7 +64,7 @@ func (c *Coordinator) addToTransaction(ctx context.Context, version int16, req k
 			}
 		}
 	case req.VerifyOnly:
-		err = c.whenSettled(ctx, id, func() {
+		err = c.whenIdle(ctx, id, func() {
 			for i, p := range partitions {
 				errs[i] = c.machine.verify(id, producer, p)
 			}

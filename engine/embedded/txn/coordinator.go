@@ -80,34 +80,34 @@ type Coordinator struct {
 	// arriving is the weight of the ids that those changes will create.
 	arriving int
 	// reserving is the commit of the next block of producer ids, if under way.
-	reserving *landing
+	reserving *pendingCommit
 }
 
 // flight is the unfinished commits of one transactional id.
 type flight struct {
 	// last is the latest of them. Commits finish in order.
-	last *landing
+	last *pendingCommit
 	// shared says that they are enrolments, which more may join.
 	shared bool
 }
 
-// landing is the end of one commit.
-type landing struct {
+// pendingCommit is a commit that can be waited for.
+type pendingCommit struct {
 	done chan struct{}
 	err  error // Set before done is closed.
 }
 
-func newLanding() *landing { return &landing{done: make(chan struct{})} }
+func newPendingCommit() *pendingCommit { return &pendingCommit{done: make(chan struct{})} }
 
-func (l *landing) finish(err error) {
-	l.err = err
-	close(l.done)
+func (p *pendingCommit) finish(err error) {
+	p.err = err
+	close(p.done)
 }
 
 // wait fails only if ctx ends.
-func (l *landing) wait(ctx context.Context) error {
+func (p *pendingCommit) wait(ctx context.Context) error {
 	select {
-	case <-l.done:
+	case <-p.done:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -115,11 +115,11 @@ func (l *landing) wait(ctx context.Context) error {
 }
 
 // result waits for the commit, and returns its error too.
-func (l *landing) result(ctx context.Context) error {
-	if err := l.wait(ctx); err != nil {
+func (p *pendingCommit) result(ctx context.Context) error {
+	if err := p.wait(ctx); err != nil {
 		return err
 	}
-	return l.err
+	return p.err
 }
 
 // Open loads the coordinator's state from the ledger and starts its timers.
@@ -158,12 +158,13 @@ func (c *Coordinator) locked(f func()) {
 	f()
 }
 
-// whenSettled runs f under the lock once the id has no change in flight.
-func (c *Coordinator) whenSettled(ctx context.Context, id string, f func()) error {
+// whenIdle runs f under the lock once the id has no change in flight.
+func (c *Coordinator) whenIdle(ctx context.Context, id string, f func()) error {
 	for {
 		var busy *flight
 		c.locked(func() {
-			if busy = c.flights[id]; busy == nil {
+			busy = c.flights[id]
+			if busy == nil {
 				f()
 			}
 		})
@@ -177,12 +178,12 @@ func (c *Coordinator) whenSettled(ctx context.Context, id string, f func()) erro
 }
 
 // run takes a decision about an id and returns it once it is durable. If ctx
-// ends first, the change may still land.
+// ends first, the change may still be made.
 func (c *Coordinator) run(ctx context.Context, id string, decide func(nowMillis int64) outcome) (outcome, error) {
 	for {
 		var out outcome
-		var started *landing
-		err := c.whenSettled(ctx, id, func() {
+		var started *pendingCommit
+		err := c.whenIdle(ctx, id, func() {
 			out = decide(time.Now().UnixMilli())
 			started = c.start(out)
 		})
@@ -202,7 +203,7 @@ func (c *Coordinator) run(ctx context.Context, id string, decide func(nowMillis 
 }
 
 // start begins the commit that an outcome calls for, if any. The lock is held.
-func (c *Coordinator) start(out outcome) *landing {
+func (c *Coordinator) start(out outcome) *pendingCommit {
 	switch ch := out.change; {
 	case out.needIDs:
 		return c.reserveIDs()
@@ -217,8 +218,8 @@ func (c *Coordinator) start(out outcome) *landing {
 
 // commit stores a change through via and applies it if that succeeds. The lock
 // is held, and the id has no flight unless both it and this one are shared.
-func (c *Coordinator) commit(ch *change, via ledger.CommitFunc) *landing {
-	l, created := newLanding(), 0
+func (c *Coordinator) commit(ch *change, via ledger.CommitFunc) *pendingCommit {
+	l, created := newPendingCommit(), 0
 	if c.machine.byID[ch.id] == nil {
 		created = idWeight(ch.id)
 	}
@@ -240,7 +241,7 @@ func (c *Coordinator) commit(ch *change, via ledger.CommitFunc) *landing {
 }
 
 // withMarkers returns a way to commit that also writes the markers of a
-// transaction's end and settles its offsets.
+// transaction's end and applies or drops its offsets.
 func (c *Coordinator) withMarkers(ch *change) ledger.CommitFunc {
 	logs := slices.DeleteFunc(slices.Clone(ch.release), func(p Partition) bool { return p == offsetsPartition })
 	via := func(records []ledger.Record, done func(error)) {
@@ -266,11 +267,11 @@ func joined(via ledger.CommitFunc, more []ledger.Record, after func(error)) ledg
 }
 
 // reserveIDs makes another block of producer ids free. The lock is held.
-func (c *Coordinator) reserveIDs() *landing {
+func (c *Coordinator) reserveIDs() *pendingCommit {
 	if c.reserving != nil {
 		return c.reserving
 	}
-	l := newLanding()
+	l := newPendingCommit()
 	limit := c.machine.idLimit + idBlock
 	c.ledger.Commit([]ledger.Record{{Key: idLimitKey, Value: encode(limit)}}, func(err error) {
 		c.mu.Lock()

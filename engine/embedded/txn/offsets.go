@@ -40,8 +40,8 @@ func (c *Coordinator) commitOffsets(ctx context.Context, req *kmsg.TxnOffsetComm
 	id, producer := req.TransactionalID, Producer{req.ProducerID, req.ProducerEpoch}
 	replies := make(chan kmsg.Response, 1)
 	reply := func(resp kmsg.Response) { replies <- resp }
-	var enrolment *landing
-	err := c.whenSettled(ctx, id, func() {
+	var enrolment *pendingCommit
+	err := c.whenIdle(ctx, id, func() {
 		var out outcome
 		if req.Version >= 5 {
 			out = c.machine.enrol(time.Now().UnixMilli(), id, producer, []Partition{offsetsPartition})

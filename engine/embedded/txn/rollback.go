@@ -26,15 +26,16 @@ func (m *machine) fencedByRollback(p Producer) bool { return p != noProducer && 
 // the open transactions, and counts them. Their producers may have gone on to commit,
 // or have been replaced, so no transactional producer of an earlier run may go on.
 func (c *Coordinator) FenceAll(ctx context.Context) (aborted int, err error) {
-	stored := newLanding()
+	stored := newPendingCommit()
 	c.locked(func() {
 		m := c.machine
 		m.fencedBelow = m.firstID
 		c.ledger.Commit([]ledger.Record{{Key: fenceKey, Value: encode(m.fencedBelow)}}, stored.finish)
 	})
-	for awaited := []*landing{stored}; len(awaited) > 0 && err == nil; {
-		for _, l := range awaited {
-			if err := l.result(ctx); err != nil {
+	awaited := []*pendingCommit{stored}
+	for len(awaited) > 0 && err == nil {
+		for _, commit := range awaited {
+			if err := commit.result(ctx); err != nil {
 				return aborted, err
 			}
 		}

@@ -15,7 +15,7 @@ import (
 
 // TestScripts runs the conversations in testdata; -rewrite regenerates their
 // answers. A request takes v (default: the newest), id (default "t") and
-// as=<producer id>/<epoch>. Commits land at once unless "hold" is in force.
+// as=<producer id>/<epoch>. Commits finish at once unless "hold" is in force.
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		synctest.Test(t, func(t *testing.T) {
@@ -78,7 +78,7 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 		s.held = true
 	case "release":
 		s.held = false
-	case "land":
+	case "finish":
 		s.step(nil)
 	case "fail":
 		s.step(errDiskFull)

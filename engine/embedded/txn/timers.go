@@ -33,8 +33,8 @@ func (c *Coordinator) abortOverdue(ctx context.Context) {
 
 // abort ends the open transactions that are due, and returns their ids. Some cannot be
 // ended before another commit is done, and it returns those commits too.
-func (c *Coordinator) abort(ctx context.Context, due func(*transaction) bool) (ended []string, obstacles []*landing, err error) {
-	aborts := map[string]*landing{}
+func (c *Coordinator) abort(ctx context.Context, due func(*transaction) bool) (ended []string, obstacles []*pendingCommit, err error) {
+	aborts := map[string]*pendingCommit{}
 	c.locked(func() {
 		now := time.Now().UnixMilli()
 		for _, id := range selectIDs(c.machine.open, due) {

@@ -18,7 +18,7 @@ import (
 )
 
 // world stands in for the store and the groups. Its commits wait in a queue
-// until the test lands or fails them. Topics a and b have three partitions.
+// until the test finishes or fails them. Topics a and b have three partitions.
 type world struct {
 	mu    sync.Mutex
 	table map[string][]byte

@@ -128,7 +128,8 @@ func (a *app) reset(ctx context.Context, admin *kadm.Client, name string, r rese
 		return refused(subject, err, "")
 	}
 	if len(r.topics) == 0 {
-		if r.topics = current.Partitions().Topics(); len(r.topics) == 0 {
+		r.topics = current.Partitions().Topics()
+		if len(r.topics) == 0 {
 			return refused(subject, kerr.GroupIDNotFound, "it has no offsets; name a topic with --topic")
 		}
 	}
@@ -192,7 +193,8 @@ func (a *app) deleteGroups(ctx context.Context, admin *kadm.Client, names []stri
 	}
 	deleted, err := admin.DeleteGroups(ctx, names...)
 	for _, g := range deleted.Sorted() {
-		if err = errors.Join(err, refused("group "+printable(g.Group), g.Err, "")); g.Err == nil {
+		err = errors.Join(err, refused("group "+printable(g.Group), g.Err, ""))
+		if g.Err == nil {
 			a.say("Deleted group %s.", printable(g.Group))
 		}
 	}

@@ -134,7 +134,9 @@ func (p *producing) sendFile(ctx context.Context, path string) error {
 			continue
 		}
 		m, err := p.parse(bytes.Clone(lines.Bytes()))
-		if number, size := number, int64(len(m.Key)+len(m.Value)); err == nil {
+		if err == nil {
+			number := number // The callback runs after later lines have been read.
+			size := int64(len(m.Key) + len(m.Value))
 			err = p.producer.SendAsync(ctx, m, func(_ client.Receipt, err error) {
 				if err != nil {
 					p.failure.CompareAndSwap(nil, new(at(number, err)))

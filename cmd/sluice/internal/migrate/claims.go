@@ -52,7 +52,7 @@ func (m *migration) claim(ctx context.Context) (done bool, err error) {
 		var foreign, changed []string
 		for _, t := range m.source.topics {
 			stored := txn.Get(m.key(topicKey + t.name))
-			t.exists, t.claim = exists[t.name], (claim{})
+			t.exists, t.claim = exists[t.name], claim{}
 			if stored != nil {
 				if err := json.Unmarshal(stored, &t.claim); err != nil {
 					return err
@@ -85,7 +85,7 @@ func (m *migration) claim(ctx context.Context) (done bool, err error) {
 }
 
 // copyState overwrites nothing: two users of one name, or two schemas of one id,
-// are for the operator to settle.
+// are for the operator to resolve.
 func (m *migration) copyState(txn *state.Txn) error {
 	encoded, err := json.Marshal(m.source.state)
 	if err != nil || string(txn.Get(m.key(stateKey))) == digest(encoded) {

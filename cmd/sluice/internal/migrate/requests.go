@@ -12,14 +12,14 @@ import (
 
 const (
 	timeoutMillis = 30_000
-	// patience is how long a request is repeated while the cluster is in trouble.
-	patience = 2 * time.Minute
+	// retryFor is how long a request is repeated while the cluster is in trouble.
+	retryFor = 2 * time.Minute
 )
 
 // newClient returns a client that retries whatever is retriable. Every request of a
 // migration is safe to repeat, since its batches carry sequence numbers.
 func newClient(e engine.Engine) *engine.Client {
-	return &engine.Client{Engine: e, ID: "sluice-migrate", RetryFor: patience}
+	return &engine.Client{Engine: e, ID: "sluice-migrate", RetryFor: retryFor}
 }
 
 // ask is engine.Ask on a session of its own, so that calls may be concurrent.

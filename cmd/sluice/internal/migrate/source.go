@@ -71,7 +71,7 @@ func openSource(ctx context.Context, o Options) (s *source, err error) {
 		return nil, errors.Join(err, files.Close())
 	}
 	s = &source{Engine: e, files: files}
-	if err := s.survey(ctx, o.Logger); err != nil {
+	if err := s.inspect(ctx, o.Logger); err != nil {
 		s.close()
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (s *source) close() {
 	_ = s.files.Close()
 }
 
-func (s *source) survey(ctx context.Context, logger *slog.Logger) error {
+func (s *source) inspect(ctx context.Context, logger *slog.Logger) error {
 	if s.Rollback().MayHaveLost(state.Topic) {
 		return errors.New("a repair has yet to be finished; start the server on it once, and stop it")
 	}

@@ -73,7 +73,7 @@ func (m *migration) createTopic(ctx context.Context, t *topic) error {
 			lasting[c.Name] = *c.Value
 		}
 	}
-	if err := m.spareBackfill(ctx, t, configs, lasting); err != nil {
+	if err := m.keepOldRecords(ctx, t, configs, lasting); err != nil {
 		return err
 	}
 	first := maps.Clone(lasting)
@@ -100,10 +100,10 @@ func (m *migration) createTopic(ctx context.Context, t *topic) error {
 	return err
 }
 
-// spareBackfill lifts the retention of a topic that keeps records from their arrival,
+// keepOldRecords lifts the retention of a topic that keeps records from their arrival,
 // if Kafka, which goes by their timestamps, would delete some at once. Any topic may
 // hold records of up to twice its retention, in a segment that has newer ones.
-func (m *migration) spareBackfill(ctx context.Context, t *topic, configs []kmsg.DescribeConfigsResponseResourceConfig, lasting map[string]string) error {
+func (m *migration) keepOldRecords(ctx context.Context, t *topic, configs []kmsg.DescribeConfigsResponseResourceConfig, lasting map[string]string) error {
 	byArrival := slices.ContainsFunc(configs, func(c kmsg.DescribeConfigsResponseResourceConfig) bool {
 		return c.Name == "retention.ms" && c.Source == kmsg.ConfigSourceDefaultConfig
 	})
