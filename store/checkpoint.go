@@ -11,11 +11,15 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// maxChangedKeys makes a checkpoint due. A key that waits for one takes about as much
+// memory again as its entry, and a whole journal can change a million of them.
+const maxChangedKeys = 200_000
+
 func (s *Store) checkpointIfDue() {
 	s.checkpointMu.Lock()
 	defer s.checkpointMu.Unlock()
 	s.writeMu.Lock()
-	due := max(s.journal.next.position(), s.replacedBytes) >= s.opts.JournalBytes
+	due := max(s.journal.next.position(), s.replacedBytes) >= s.opts.JournalBytes || len(s.changedKeys) >= maxChangedKeys
 	s.writeMu.Unlock()
 	if due && s.Err() == nil {
 		_ = s.checkpointLocked() // A failure stalls or fails the store.

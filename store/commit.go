@@ -94,7 +94,7 @@ func (s *Store) write() (more bool) {
 			p.seg.cutExcess()
 		}
 	}
-	journalBytes := s.journal.next.position()
+	journalBytes, changedKeys := s.journal.next.position(), len(s.changedKeys)
 	s.writeMu.Unlock()
 
 	finish(buffered, load(&s.failed))
@@ -102,7 +102,7 @@ func (s *Store) write() (more bool) {
 	if journalBytes >= 2*s.opts.JournalBytes+s.opts.journalSlack && s.Err() == nil {
 		// The disk takes checkpoints more slowly than commits, so writes wait for it.
 		s.checkpointIfDue()
-	} else if journalBytes >= s.opts.JournalBytes && s.Err() == nil {
+	} else if (journalBytes >= s.opts.JournalBytes || changedKeys >= maxChangedKeys) && s.Err() == nil {
 		s.wakeCheckpointer.send()
 	}
 	return more
