@@ -61,10 +61,11 @@ func (s *Server) askForLag(ctx context.Context, visit func(group, topic string, 
 		return s.engine.Open(engine.Peer{Own: true, Advertised: inprocess.Address})
 	}
 	err := inprocess.WithAdmin(ctx, s.logger, s.engine.Versions(), open, func(admin *kadm.Client) error {
-		return lag.EachGroup(ctx, admin, func(g *lag.Group) {
+		return lag.EachGroup(ctx, admin, func(g *lag.Group) bool {
 			for topic, behind := range g.ByTopic {
 				visit(g.Name, topic, behind)
 			}
+			return true
 		})
 	})
 	if err != nil {

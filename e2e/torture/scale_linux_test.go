@@ -60,8 +60,8 @@ func (v *victim) checkGroupsAreListed(groups int) {
 	if got := strings.Count(listed.Stdout, `"lag":1}`); got != groups {
 		v.t.Errorf("group list shows %d of %d groups: %s", got, groups, listed.Stderr)
 	}
-	status, page := v.Get(v.t, "/console/api/groups")
-	if got := strings.Count(page, `"lag":1,`); got != groups {
+	status, page := v.Get(v.t, "/console/api/groups?limit=1001")
+	if got := strings.Count(page, `"lag":1,`); got != min(groups, 1001) {
 		v.t.Errorf("the console shows %d of %d groups, with status %d: %.200s", got, groups, status, page)
 	}
 }
@@ -115,7 +115,8 @@ func TestAllTopicsCanBeListed(t *testing.T) {
 }
 
 func TestManyHTTPClients(t *testing.T) {
-	v := startVictim(t)
+	// This leaves descriptors for all the HTTP clients under a hard limit of 16,384.
+	v := startVictim(t, "env", "SLUICE_LIMITS_MAX_CONNECTIONS=1000")
 	schema, err := json.Marshal(map[string]string{"schemaType": "JSON", "schema": `{"title":"` + strings.Repeat("x", sized(20, 500)<<10) + `"}`})
 	must(t, err)
 	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}

@@ -10,7 +10,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"math"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -109,10 +111,15 @@ func Handler(viewerOf func(*http.Request) Viewer) http.Handler {
 	})
 }
 
-func withAdmin[T any](answer func(ctx context.Context, admin *kadm.Client, names ...string) (T, error)) func(*http.Request, Viewer) (any, error) {
+// withAdmin passes on a request's names, and its limit on rows if it has one.
+func withAdmin[T any](answer func(ctx context.Context, admin *kadm.Client, maxRows int, names ...string) (T, error)) func(*http.Request, Viewer) (any, error) {
 	return func(r *http.Request, v Viewer) (body any, err error) {
+		maxRows, err := strconv.Atoi(r.URL.Query().Get("limit"))
+		if err != nil || maxRows < 1 {
+			maxRows = math.MaxInt
+		}
 		err = v.WithAdmin(r.Context(), func(admin *kadm.Client) (err error) {
-			body, err = answer(r.Context(), admin, r.URL.Query()["name"]...)
+			body, err = answer(r.Context(), admin, maxRows, r.URL.Query()["name"]...)
 			return err
 		})
 		return body, err

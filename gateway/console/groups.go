@@ -36,10 +36,13 @@ type progress struct {
 	Member    string `json:"member"`
 }
 
-// groups describes the named groups with their partitions, or all without.
-func groups(ctx context.Context, admin *kadm.Client, names ...string) (list []group, err error) {
+// groups describes the named groups with their partitions, or the first maxRows without.
+func groups(ctx context.Context, admin *kadm.Client, maxRows int, names ...string) (list []group, err error) {
 	if len(names) == 0 {
-		err = lag.EachGroup(ctx, admin, func(g *lag.Group) { list = append(list, summaryOf(g)) })
+		err = lag.EachGroup(ctx, admin, func(g *lag.Group) bool {
+			list = append(list, summaryOf(g))
+			return len(list) < maxRows
+		})
 		return list, err
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {

@@ -24,11 +24,14 @@ type partition struct {
 	Error   string `json:"error,omitempty"`
 }
 
-// topics describes the named topics, or all.
-func topics(ctx context.Context, admin *kadm.Client, names ...string) ([]topic, error) {
+// topics describes the named topics, or the first maxRows.
+func topics(ctx context.Context, admin *kadm.Client, maxRows int, names ...string) ([]topic, error) {
 	details, err := admin.ListTopics(ctx, names...)
 	if err := cmp.Or(err, details.Error()); err != nil {
 		return nil, err
+	}
+	for _, name := range details.Names()[min(len(details), maxRows):] {
+		delete(details, name)
 	}
 	var list []topic
 	err = lag.EachTopic(ctx, admin, details, func(name string, t lag.Topic) { list = append(list, topic{name, partitionsOf(t)}) })

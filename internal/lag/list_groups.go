@@ -29,19 +29,26 @@ func (g *Group) Total() (total int64) {
 	return total
 }
 
-// EachGroup shows visit every group, in the order of their names. It leaves out each
-// that the user may not describe, or that consumes a topic which the user may not.
+// EachGroup shows visit every group, in the order of their names, until it returns false.
+// It leaves out each that the user may not describe, or that consumes a topic which
+// the user may not.
 //
 // It asks about a few groups at a time, and about each topic once, when the first
 // group needs it. So records that arrive during a long listing may not be counted.
-func EachGroup(ctx context.Context, admin *kadm.Client, visit func(*Group)) error {
+func EachGroup(ctx context.Context, admin *kadm.Client, visit func(*Group) bool) error {
 	listed, err := admin.ListGroupsByType(ctx, []string{"classic", "consumer"})
 	if isTotalFailure(err) {
 		return err
 	}
 	l := listing{admin: admin, listed: listed, topics: map[string]Topic{}}
-	return inPieces(listed.Groups(), groupsPerRequest, one, func(names []string) error { return l.visitGroups(ctx, names, visit) })
+	err = inPieces(listed.Groups(), groupsPerRequest, one, func(names []string) error { return l.visitGroups(ctx, names, visit) })
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
 }
+
+var errEnough = errors.New("the visitor wants no more groups")
 
 func one(string) int { return 1 }
 
@@ -59,7 +66,7 @@ type listing struct {
 	topics map[string]Topic
 }
 
-func (l *listing) visitGroups(ctx context.Context, names []string, visit func(*Group)) error {
+func (l *listing) visitGroups(ctx context.Context, names []string, visit func(*Group) bool) error {
 	groups, err := l.describe(ctx, names)
 	if err != nil {
 		return err
@@ -78,8 +85,12 @@ func (l *listing) visitGroups(ctx context.Context, names []string, visit func(*G
 	}
 	for _, name := range names {
 		g := groups[name]
-		if g != nil && !denied(commits[name].Err) && l.addUpLag(g, commits[name]) {
-			visit(g)
+		if g == nil || denied(commits[name].Err) || !l.maySeeTopics(g) {
+			continue
+		}
+		l.addUpLag(g, commits[name])
+		if !visit(g) {
+			return errEnough
 		}
 	}
 	return nil
@@ -181,21 +192,25 @@ func (l *listing) learnTopics(ctx context.Context, groups map[string]*Group) err
 	return inPieces(slices.Collect(maps.Keys(unknown)), partitionsPerRequest, one, func(names []string) error { return skipDenied(names, learn) })
 }
 
-// addUpLag reports false if the user may not describe one of the group's topics.
-func (l *listing) addUpLag(g *Group, commits kadm.FetchOffsetsResponse) bool {
+func (l *listing) maySeeTopics(g *Group) bool {
 	for name := range g.ByTopic {
-		t, allowed := l.topics[name]
-		if !allowed {
+		if _, allowed := l.topics[name]; !allowed {
 			return false
 		}
+	}
+	return true
+}
+
+func (l *listing) addUpLag(g *Group, commits kadm.FetchOffsetsResponse) {
+	if commits.Err != nil {
+		clear(g.ByTopic) // Without its commits, the group would seem to have read nothing.
+	}
+	for name := range g.ByTopic {
+		t := l.topics[name]
 		lag := t.Backlog
 		for index, commit := range commits.Fetched[name] {
 			lag -= t.Consumed(index, commit.At)
 		}
 		g.ByTopic[name] = lag
 	}
-	if commits.Err != nil {
-		clear(g.ByTopic) // Without its commits, the group would seem to have read nothing.
-	}
-	return true
 }

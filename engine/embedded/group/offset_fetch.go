@@ -102,6 +102,7 @@ func (f *fetch) everything(g *group) (topics []kmsg.OffsetFetchResponseGroupTopi
 			continue
 		}
 		answer := kmsg.OffsetFetchResponseGroupTopic{Topic: t.Name, TopicID: id}
+		answer.Partitions = slices.Grow(answer.Partitions, len(indexes))
 		for _, index := range indexes {
 			answer.Partitions = append(answer.Partitions, f.partition(g, partition{Topic: id, Index: index}))
 		}
@@ -121,7 +122,7 @@ func (f *fetch) partition(g *group, p partition) kmsg.OffsetFetchResponseGroupTo
 	case !f.budget.spend(int64(textCost(len(*o.metadata)))):
 		return noOffset(p.Index, kerr.InvalidRequest)
 	}
-	return kmsg.OffsetFetchResponseGroupTopicPartition{Partition: p.Index, Offset: o.offset, LeaderEpoch: o.leaderEpoch, Metadata: new(*o.metadata)}
+	return kmsg.OffsetFetchResponseGroupTopicPartition{Partition: p.Index, Offset: o.offset, LeaderEpoch: o.leaderEpoch, Metadata: o.metadata}
 }
 
 func noOffset(index int32, err *kerr.Error) kmsg.OffsetFetchResponseGroupTopicPartition {

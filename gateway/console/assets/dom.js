@@ -33,6 +33,9 @@ export const section = (title, ...children) => element("section", {}, element("h
 
 const maxRows = 1000;
 
+/** Asks for what a table shows, and for one row more to tell whether that is all. */
+export const firstRows = { limit: String(maxRows + 1) };
+
 /**
  * A heading that starts with "#" is that of a column of numbers.
  * @template T
@@ -52,7 +55,8 @@ export function table(rows, ifEmpty, columns) {
   const head = element("tr", {}, ...list.map(({ heading, className }) => element("th", { className }, heading)));
   const body = rows.slice(0, maxRows).map((row) => element("tr", {}, ...list.map(({ cell, className }) => element("td", { className }, cell(row)))));
   const made = element("table", {}, element("thead", {}, head), element("tbody", {}, ...body));
-  return rows.length > maxRows ? element("div", {}, made, note(`The first ${count(maxRows)} of ${count(rows.length)}.`)) : made;
+  const total = rows.length > maxRows + 1 ? ` of ${count(rows.length)}` : "";
+  return rows.length > maxRows ? element("div", {}, made, note(`The first ${count(maxRows)}${total}.`)) : made;
 }
 
 /** @param {number} n Negative if unknown. */

@@ -1,5 +1,5 @@
 import { get, live } from "./api.js";
-import { count, element, link, section, table } from "./dom.js";
+import { count, element, firstRows, link, section, table } from "./dom.js";
 
 /**
  * @typedef {{topic: string, partition: number, committed: number, end: number, lag: number, member: string}} Progress
@@ -11,7 +11,7 @@ import { count, element, link, section, table } from "./dom.js";
 export function groupList(signal) {
   const list = live(signal, 3000, async () => {
     /** @type {Group[] | null} */
-    const groups = await get("groups", {}, signal);
+    const groups = await get("groups", firstRows, signal);
     return table(groups, "There are no groups that you may see.", {
       Group: (g) => link("groups", g.name),
       State: (g) => g.state,

@@ -1,5 +1,5 @@
 import { get, live } from "./api.js";
-import { count, element, link, section, table } from "./dom.js";
+import { count, element, firstRows, link, section, table } from "./dom.js";
 import { recordBrowser } from "./records.js";
 
 /**
@@ -11,7 +11,7 @@ import { recordBrowser } from "./records.js";
 export function topicList(signal) {
   const list = live(signal, 3000, async () => {
     /** @type {Topic[] | null} */
-    const topics = await get("topics", {}, signal);
+    const topics = await get("topics", firstRows, signal);
     return table(topics, "There are no topics that you may see.", {
       Topic: (t) => link("topics", t.name),
       "#Partitions": (t) => count(t.partitions.length),

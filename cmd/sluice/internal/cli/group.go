@@ -39,7 +39,10 @@ func (a *app) listGroups(ctx context.Context, admin *kadm.Client, _ []string) er
 		Lag     int64  `json:"lag"`
 	}
 	var rows []row
-	err := lag.EachGroup(ctx, admin, func(g *lag.Group) { rows = append(rows, row{g.Name, g.State, len(g.Members), g.Total()}) })
+	err := lag.EachGroup(ctx, admin, func(g *lag.Group) bool {
+		rows = append(rows, row{g.Name, g.State, len(g.Members), g.Total()})
+		return true
+	})
 	if err != nil {
 		return err
 	}
