@@ -8,13 +8,16 @@ import (
 	"github.com/sluice/sluice/gateway/internal/filter/mutations"
 	"github.com/sluice/sluice/gateway/internal/filter/priority"
 	"github.com/sluice/sluice/gateway/internal/filter/routes"
+	"github.com/sluice/sluice/gateway/internal/filter/traffic"
 )
 
 // filters lists what every client's request passes through, in that order.
 func (s *Server) filters() *filter.Chain {
+	names := new(guard.TopicNames)
 	return filter.NewChain(filter.Ends{Engine: s.engine, Registry: s.schemas}, s.logger,
 		meter.New(s.quotas),
-		guard.New(guard.Options{Engine: s.engine, AutoCreate: s.config.Topics.AutoCreate, OnDenial: s.backend.ReportDenial, Logger: s.logger}),
+		guard.New(guard.Options{Engine: s.engine, Names: names, AutoCreate: s.config.Topics.AutoCreate, OnDenial: s.backend.ReportDenial, Logger: s.logger}),
+		traffic.New(s.metrics, names.Name),
 		mutations.New(s.quotas, s.engine, s.backend.ReportThrottle),
 		routes.New(s.translator.TopicsChanged),
 		priority.New(s.quotas, len(s.config.Upstream) == 0),

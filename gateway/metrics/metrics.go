@@ -20,6 +20,8 @@ type Metrics struct {
 	policy
 	registry      *prometheus.Registry
 	Kafka, Native *Protocol
+	// Topics and Users count record batches, in both protocols.
+	Topics, Users *TrafficTable
 	closes        *prometheus.CounterVec
 	syncs         prometheus.Histogram
 }
@@ -57,6 +59,8 @@ func New() *Metrics {
 	m.syncs = with.NewHistogram(prometheus.HistogramOpts{Name: "sluice_sync_duration_seconds", Help: "Time that each commit took to sync.", Buckets: latencyBuckets})
 	m.register(with)
 	registerBuild(with)
+	m.Topics, m.Users = newTrafficTable("topic"), newTrafficTable("user")
+	m.registry.MustRegister(m.Topics, m.Users)
 	return m
 }
 

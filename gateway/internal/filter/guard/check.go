@@ -76,7 +76,7 @@ func (c check) topicOrID(op kmsg.ACLOperation, name string, id api.TopicID) int1
 	if !api.ByID(c.request.Body) {
 		return c.topic(op, name)
 	}
-	if name, known := c.session.guard.names.get(id); known {
+	if name, known := c.session.guard.names.Name(id); known {
 		return c.topic(op, name)
 	}
 	return c.unknownID()

@@ -12,6 +12,7 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -32,10 +33,12 @@ var (
 	errUnacked = errors.New("a produce with acks=0 was refused")
 )
 
-// Options are all required.
+// Options are all required, but for Names.
 type Options struct {
 	// Engine is asked for the names of topic ids.
 	Engine engine.Engine
+	// Names, if set, is where the guard keeps those, for other filters to read.
+	Names *TopicNames
 	// AutoCreate says whether Metadata requests create topics.
 	AutoCreate bool
 	// OnDenial is told of each refusal, but not of what listings leave out. It must not block.
@@ -46,12 +49,13 @@ type Options struct {
 // guard is what the guarded sessions of one gateway share.
 type guard struct {
 	options Options
-	names   topicNames
+	names   *TopicNames
 }
 
 // New returns the filter. It does not use the engine.
 func New(o Options) *filter.Filter {
-	g := &guard{options: o, names: topicNames{engine: o.Engine}}
+	g := &guard{options: o, names: cmp.Or(o.Names, new(TopicNames))}
+	g.names.engine = o.Engine
 	return &filter.Filter{
 		Wrap: func(client *filter.Client, next engine.Session) engine.Session {
 			return &session{guard: g, client: client, next: next}

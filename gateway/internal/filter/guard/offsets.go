@@ -71,7 +71,7 @@ func (c check) hiddenOffsets(t kmsg.OffsetFetchResponseGroupTopic) bool {
 	if !api.ByID(c.request.Body) {
 		return c.hidden(t.Topic)
 	}
-	if name, known := c.session.guard.names.get(t.TopicID); known {
+	if name, known := c.session.guard.names.Name(t.TopicID); known {
 		return c.hidden(name)
 	}
 	return !c.rights.Super()

@@ -22,7 +22,7 @@ func (c check) allowsWholly(req *kmsg.ProduceRequest) bool {
 	for i := range req.Topics {
 		name, known := req.Topics[i].Topic, true
 		if byID {
-			name, known = c.session.guard.names.get(req.Topics[i].TopicID)
+			name, known = c.session.guard.names.Name(req.Topics[i].TopicID)
 		}
 		if !known || !c.rights.Topic(write, name) {
 			return false

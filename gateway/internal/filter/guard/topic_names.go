@@ -23,10 +23,10 @@ const (
 	lookupTimeout = 10 * time.Second
 )
 
-// topicNames remembers the names of topic ids. An id never changes its name, so
+// TopicNames remembers the names of topic ids. An id never changes its name, so
 // no entry goes stale. Clients get their ids from Metadata responses, and the
 // guard learns them there too.
-type topicNames struct {
+type TopicNames struct {
 	engine engine.Engine
 
 	mu sync.RWMutex
@@ -34,7 +34,8 @@ type topicNames struct {
 	recent, older map[api.TopicID]string
 }
 
-func (n *topicNames) get(id api.TopicID) (string, bool) {
+// Name returns the name of a topic that a client has been let through to. It does not block.
+func (n *TopicNames) Name(id api.TopicID) (string, bool) {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
 	name, ok := n.recent[id]
@@ -44,12 +45,12 @@ func (n *topicNames) get(id api.TopicID) (string, bool) {
 	return name, ok
 }
 
-func (n *topicNames) learn(topics []kmsg.MetadataResponseTopic) {
+func (n *TopicNames) learn(topics []kmsg.MetadataResponseTopic) {
 	for _, t := range topics {
 		if t.Topic == nil || *t.Topic == "" || t.TopicID == (api.TopicID{}) || len(t.Partitions) == 0 {
 			continue // A refusal may repeat a pair that the client made up.
 		}
-		if _, known := n.get(t.TopicID); !known {
+		if _, known := n.Name(t.TopicID); !known {
 			n.mu.Lock()
 			if n.recent == nil || len(n.recent) >= maxNames {
 				n.recent, n.older = map[api.TopicID]string{}, n.recent
@@ -61,19 +62,19 @@ func (n *topicNames) learn(topics []kmsg.MetadataResponseTopic) {
 }
 
 // collectUnknown returns a visitor that lists the ids whose names are not known.
-func (n *topicNames) collectUnknown(ids *[]api.TopicID) api.Visitor {
+func (n *TopicNames) collectUnknown(ids *[]api.TopicID) api.Visitor {
 	return func(name api.Name) {
 		if name.ID == (api.TopicID{}) {
 			return
 		}
-		if _, known := n.get(name.ID); !known {
+		if _, known := n.Name(name.ID); !known {
 			*ids = append(*ids, name.ID)
 		}
 	}
 }
 
 // lookUp asks the engine. The ids that it does not know stay unknown.
-func (n *topicNames) lookUp(ids []api.TopicID) error {
+func (n *TopicNames) lookUp(ids []api.TopicID) error {
 	metadataByID := api.FirstVersionByID(kmsg.Metadata)
 	version := min(n.engine.Versions().APIs[kmsg.Metadata].Max, metadataByID)
 	if len(ids) == 0 || version < metadataWithIDs {

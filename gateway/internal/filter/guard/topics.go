@@ -37,7 +37,7 @@ func (c check) deleteTopics() {
 		s.AddRefusals(resp)
 		// A topic that was refused by its id is named to those who may see it.
 		for i := fromEngine; i < len(resp.Topics); i++ {
-			if name, known := c.session.guard.names.get(resp.Topics[i].TopicID); known && !c.hidden(name) {
+			if name, known := c.session.guard.names.Name(resp.Topics[i].TopicID); known && !c.hidden(name) {
 				resp.Topics[i].Topic = &name
 			}
 		}
@@ -61,7 +61,7 @@ func (c check) judgeDeletion(topic api.Name) int16 {
 	if topic.ID == (api.TopicID{}) {
 		return 0
 	}
-	if name, known := c.session.guard.names.get(topic.ID); known {
+	if name, known := c.session.guard.names.Name(topic.ID); known {
 		return c.deletion(name)
 	}
 	return c.unknownID()

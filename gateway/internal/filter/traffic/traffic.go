@@ -1,0 +1,130 @@
+// Package traffic is the filter that counts the record batches which are produced
+// and fetched, by topic and by user. It counts only what succeeded, so a name that
+// a client makes up never becomes a label.
+package traffic
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/api"
+	"github.com/sluice/sluice/gateway/internal/filter"
+	"github.com/sluice/sluice/gateway/metrics"
+	"github.com/sluice/sluice/kafkawire"
+)
+
+// New returns the filter, which belongs behind the guard. nameOf must not block.
+func New(m *metrics.Metrics, nameOf func(api.TopicID) (string, bool)) *filter.Filter {
+	return &filter.Filter{Wrap: func(client *filter.Client, next engine.Session) engine.Session {
+		return &session{next, client, m, nameOf}
+	}}
+}
+
+type session struct {
+	engine.Session
+	client  *filter.Client
+	metrics *metrics.Metrics
+	nameOf  func(api.TopicID) (string, bool)
+}
+
+func (s *session) Submit(r *engine.Request) {
+	if key := kmsg.Key(r.Body.Key()); key != kmsg.Produce && key != kmsg.Fetch {
+		s.Session.Submit(r)
+		return
+	}
+	next := *r
+	next.Done = func(result engine.Result) {
+		switch resp := result.Response.(type) {
+		case *kmsg.ProduceResponse:
+			if result.Err == nil {
+				s.countProduced(r.Body.(*kmsg.ProduceRequest), resp)
+			}
+		case *kmsg.FetchResponse:
+			s.countFetched(resp, result.Spans)
+		}
+		r.Done(result)
+	}
+	s.Session.Submit(&next)
+}
+
+// partition names one as a request does, by its topic's name or else its id.
+type partition struct {
+	topic string
+	id    api.TopicID
+	index int32
+}
+
+// refusedIn returns the partitions that failed, which is nil if all went well. A
+// cluster's brokers answer in any order, so the reply need not follow the request.
+func refusedIn(resp *kmsg.ProduceResponse) (refused map[partition]bool) {
+	for i := range resp.Topics {
+		topic := &resp.Topics[i]
+		for j := range topic.Partitions {
+			if topic.Partitions[j].ErrorCode == 0 {
+				continue
+			}
+			if refused == nil {
+				refused = map[partition]bool{}
+			}
+			refused[partition{topic.Topic, topic.TopicID, topic.Partitions[j].Partition}] = true
+		}
+	}
+	return refused
+}
+
+func (s *session) countProduced(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) {
+	refused := refusedIn(resp)
+	for i := range req.Topics {
+		topic := &req.Topics[i]
+		var bytes, records int64
+		for j := range topic.Partitions {
+			sent := &topic.Partitions[j]
+			batch := kafkawire.Batch(sent.Records)
+			if len(batch) >= kafkawire.BatchHeaderBytes && !refused[partition{topic.Topic, topic.TopicID, sent.Partition}] {
+				bytes += int64(len(batch))
+				records += int64(max(batch.RecordCount(), 0))
+			}
+		}
+		if bytes == 0 {
+			continue
+		}
+		for _, traffic := range s.countersOf(topic.Topic, topic.TopicID) {
+			traffic.ProducedBytes.Add(bytes)
+			traffic.ProducedRecords.Add(records)
+		}
+	}
+}
+
+func (s *session) countFetched(resp *kmsg.FetchResponse, spans []kafkawire.PartitionSpan) {
+	for i := range resp.Topics {
+		topic, bytes := &resp.Topics[i], 0
+		for j := range topic.Partitions {
+			bytes += len(topic.Partitions[j].RecordBatches)
+		}
+		s.addFetched(topic.Topic, topic.TopicID, bytes)
+	}
+	for _, span := range spans {
+		s.addFetched(span.Topic, span.TopicID, span.Len())
+	}
+}
+
+func (s *session) addFetched(topic string, id api.TopicID, bytes int) {
+	if bytes == 0 {
+		return
+	}
+	for _, traffic := range s.countersOf(topic, id) {
+		traffic.FetchedBytes.Add(int64(bytes))
+	}
+}
+
+// countersOf returns the user's and the topic's. A topic comes with its name or else its id.
+func (s *session) countersOf(topic string, id api.TopicID) [2]*metrics.Traffic {
+	known := topic != ""
+	if !known {
+		topic, known = s.nameOf(id)
+	}
+	if !known {
+		topic = metrics.Other
+	}
+	return [2]*metrics.Traffic{s.metrics.Users.Of(s.client.Principal().Name), s.metrics.Topics.Of(topic)}
+}
