@@ -1,11 +1,18 @@
 package console
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
@@ -21,9 +28,23 @@ func fakeCluster(t *testing.T) string {
 	return strings.Join(cluster.ListenAddrs(), ",")
 }
 
+// startWithCertificate is for the series that only a server with TLS has.
+func startWithCertificate(t *testing.T) *harness.Server {
+	public, private, err := ed25519.GenerateKey(nil)
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour)}
+	certificate, signErr := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	key, keyErr := x509.MarshalPKCS8PrivateKey(private)
+	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	path := filepath.Join(t.TempDir(), "both.pem")
+	if err := errors.Join(err, signErr, keyErr, os.WriteFile(path, both, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	return harness.Start(t, harness.Options{Env: []string{"SLUICE_TLS_CERT_FILE=" + path, "SLUICE_TLS_KEY_FILE=" + path}})
+}
+
 func TestConsoleAndMetricsOnBothEngines(t *testing.T) {
 	t.Parallel()
-	exported := ""
+	_, exported := startWithCertificate(t).Get(t, "/metrics")
 	for name, args := range map[string][]string{"embedded": nil, "upstream": {"--upstream", fakeCluster(t)}} {
 		t.Run(name, func(t *testing.T) {
 			s := startSite(t, args...)

@@ -70,7 +70,8 @@ func records(r *http.Request, v Viewer) (any, error) {
 		err := v.WithAdmin(r.Context(), func(admin *kadm.Client) error {
 			listed, err := admin.ListOffsetsAfterMilli(r.Context(), int64(from), at.Topic)
 			found, ok := listed.Lookup(at.Topic, int32(partition))
-			if at.Offset = uint64(found.Offset); !ok {
+			at.Offset = uint64(found.Offset)
+			if !ok {
 				found.Err = kerr.UnknownTopicOrPartition
 			}
 			return cmp.Or(err, found.Err)
@@ -147,7 +148,8 @@ func showDecoded(ctx context.Context, v Viewer, subject string, header, data []b
 func show(data []byte) field {
 	f := field{Kind: "text", Bytes: len(data)}
 	unprintable := func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
-	if start := bytes.TrimSpace(data); data == nil {
+	start := bytes.TrimSpace(data)
+	if data == nil {
 		f.Kind = "null"
 	} else if !utf8.Valid(data) || bytes.ContainsFunc(data, unprintable) {
 		f.Kind, data = "hex", hex.AppendEncode(nil, data[:min(len(data), shownBytes)])
