@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/api"
 	"github.com/sluice/sluice/nativewire"
 )
 
@@ -15,9 +16,9 @@ import (
 const timeoutMillis = 20_000
 
 // The first versions that name a topic by its id.
-const (
-	fetchByID  = 13
-	commitByID = 10
+var (
+	fetchByID  = api.FirstVersionByID(kmsg.Fetch)
+	commitByID = api.FirstVersionByID(kmsg.OffsetCommit)
 )
 
 // caller makes Kafka requests on one engine session, and gives their errors in

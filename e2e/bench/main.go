@@ -76,6 +76,7 @@ func measure() (err error) {
 	rounds := flag.Int("rounds", 3, "how often each server is measured")
 	only := flag.String("only", ".*", "regexp of workloads: machine, start, small, spread, latency, bulk-all, bulk-one, publish, sdk, proxy, restart")
 	alone := flag.Bool("alone", false, "leave Kafka out")
+	against := flag.String("against", "", "compare the CPU of small writes with that of another sluice `binary`, and do nothing else")
 	chart := flag.String("chart", "", "write an SVG chart to this `file`")
 	flag.DurationVar(&r.duration, "duration", 4*time.Second, "length of each timed workload")
 	flag.Float64Var(&r.scale, "scale", 1, "factor on the sizes of the bulk workloads")
@@ -93,6 +94,10 @@ func measure() (err error) {
 	defer harness.RemoveBinary()
 	if _, err := harness.Binary(); err != nil {
 		return err
+	}
+
+	if *against != "" {
+		return r.against(*against, *rounds, os.Stdout)
 	}
 
 	turns := []func() error{r.sluiceRound, r.kafkaRound}

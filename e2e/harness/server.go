@@ -24,6 +24,8 @@ const Patience = 90 * time.Second
 
 // Options say how to run a server. The zero value gives the defaults on free ports.
 type Options struct {
+	// Binary, if set, is run in place of one built from this tree.
+	Binary string
 	// Args follow "serve" and the harness's own flags, and so override them.
 	Args []string
 	// Env holds NAME=value pairs.
@@ -34,6 +36,13 @@ type Options struct {
 	Wrapper []string
 	// PatientGroups keeps the default delay before a classic group's first rebalance.
 	PatientGroups bool
+}
+
+func (o Options) binary() (string, error) {
+	if o.Binary != "" {
+		return o.Binary, nil
+	}
+	return Binary()
 }
 
 // haste saves each new group three seconds. A gateway to a cluster refuses the setting.
@@ -99,7 +108,7 @@ func (s *Server) Resume() (err error) {
 }
 
 func (s *Server) run() error {
-	binary, err := Binary()
+	binary, err := s.Options.binary()
 	if err != nil {
 		return err
 	}

@@ -21,20 +21,20 @@ type call struct {
 	spans []kafkawire.PartitionSpan
 }
 
-// api is one row of the table. An error from serve closes the connection.
-type api struct {
+// handler serves one API. An error from serve closes the connection.
+type handler struct {
 	kafkawire.Range
 	serve func(*call) (kmsg.Response, error)
 }
 
-func serves[Req kmsg.Request, Resp kmsg.Response](oldest, newest int16, handle func(*call, Req) (Resp, error)) api {
-	return api{kafkawire.Range{Min: oldest, Max: newest}, func(c *call) (kmsg.Response, error) {
+func serves[Req kmsg.Request, Resp kmsg.Response](oldest, newest int16, handle func(*call, Req) (Resp, error)) handler {
+	return handler{kafkawire.Range{Min: oldest, Max: newest}, func(c *call) (kmsg.Response, error) {
 		return handle(c, c.Body.(Req))
 	}}
 }
 
 // apis feeds both dispatch and ApiVersions.
-var apis = withCoordinators(map[kmsg.Key]api{
+var apis = withCoordinators(map[kmsg.Key]handler{
 	// Produce v0 to v2 are listed and refused, as in Kafka 4: older librdkafka
 	// stops compressing if they are missing. Session.Submit serves the rest.
 	kmsg.Produce:              {Range: kafkawire.Range{Min: 0, Max: 13}},
@@ -63,12 +63,12 @@ var apis = withCoordinators(map[kmsg.Key]api{
 	kmsg.ListPartitionReassignments: serves(0, 0, (*call).listPartitionReassignments),
 })
 
-func withCoordinators(table map[kmsg.Key]api) map[kmsg.Key]api {
+func withCoordinators(table map[kmsg.Key]handler) map[kmsg.Key]handler {
 	for key, versions := range group.APIs {
-		table[key] = api{versions, (*call).groupRequest}
+		table[key] = handler{versions, (*call).groupRequest}
 	}
 	for key, versions := range txn.APIs {
-		table[key] = api{versions, (*call).transactionRequest}
+		table[key] = handler{versions, (*call).transactionRequest}
 	}
 	return table
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/api"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store"
 )
@@ -126,7 +127,7 @@ func releaseSpans(partitions []*fetchPartition) {
 }
 
 func (c *call) findFetched(req *kmsg.FetchRequest, p *fetchPartition) (*store.Log, error) {
-	t, l, err := c.catalog.partition(req.Version >= 13, p.topicID, p.topic, p.partition)
+	t, l, err := c.catalog.partition(api.ByID(req), p.topicID, p.topic, p.partition)
 	p.topicFound = p.topicFound || t != nil
 	switch {
 	case t == nil && p.topicFound:

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine/api"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/store"
 )
@@ -74,7 +75,7 @@ func (f *fetchSessions) resolve(req *kmsg.FetchRequest) (*fetchSession, error) {
 		if named {
 			f.keep(nil)
 		}
-		s = &fetchSession{nextEpoch: 1, byID: req.Version >= 13, byKey: map[partitionKey]*fetchPartition{}}
+		s = &fetchSession{nextEpoch: 1, byID: api.ByID(req), byKey: map[partitionKey]*fetchPartition{}}
 		s.update(req)
 		if req.Version >= 7 && epoch == 0 && f.keep(s) {
 			s.id = 1 + rand.Int32N(math.MaxInt32)
@@ -87,7 +88,7 @@ func (f *fetchSessions) resolve(req *kmsg.FetchRequest) (*fetchSession, error) {
 		return nil, kerr.FetchSessionIDNotFound
 	case epoch != s.nextEpoch:
 		return nil, kerr.InvalidFetchSessionEpoch
-	case s.byID != (req.Version >= 13):
+	case s.byID != api.ByID(req):
 		return nil, kerr.FetchSessionTopicIDError
 	}
 	s.incremental, s.nextEpoch = true, s.nextEpoch%math.MaxInt32+1

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/api"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store"
 )
@@ -37,7 +38,7 @@ func (c *call) metadata(req *kmsg.MetadataRequest) (*kmsg.MetadataResponse, erro
 	var ids []store.TopicID
 	for _, t := range req.Topics {
 		switch {
-		case t.Topic == nil && t.TopicID == store.TopicID{}, req.Version < 12 && t.TopicID != store.TopicID{}:
+		case t.Topic == nil && t.TopicID == store.TopicID{}, !api.ByID(req) && t.TopicID != store.TopicID{}:
 			return invalidMetadata(req), nil
 		case t.TopicID != store.TopicID{}:
 			ids = append(ids, t.TopicID)

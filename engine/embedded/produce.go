@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/api"
 	"github.com/sluice/sluice/engine/embedded/settings"
 	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/kafkawire"
@@ -25,7 +26,7 @@ func (e *Engine) isQuick(req *kmsg.ProduceRequest) bool {
 	work, partitions := 0, 0
 	for i := range req.Topics {
 		rt := &req.Topics[i]
-		if t, _, _ := e.catalog.partition(req.Version >= 13, rt.TopicID, rt.Topic, 0); t != nil && t.settings.Recompress {
+		if t, _, _ := e.catalog.partition(api.ByID(req), rt.TopicID, rt.Topic, 0); t != nil && t.settings.Recompress {
 			return false
 		}
 		partitions += len(rt.Partitions)
@@ -88,7 +89,7 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest, slow bool)
 			rp, answer := &rt.Partitions[j], &answers.Partitions[j]
 			answer.Default()
 			answer.Partition, answer.BaseOffset = rp.Partition, -1
-			t, l, err := e.catalog.partition(req.Version >= 13, rt.TopicID, rt.Topic, rp.Partition)
+			t, l, err := e.catalog.partition(api.ByID(req), rt.TopicID, rt.Topic, rp.Partition)
 			var b kafkawire.Batch
 			if err == nil {
 				b, err = sentBatch(req, t, rp.Records)

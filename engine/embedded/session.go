@@ -51,7 +51,7 @@ func (s *session) Submit(r *engine.Request) {
 	}
 }
 
-func (s *session) serve(a api, r *engine.Request) engine.Result {
+func (s *session) serve(a handler, r *engine.Request) engine.Result {
 	c := &call{Engine: s.engine, Request: r, session: s, ctx: s.ctx}
 	if !c.reserve(c.replyBytes(), true) {
 		return engine.Result{Err: engine.ErrClosed}

@@ -8,14 +8,14 @@ import (
 	"github.com/sluice/sluice/kafkawire"
 )
 
-// api is one row of the table. An error from serve closes the connection.
-type api struct {
+// handler serves one API. An error from serve closes the connection.
+type handler struct {
 	kafkawire.Range
 	serve func(*call) (kmsg.Response, error)
 }
 
-func serves[Req kmsg.Request, Resp kmsg.Response](oldest, newest int16, handle func(*call, Req) (Resp, error)) api {
-	return api{kafkawire.Range{Min: oldest, Max: newest}, func(c *call) (kmsg.Response, error) {
+func serves[Req kmsg.Request, Resp kmsg.Response](oldest, newest int16, handle func(*call, Req) (Resp, error)) handler {
+	return handler{kafkawire.Range{Min: oldest, Max: newest}, func(c *call) (kmsg.Response, error) {
 		return handle(c, c.Body.(Req))
 	}}
 }
@@ -23,7 +23,7 @@ func serves[Req kmsg.Request, Resp kmsg.Response](oldest, newest int16, handle f
 // apis feeds both dispatch and ApiVersions. It holds the versions whose every
 // field is known not to name a broker, or is rewritten. Requests between
 // brokers, and those about one broker's disks or replicas, are left out.
-var apis = map[kmsg.Key]api{
+var apis = map[kmsg.Key]handler{
 	// Produce v0 to v2 are listed and refused, as in Kafka 4: older librdkafka
 	// stops compressing if they are missing. Session.Submit serves the rest.
 	kmsg.Produce:              {Range: kafkawire.Range{Min: 0, Max: 13}},

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine/api"
 	"github.com/sluice/sluice/internal/buffers"
 	"github.com/sluice/sluice/internal/lane"
 )
@@ -235,7 +236,7 @@ func (p *pipe) encode(part part) (head []byte, frame net.Buffers) {
 	length(len(part.topics), false)
 	spliced := 0
 	for _, t := range part.topics {
-		if req.Version >= 13 {
+		if api.ByID(req) {
 			head = append(head, t.TopicID[:]...)
 		} else {
 			text(t.Topic)

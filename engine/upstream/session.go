@@ -70,7 +70,7 @@ type call struct {
 	spans   []kafkawire.PartitionSpan
 }
 
-func (c *call) serve(a api) engine.Result {
+func (c *call) serve(a handler) engine.Result {
 	resp, err := a.serve(c)
 	switch {
 	case err != nil && c.session.waiting.Err() != nil:

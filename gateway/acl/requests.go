@@ -33,7 +33,8 @@ func (t *Table) Describe(ctx context.Context, req *kmsg.DescribeACLsRequest) *km
 	if err == nil {
 		err = t.state.Sync(ctx)
 	}
-	if resp.ErrorCode, resp.ErrorMessage = refusal.Wire(err); err != nil {
+	resp.ErrorCode, resp.ErrorMessage = refusal.Wire(err)
+	if err != nil {
 		return resp
 	}
 	var last pattern
@@ -55,7 +56,8 @@ func (t *Table) Create(ctx context.Context, req *kmsg.CreateACLsRequest) *kmsg.C
 		count := t.Len()
 		for i, c := range req.Creations {
 			b := binding{pattern{c.ResourceType, c.ResourcePatternType, c.ResourceName}, c.Principal, c.Host, c.Operation, c.PermissionType}
-			switch refused[i] = cmp.Or(t.disabled(), b.check()); {
+			refused[i] = cmp.Or(t.disabled(), b.check())
+			switch {
 			case refused[i] != nil || tx.Get(b.key()) != nil:
 			case count >= MaxACLs:
 				t.Limit.Refused()
@@ -81,11 +83,13 @@ func (t *Table) Delete(ctx context.Context, req *kmsg.DeleteACLsRequest) *kmsg.D
 		total := 0
 		for i := range req.Filters {
 			f := (*filter)(&req.Filters[i])
-			if refused[i] = cmp.Or(t.disabled(), f.check()); refused[i] != nil {
+			refused[i] = cmp.Or(t.disabled(), f.check())
+			if refused[i] != nil {
 				continue
 			}
 			found[i] = t.matching(f)
-			if total += len(found[i]); total > MaxACLs {
+			total += len(found[i])
+			if total > MaxACLs {
 				return refusal.Invalid("the filters match more than %d ACLs between them", MaxACLs)
 			}
 			for _, b := range found[i] {
@@ -97,7 +101,8 @@ func (t *Table) Delete(ctx context.Context, req *kmsg.DeleteACLsRequest) *kmsg.D
 	resp := &kmsg.DeleteACLsResponse{Results: make([]kmsg.DeleteACLsResponseResult, len(refused))}
 	for i := range refused {
 		result := &resp.Results[i]
-		if result.ErrorCode, result.ErrorMessage = refusal.Wire(cmp.Or(refused[i], err)); result.ErrorCode != 0 {
+		result.ErrorCode, result.ErrorMessage = refusal.Wire(cmp.Or(refused[i], err))
+		if result.ErrorCode != 0 {
 			continue
 		}
 		for _, b := range found[i] {

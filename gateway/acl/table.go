@@ -98,7 +98,8 @@ func (t *Table) set(b binding, present bool) {
 		same[b], _ = parseHost(b.host)
 	}
 	t.count += step
-	if n := len(b.name); b.kind == prefixed {
+	if b.kind == prefixed {
+		n := len(b.name)
 		keep(g.prefixLengths, n, g.prefixLengths[n]+step, g.prefixLengths[n]+step > 0)
 	}
 	keep(g.byPattern, b.pattern, same, len(same) > 0)

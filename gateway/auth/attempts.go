@@ -114,7 +114,8 @@ func (u *Users) attempt(ctx context.Context, from netip.Addr, name string, verif
 			sleep(ctx, FailureDelay)
 			return ErrTooManyAttempts
 		}
-		if sleep(ctx, wait); ctx.Err() != nil {
+		sleep(ctx, wait)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}

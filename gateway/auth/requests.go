@@ -120,7 +120,8 @@ func (u *Users) Alter(ctx context.Context, req *kmsg.AlterUserSCRAMCredentialsRe
 	err := u.state.Update(ctx, func(tx *state.Txn) error {
 		count := u.Len()
 		for _, e := range edits {
-			if e.refused = nil; e.invalid != nil {
+			e.refused = nil
+			if e.invalid != nil {
 				continue
 			}
 			was, now := u.find(e.name), user{}

@@ -107,14 +107,16 @@ func (u *Users) set(name string, now user) []*func() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for m, c := range u.stored[name] {
-		if u.shapes[m.shapeOf(c)]--; u.shapes[m.shapeOf(c)] == 0 {
+		u.shapes[m.shapeOf(c)]--
+		if u.shapes[m.shapeOf(c)] == 0 {
 			delete(u.shapes, m.shapeOf(c))
 		}
 	}
 	for m, c := range now {
 		u.shapes[m.shapeOf(c)]++
 	}
-	if u.stored[name] = now; now != nil {
+	u.stored[name] = now
+	if now != nil {
 		return nil
 	}
 	delete(u.stored, name)
@@ -166,7 +168,8 @@ func (u *Users) OnDelete(name string, end func()) (forget func(), exists bool) {
 	return func() {
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		if delete(u.logins[name], &end); len(u.logins[name]) == 0 {
+		delete(u.logins[name], &end)
+		if len(u.logins[name]) == 0 {
 			delete(u.logins, name)
 		}
 	}, true

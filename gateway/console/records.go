@@ -148,13 +148,14 @@ func showDecoded(ctx context.Context, v Viewer, subject string, header, data []b
 func show(data []byte) field {
 	f := field{Kind: "text", Bytes: len(data)}
 	unprintable := func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
-	start := bytes.TrimSpace(data)
-	if data == nil {
+	trimmed := bytes.TrimSpace(data)
+	switch {
+	case data == nil:
 		f.Kind = "null"
-	} else if !utf8.Valid(data) || bytes.ContainsFunc(data, unprintable) {
+	case !utf8.Valid(data) || bytes.ContainsFunc(data, unprintable):
 		f.Kind, data = "hex", hex.AppendEncode(nil, data[:min(len(data), shownBytes)])
-	} else if len(start) > 0 && (start[0] == '{' || start[0] == '[') && json.Valid(start) {
-		f.Kind, data = "JSON", indent(start)
+	case len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[') && json.Valid(trimmed):
+		f.Kind, data = "JSON", indent(trimmed)
 	}
 	return f.with(data)
 }

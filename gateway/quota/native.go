@@ -26,7 +26,8 @@ func (t *Table) AlterNative(ctx context.Context, req *nativewire.AlterQuotas) na
 			return nativewire.Errorf(nativewire.CodeInvalidConfig, "%.100q is not a quota; the quotas are %s, %s and %s", a.QuotaKey, Produce.Native(), Consume.Native(), Requests.Native())
 		}
 		err := cmp.Or(c.entity.add(a.EntityType, name), c.entity.takes(k))
-		if c.kind = k; a.QuotaValue.Valid {
+		c.kind = k
+		if a.QuotaValue.Valid {
 			c.rate = float64(a.QuotaValue.Value)
 			err = cmp.Or(err, checkRate(k, c.rate))
 		}

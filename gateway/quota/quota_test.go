@@ -76,7 +76,8 @@ func flood(a *Account, p Protocol, size int, end time.Time, total chan<- [2]floa
 			continue
 		}
 		a.Charge(p, Produce, size)
-		if sent[p] += float64(size); p == Kafka {
+		sent[p] += float64(size)
+		if p == Kafka {
 			time.Sleep(a.Wait(p, Produce).Wait)
 		}
 		time.Sleep(50 * time.Microsecond)

@@ -28,7 +28,8 @@ func (t *Table) write(ctx context.Context, changes []change) error {
 		for _, c := range changes {
 			r, seen := edited[c.entity]
 			if !seen {
-				if r, seen = t.settings[c.entity]; !seen && c.rate > 0 {
+				r, seen = t.settings[c.entity]
+				if !seen && c.rate > 0 {
 					count++
 				}
 			}
@@ -63,7 +64,8 @@ func (t *Table) Alter(ctx context.Context, req *kmsg.AlterClientQuotasRequest) *
 	invalid, seen := make([]error, len(req.Entries)), map[entity]bool{}
 	for i, entry := range req.Entries {
 		var more []change
-		if more, invalid[i] = changesOf(entry, seen); invalid[i] == nil {
+		more, invalid[i] = changesOf(entry, seen)
+		if invalid[i] == nil {
 			changes = append(changes, more...)
 		}
 	}
@@ -121,7 +123,8 @@ func (t *Table) Describe(ctx context.Context, req *kmsg.DescribeClientQuotasRequ
 	if err == nil {
 		err = t.state.Sync(ctx)
 	}
-	if resp.ErrorCode, resp.ErrorMessage = refusal.Wire(err); err != nil {
+	resp.ErrorCode, resp.ErrorMessage = refusal.Wire(err)
+	if err != nil {
 		return resp
 	}
 	settings := t.snapshot()

@@ -71,7 +71,8 @@ func (t *Table) bucketCount() int {
 func (t *Table) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if clear(t.buckets); t.sweeper != nil {
+	clear(t.buckets)
+	if t.sweeper != nil {
 		t.sweeper.Stop()
 	}
 }
@@ -82,7 +83,8 @@ func (t *Table) apply(changes []state.Entry) error {
 	defer t.version.Add(1)
 	for _, c := range changes {
 		e, err := parseKey(c.Key)
-		if delete(t.settings, e); err == nil && c.Value != nil {
+		delete(t.settings, e)
+		if err == nil && c.Value != nil {
 			t.settings[e], err = decodeRates(c.Value)
 		}
 		if err != nil {
@@ -142,7 +144,8 @@ func (t *Table) snapshot() map[entity]rates {
 // firstLocked returns the first of the candidates that sets a quota of that kind.
 func (t *Table) firstLocked(k Kind, candidates []entity) (source entity, rate float64) {
 	for _, source = range candidates {
-		if rate = t.settings[source][k]; rate > 0 {
+		rate = t.settings[source][k]
+		if rate > 0 {
 			break
 		}
 	}
@@ -176,7 +179,8 @@ func (t *Table) bucketLocked(k Kind, who entity, candidates []entity) *bucket {
 	b, now := t.buckets[key], time.Now()
 	if b == nil {
 		b = newBucket(k, key.tenant, rate, now)
-		if t.buckets[key] = b; t.sweeper == nil {
+		t.buckets[key] = b
+		if t.sweeper == nil {
 			t.sweeper = time.AfterFunc(idleTime, t.sweep)
 		}
 	}
@@ -188,10 +192,12 @@ func (t *Table) sweep() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now, before := time.Now(), len(t.buckets)
-	if maps.DeleteFunc(t.buckets, func(_ bucketKey, b *bucket) bool { return b.idle(now) }); len(t.buckets) < before {
+	maps.DeleteFunc(t.buckets, func(_ bucketKey, b *bucket) bool { return b.idle(now) })
+	if len(t.buckets) < before {
 		t.version.Add(1)
 	}
-	if t.sweeper = nil; len(t.buckets) > 0 {
+	t.sweeper = nil
+	if len(t.buckets) > 0 {
 		t.sweeper = time.AfterFunc(idleTime, t.sweep)
 	}
 }

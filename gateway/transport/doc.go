@@ -11,5 +11,6 @@
 // Each frame becomes an Exchange, which waits in the connection's inbox, is
 // served, and is answered in its turn. Pipelined frames are served without
 // waiting for the pipelined ones before them; any other has the connection to
-// itself until its reply is written. Nothing blocks an event loop.
+// itself until its reply is written. Nothing blocks an event loop, and no frame
+// is served on the goroutine that gave the reply before it.
 package transport

@@ -113,11 +113,13 @@ func TestOnlyStalledClientsCostAnyoneTheirConnection(t *testing.T) {
 		}
 		for range 3 {
 			uploader.consume(make([]byte, strideBytes))
-			if pass(); waiting.closed != nil || uploading.closed != nil {
+			pass()
+			if waiting.closed != nil || uploading.closed != nil {
 				t.Fatalf("closed with %v and %v while the upload went on", waiting.closed, uploading.closed)
 			}
 		}
-		if pass(); !errors.Is(uploading.closed, ErrPressure) || waiting.closed != nil {
+		pass()
+		if !errors.Is(uploading.closed, ErrPressure) || waiting.closed != nil {
 			t.Errorf("closed with %v and %v once it had stalled", waiting.closed, uploading.closed)
 		}
 		uploader.dropIncoming()

@@ -89,7 +89,8 @@ func (s *Server) Serve(l net.Listener, newHandler func(*Conn) Handler) {
 	s.listeners = append(s.listeners, l)
 	s.mu.Unlock()
 	s.accepting.Go(func() {
-		for failing := false; ; {
+		failing := false
+		for {
 			nc, err := l.Accept()
 			switch {
 			case errors.Is(err, net.ErrClosed):

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine/api"
 )
 
 // committer is the sender of either kind of commit.
@@ -29,7 +31,7 @@ func (s *machine) offsetCommit(req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommit
 	}
 	var list offsetList
 	for _, t := range req.Topics {
-		list.addTopic(s.topics, t.Topic, t.TopicID, req.Version >= 10)
+		list.addTopic(s.topics, t.Topic, t.TopicID, api.ByID(req))
 		for _, p := range t.Partitions {
 			list.add(p.Partition, s.newOffset(p.Offset, p.LeaderEpoch, p.Metadata, expiresAt))
 		}
@@ -49,7 +51,7 @@ func (s *machine) offsetCommit(req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommit
 func (s *machine) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
 	var list offsetList
 	for _, t := range req.Topics {
-		list.addTopic(s.topics, t.Topic, t.TopicID, req.Version >= 6)
+		list.addTopic(s.topics, t.Topic, t.TopicID, api.ByID(req))
 		for _, p := range t.Partitions {
 			list.add(p.Partition, s.newOffset(p.Offset, p.LeaderEpoch, p.Metadata, noExpiry))
 		}

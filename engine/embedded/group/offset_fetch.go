@@ -8,12 +8,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine/api"
 )
 
 // offsetFetch returns the response and the groups that it tells of.
 func (s *machine) offsetFetch(req *kmsg.OffsetFetchRequest) (*kmsg.OffsetFetchResponse, []string) {
 	resp := &kmsg.OffsetFetchResponse{Version: req.Version}
-	f := fetch{machine: s, byID: req.Version >= 10, stable: req.RequireStable, budget: s.newReplyBudget()}
+	f := fetch{machine: s, byID: api.ByID(req), stable: req.RequireStable, budget: s.newReplyBudget()}
 	if req.Version >= 8 {
 		ids := make([]string, len(req.Groups))
 		for i, asked := range req.Groups {

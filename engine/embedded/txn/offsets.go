@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine/api"
 	"github.com/sluice/sluice/engine/embedded/ledger"
 )
 
@@ -81,7 +82,7 @@ func (c *Coordinator) checkOffsetPartitions(req *kmsg.TxnOffsetCommitRequest) (*
 	var known []*kmsg.TxnOffsetCommitResponseTopicPartition
 	for _, t := range req.Topics {
 		name, resolved := t.Topic, true
-		if req.Version >= 6 {
+		if api.ByID(req) {
 			name, resolved = c.partitions.TopicName(t.TopicID)
 		}
 		results := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(t.Partitions))
