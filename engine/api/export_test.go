@@ -2,7 +2,6 @@ package api
 
 func (r *Row) HasSize() bool   { return r.size != 0 }
 func (r *Row) IsListing() bool { return r.size == listing }
-func (r *Row) HasParts() bool  { return r.parts.split != nil }
 
 // Unread returns how many bytes of a body the layout leaves over, or -1 if it runs out of them.
 func (r *Row) Unread(version int16, flexible bool, body []byte) int {

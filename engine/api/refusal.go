@@ -37,8 +37,12 @@ type Split struct {
 	AddRefusals func(kmsg.Response)
 }
 
-// Split asks judge about each part of a request, which it leaves unchanged. It is
-// only for the APIs whose replies have an entry for each thing that was named.
+// HasParts reports whether the API's replies have an entry for each thing that was
+// named, so that those can be refused one by one.
+func (r *Row) HasParts() bool { return r.parts.split != nil }
+
+// Split asks judge about each part of a request, which it leaves unchanged. The
+// API must have parts.
 func (r *Row) Split(req kmsg.Request, judge Judge) Split { return r.parts.split(req, judge) }
 
 type refuser func(row *Row, req kmsg.Request, resp kmsg.Response, why Refusal)
