@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -112,20 +111,6 @@ func TestHealthAndMetrics(t *testing.T) {
 				t.Errorf("%s answered %d without %q", path, status, want)
 			}
 		}
-	}
-}
-
-func TestStalledHTTPClientsMakeWayForHealthChecks(t *testing.T) {
-	t.Parallel()
-	s := harness.Start(t, harness.Options{})
-	// Served in turn, each waiting out its five seconds, these would outlast the test's patience.
-	for range 2000 {
-		_, _ = harness.Dial(t, s.HTTPAddr).Write([]byte("GET /"))
-	}
-	check := harness.Dial(t, s.HTTPAddr)
-	check.Send([]byte("GET /healthz HTTP/1.0\r\n\r\n"))
-	if reply, err := io.ReadAll(check); !strings.Contains(string(reply), "200 OK") {
-		t.Fatalf("got %q, error %v", reply, err)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/e2e/harness"
 )
@@ -24,7 +25,9 @@ func request(t *testing.T, method, url, body string) (status int, answer string)
 	if err != nil {
 		return 0, err.Error()
 	}
-	resp, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Do(req)
+	// The client gives up before the server would drop the stalled clients in its way.
+	client := http.Client{Timeout: 25 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	resp, err := client.Do(req)
 	if err != nil {
 		return 0, err.Error()
 	}
