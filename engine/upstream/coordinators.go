@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/api"
 )
 
 // The kinds of key that have a coordinator.
@@ -94,11 +95,11 @@ func (c *call) coordinatorOf(kind int8, key string, deadline time.Time) destinat
 }
 
 // coordinated forwards a request that has one key. code finds in a response the
-// error that is about its coordinator, and refuse makes a response of an error.
-func coordinated[R kmsg.Response](c *call, kind int8, key string, req kmsg.Request, code func(R) int16, refuse func(int16) R) (R, error) {
+// error that is about its coordinator.
+func coordinated[R kmsg.Response](c *call, kind int8, key string, req kmsg.Request, code func(R) int16) (R, error) {
 	to := c.coordinatorOf(kind, key, time.Now().Add(coordinatorWait))
 	if to.broker == nil {
-		return refuse(to.code), nil
+		return refusal[R](req, to.code), nil
 	}
 	resp, err := forward[R](c, to.broker, req)
 	if err != nil {
@@ -106,10 +107,15 @@ func coordinated[R kmsg.Response](c *call, kind int8, key string, req kmsg.Reque
 		if !sleep(c.session.waiting, failurePause) || c.session.waiting.Err() != nil {
 			return resp, err
 		}
-		resp = refuse(noCoordinator)
+		resp = refusal[R](req, noCoordinator)
 	}
 	c.coordinators.forgetIfMoved(kind, key, code(resp))
 	return resp, nil
+}
+
+// refusal answers for a broker that cannot be asked.
+func refusal[R kmsg.Response](req kmsg.Request, code int16) R {
+	return api.For(req).Refuse(req, api.Refusal{Code: code}).(R)
 }
 
 // byCoordinator describes a request whose items, T, each have a key, and each get an answer, A.
@@ -117,8 +123,7 @@ type byCoordinator[T, A any] struct {
 	kind    int8
 	key     func(T) string
 	outcome func(*A) (key string, code int16)
-	ask     func(*broker, []T) ([]A, error)
-	refuse  func(T, int16) A
+	ask     asker[T, A]
 }
 
 // serve gives the answers in the order of the items.
@@ -129,7 +134,7 @@ func (bc byCoordinator[T, A]) serve(c *call, items []T) []A {
 		s := shareFor(&shares, c.coordinatorOf(bc.kind, bc.key(item), deadline))
 		s.items, order[bc.key(item)] = append(s.items, item), i
 	}
-	answers := scatter(shares, bc.ask, noCoordinator, bc.refuse)
+	answers := scatter(shares, bc.ask, noCoordinator)
 	for i := range answers {
 		key, code := bc.outcome(&answers[i])
 		c.coordinators.forgetIfMoved(bc.kind, key, code)

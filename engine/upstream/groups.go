@@ -7,33 +7,33 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// noOperations is the authorized-operations field when it holds nothing.
-const noOperations = -1 << 31
-
 func (c *call) joinGroup(req *kmsg.JoinGroupRequest) (*kmsg.JoinGroupResponse, error) {
 	type R = kmsg.JoinGroupResponse
-	return coordinated(c, groupKey, req.Group, req, func(r *R) int16 { return r.ErrorCode },
-		func(code int16) *R { return &R{ErrorCode: code, Generation: -1, MemberID: req.MemberID} })
+	resp, err := coordinated(c, groupKey, req.Group, req, func(r *R) int16 { return r.ErrorCode })
+	if err == nil && resp.ErrorCode == noCoordinator {
+		resp.MemberID = req.MemberID // The member keeps its id for the next try.
+	}
+	return resp, err
 }
 
 func (c *call) syncGroup(req *kmsg.SyncGroupRequest) (*kmsg.SyncGroupResponse, error) {
 	type R = kmsg.SyncGroupResponse
-	return coordinated(c, groupKey, req.Group, req, func(r *R) int16 { return r.ErrorCode }, func(code int16) *R { return &R{ErrorCode: code} })
+	return coordinated(c, groupKey, req.Group, req, func(r *R) int16 { return r.ErrorCode })
 }
 
 func (c *call) heartbeat(req *kmsg.HeartbeatRequest) (*kmsg.HeartbeatResponse, error) {
 	type R = kmsg.HeartbeatResponse
-	return coordinated(c, groupKey, req.Group, req, func(r *R) int16 { return r.ErrorCode }, func(code int16) *R { return &R{ErrorCode: code} })
+	return coordinated(c, groupKey, req.Group, req, func(r *R) int16 { return r.ErrorCode })
 }
 
 func (c *call) leaveGroup(req *kmsg.LeaveGroupRequest) (*kmsg.LeaveGroupResponse, error) {
 	type R = kmsg.LeaveGroupResponse
-	return coordinated(c, groupKey, req.Group, req, func(r *R) int16 { return r.ErrorCode }, func(code int16) *R { return &R{ErrorCode: code} })
+	return coordinated(c, groupKey, req.Group, req, func(r *R) int16 { return r.ErrorCode })
 }
 
 func (c *call) offsetDelete(req *kmsg.OffsetDeleteRequest) (*kmsg.OffsetDeleteResponse, error) {
 	type R = kmsg.OffsetDeleteResponse
-	return coordinated(c, groupKey, req.Group, req, func(r *R) int16 { return r.ErrorCode }, func(code int16) *R { return &R{ErrorCode: code} })
+	return coordinated(c, groupKey, req.Group, req, func(r *R) int16 { return r.ErrorCode })
 }
 
 func (c *call) offsetCommit(req *kmsg.OffsetCommitRequest) (*kmsg.OffsetCommitResponse, error) {
@@ -44,12 +44,6 @@ func (c *call) offsetCommit(req *kmsg.OffsetCommitRequest) (*kmsg.OffsetCommitRe
 	)
 	return coordinated(c, groupKey, req.Group, req, func(r *R) int16 {
 		return firstMove(r.Topics, func(t RT) []RP { return t.Partitions }, func(p RP) int16 { return p.ErrorCode })
-	}, func(code int16) *R {
-		return &R{Topics: mapped(req.Topics, func(t kmsg.OffsetCommitRequestTopic) RT {
-			return RT{Topic: t.Topic, TopicID: t.TopicID, Partitions: mapped(t.Partitions, func(p kmsg.OffsetCommitRequestTopicPartition) RP {
-				return RP{Partition: p.Partition, ErrorCode: code}
-			})}
-		})}
 	})
 }
 
@@ -66,20 +60,10 @@ func (c *call) offsetFetch(req *kmsg.OffsetFetchRequest) (*kmsg.OffsetFetchRespo
 			kind: groupKey, key: func(g G) string { return g.Group },
 			outcome: func(g *RG) (string, int16) { return g.Group, g.ErrorCode },
 			ask:     asking(c, req, func(r *kmsg.OffsetFetchRequest, groups []G) { r.Groups = groups }, func(r *R) []RG { return r.Groups }),
-			refuse:  func(g G, code int16) RG { return RG{Group: g.Group, ErrorCode: code} },
 		}.serve(c, req.Groups)}, nil
 	}
 	return coordinated(c, groupKey, req.Group, req, func(r *R) int16 {
 		return cmp.Or(r.ErrorCode, firstMove(r.Topics, func(t RT) []RP { return t.Partitions }, func(p RP) int16 { return p.ErrorCode }))
-	}, func(code int16) *R {
-		if req.Version >= 2 {
-			return &R{ErrorCode: code}
-		}
-		return &R{Topics: mapped(req.Topics, func(t kmsg.OffsetFetchRequestTopic) RT {
-			return RT{Topic: t.Topic, Partitions: mapped(t.Partitions, func(p int32) RP {
-				return RP{Partition: p, Offset: -1, Metadata: new(""), ErrorCode: code}
-			})}
-		})}
 	})
 }
 
@@ -90,9 +74,6 @@ func (c *call) describeGroups(req *kmsg.DescribeGroupsRequest) (*kmsg.DescribeGr
 		outcome: func(g *RG) (string, int16) { return g.Group, g.ErrorCode },
 		ask: asking(c, req, func(r *kmsg.DescribeGroupsRequest, groups []string) { r.Groups = groups },
 			func(r *kmsg.DescribeGroupsResponse) []RG { return r.Groups }),
-		refuse: func(group string, code int16) RG {
-			return RG{Group: group, ErrorCode: code, AuthorizedOperations: noOperations}
-		},
 	}.serve(c, req.Groups)}, nil
 }
 
@@ -104,9 +85,6 @@ func (c *call) describeConsumerGroups(req *kmsg.ConsumerGroupDescribeRequest) []
 		outcome: func(g *RG) (string, int16) { return g.Group, g.ErrorCode },
 		ask: asking(c, req, func(r *kmsg.ConsumerGroupDescribeRequest, groups []string) { r.Groups = groups },
 			func(r *kmsg.ConsumerGroupDescribeResponse) []RG { return r.Groups }),
-		refuse: func(group string, code int16) RG {
-			return RG{Group: group, ErrorCode: code, AuthorizedOperations: noOperations}
-		},
 	}.serve(c, req.Groups)
 }
 
@@ -117,7 +95,6 @@ func (c *call) deleteGroups(req *kmsg.DeleteGroupsRequest) (*kmsg.DeleteGroupsRe
 		outcome: func(g *RG) (string, int16) { return g.Group, g.ErrorCode },
 		ask: asking(c, req, func(r *kmsg.DeleteGroupsRequest, groups []string) { r.Groups = groups },
 			func(r *kmsg.DeleteGroupsResponse) []RG { return r.Groups }),
-		refuse: func(group string, code int16) RG { return RG{Group: group, ErrorCode: code} },
 	}.serve(c, req.Groups)}, nil
 }
 

@@ -13,15 +13,13 @@ type byLeader[T, P, RT, RP any] struct {
 	partition  func(*P) int32
 	openAnswer opener[RT, RP]
 	code       func(*RP) int16
-	// ask forwards some of the topics, and refuse answers one with an error.
-	ask    func(*broker, []T) ([]RT, error)
-	refuse func(T, int16) RT
+	ask        asker[T, RT]
 }
 
 func (l byLeader[T, P, RT, RP]) serve(c *call, topics []T) (answers []RT) {
 	router := route(c.ctx, c.Engine, topics, l.open)
 	shares := splitTopics(topics, l.open, func(key topicKey, p *P) destination { return router.leaderOf(key, l.partition(p)) })
-	answers = scatter(shares, l.ask, noLeader.code, l.refuse)
+	answers = scatter(shares, l.ask, noLeader.code)
 	for i := range answers {
 		key, partitions := l.openAnswer(&answers[i])
 		for j := range *partitions {
@@ -35,18 +33,18 @@ func (l byLeader[T, P, RT, RP]) serve(c *call, topics []T) (answers []RT) {
 
 // scatter sends each share to its broker, and joins the answers. The items of a
 // broker that fails get the code unreachable.
-func scatter[T, A any](shares []share[T], ask func(*broker, []T) ([]A, error), unreachable int16, refuse func(T, int16) A) (answers []A) {
+func scatter[T, A any](shares []share[T], ask asker[T, A], unreachable int16) (answers []A) {
 	var mu sync.Mutex
 	inParallel(shares, func(_ int, s share[T]) {
 		var got []A
 		if s.broker != nil {
 			var err error
-			if got, err = ask(s.broker, s.items); err != nil {
+			if got, err = ask.forward(s.broker, s.items); err != nil {
 				s.code = unreachable
 			}
 		}
 		if s.code != 0 {
-			got = mapped(s.items, func(item T) A { return refuse(item, s.code) })
+			got = ask.refuse(s.items, s.code)
 		}
 		mu.Lock()
 		defer mu.Unlock()
@@ -55,20 +53,32 @@ func scatter[T, A any](shares []share[T], ask func(*broker, []T) ([]A, error), u
 	return answers
 }
 
-// asking makes an ask function of how to put items into a copy of req, and how
-// to take the answers from its response.
+// asker gets the answers, A, to some of a request's items, T: from a broker, or as refusals.
+type asker[T, A any] struct {
+	forward func(*broker, []T) ([]A, error)
+	refuse  func(items []T, code int16) []A
+}
+
+// asking makes an asker of how to put items into a copy of req, and how to take
+// the answers from its response.
 func asking[Req any, PReq interface {
 	*Req
 	kmsg.Request
-}, Resp kmsg.Response, T, A any](c *call, req PReq, put func(PReq, []T), get func(Resp) []A) func(*broker, []T) ([]A, error) {
-	return func(b *broker, items []T) ([]A, error) {
+}, Resp kmsg.Response, T, A any](c *call, req PReq, put func(PReq, []T), get func(Resp) []A) asker[T, A] {
+	with := func(items []T) PReq {
 		part := PReq(new(*req))
 		put(part, items)
-		resp, err := forward[Resp](c, b, part)
-		if err != nil {
-			return nil, err
-		}
-		return get(resp), nil
+		return part
+	}
+	return asker[T, A]{
+		forward: func(b *broker, items []T) ([]A, error) {
+			resp, err := forward[Resp](c, b, with(items))
+			if err != nil {
+				return nil, err
+			}
+			return get(resp), nil
+		},
+		refuse: func(items []T, code int16) []A { return get(refusal[Resp](with(items), code)) },
 	}
 }
 
@@ -86,11 +96,6 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest) (*kmsg.ListOffsetsRespo
 		code:       func(p *RP) int16 { return p.ErrorCode },
 		ask: asking(c, req, func(r *kmsg.ListOffsetsRequest, topics []T) { r.ReplicaID, r.Topics = -1, topics },
 			func(r *kmsg.ListOffsetsResponse) []RT { return r.Topics }),
-		refuse: func(t T, code int16) RT {
-			return RT{Topic: t.Topic, Partitions: mapped(t.Partitions, func(p P) RP {
-				return RP{Partition: p.Partition, ErrorCode: code, Timestamp: -1, Offset: -1, LeaderEpoch: -1}
-			})}
-		},
 	}.serve(c, req.Topics)}, nil
 }
 
@@ -108,11 +113,6 @@ func (c *call) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest) (*kms
 		code:       func(p *RP) int16 { return p.ErrorCode },
 		ask: asking(c, req, func(r *kmsg.OffsetForLeaderEpochRequest, topics []T) { r.ReplicaID, r.Topics = -1, topics },
 			func(r *kmsg.OffsetForLeaderEpochResponse) []RT { return r.Topics }),
-		refuse: func(t T, code int16) RT {
-			return RT{Topic: t.Topic, Partitions: mapped(t.Partitions, func(p P) RP {
-				return RP{Partition: p.Partition, ErrorCode: code, LeaderEpoch: -1, EndOffset: -1}
-			})}
-		},
 	}.serve(c, req.Topics)}, nil
 }
 
@@ -130,11 +130,6 @@ func (c *call) deleteRecords(req *kmsg.DeleteRecordsRequest) (*kmsg.DeleteRecord
 		code:       func(p *RP) int16 { return p.ErrorCode },
 		ask: asking(c, req, func(r *kmsg.DeleteRecordsRequest, topics []T) { r.Topics = topics },
 			func(r *kmsg.DeleteRecordsResponse) []RT { return r.Topics }),
-		refuse: func(t T, code int16) RT {
-			return RT{Topic: t.Topic, Partitions: mapped(t.Partitions, func(p P) RP {
-				return RP{Partition: p.Partition, ErrorCode: code, LowWatermark: -1}
-			})}
-		},
 	}.serve(c, req.Topics)}, nil
 }
 
@@ -151,8 +146,5 @@ func (c *call) describeProducers(req *kmsg.DescribeProducersRequest) (*kmsg.Desc
 		code:       func(p *RP) int16 { return p.ErrorCode },
 		ask: asking(c, req, func(r *kmsg.DescribeProducersRequest, topics []T) { r.Topics = topics },
 			func(r *kmsg.DescribeProducersResponse) []RT { return r.Topics }),
-		refuse: func(t T, code int16) RT {
-			return RT{Topic: t.Topic, Partitions: mapped(t.Partitions, func(p int32) RP { return RP{Partition: p, ErrorCode: code} })}
-		},
 	}.serve(c, req.Topics)}, nil
 }

@@ -251,14 +251,7 @@ type part struct {
 
 // fail answers for a broker.
 func (pr *producer) fail(p part, code int16) {
-	resp := &kmsg.ProduceResponse{}
-	for _, t := range p.topics {
-		resp.Topics = append(resp.Topics, kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID,
-			Partitions: mapped(t.Partitions, func(asked kmsg.ProduceRequestTopicPartition) kmsg.ProduceResponseTopicPartition {
-				return kmsg.ProduceResponseTopicPartition{Partition: asked.Partition, ErrorCode: code, BaseOffset: -1, LogAppendTime: -1, LogStartOffset: -1}
-			})})
-	}
-	pr.answer(p, resp)
+	pr.answer(p, refusal[*kmsg.ProduceResponse](&kmsg.ProduceRequest{Topics: p.topics}, code))
 }
 
 // lose answers a part that may or may not have been appended.

@@ -99,7 +99,7 @@ func (c *call) consumerGroupHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) (
 			return refusal, nil
 		}
 	}
-	resp, err := coordinated(c, groupKey, req.Group, &sent, func(r *R) int16 { return r.ErrorCode }, func(code int16) *R { return &R{ErrorCode: code} })
+	resp, err := coordinated(c, groupKey, req.Group, &sent, func(r *R) int16 { return r.ErrorCode })
 	if err != nil || resp.ErrorCode != 0 || req.MemberEpoch < 0 {
 		delete(s.members, key)
 		return resp, err

@@ -10,8 +10,7 @@ func (c *call) initProducerID(req *kmsg.InitProducerIDRequest) (*kmsg.InitProduc
 	if deref(req.TransactionalID) == "" {
 		return query[*R](c, req)
 	}
-	return coordinated(c, transactionKey, *req.TransactionalID, req, func(r *R) int16 { return r.ErrorCode },
-		func(code int16) *R { return &R{ErrorCode: code, ProducerID: -1, ProducerEpoch: -1} })
+	return coordinated(c, transactionKey, *req.TransactionalID, req, func(r *R) int16 { return r.ErrorCode })
 }
 
 func (c *call) addPartitionsToTxn(req *kmsg.AddPartitionsToTxnRequest) (*kmsg.AddPartitionsToTxnResponse, error) {
@@ -22,17 +21,12 @@ func (c *call) addPartitionsToTxn(req *kmsg.AddPartitionsToTxnRequest) (*kmsg.Ad
 	)
 	return coordinated(c, transactionKey, req.TransactionalID, req, func(r *R) int16 {
 		return firstMove(r.Topics, func(t RT) []RP { return t.Partitions }, func(p RP) int16 { return p.ErrorCode })
-	}, func(code int16) *R {
-		return &R{Topics: mapped(req.Topics, func(t kmsg.AddPartitionsToTxnRequestTopic) RT {
-			return RT{Topic: t.Topic, Partitions: mapped(t.Partitions, func(p int32) RP { return RP{Partition: p, ErrorCode: code} })}
-		})}
 	})
 }
 
 func (c *call) addOffsetsToTxn(req *kmsg.AddOffsetsToTxnRequest) (*kmsg.AddOffsetsToTxnResponse, error) {
 	type R = kmsg.AddOffsetsToTxnResponse
-	return coordinated(c, transactionKey, req.TransactionalID, req, func(r *R) int16 { return r.ErrorCode },
-		func(code int16) *R { return &R{ErrorCode: code} })
+	return coordinated(c, transactionKey, req.TransactionalID, req, func(r *R) int16 { return r.ErrorCode })
 }
 
 // txnOffsetCommit goes to the group's coordinator, not the transaction's.
@@ -44,19 +38,12 @@ func (c *call) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest) (*kmsg.TxnOffse
 	)
 	return coordinated(c, groupKey, req.Group, req, func(r *R) int16 {
 		return firstMove(r.Topics, func(t RT) []RP { return t.Partitions }, func(p RP) int16 { return p.ErrorCode })
-	}, func(code int16) *R {
-		return &R{Topics: mapped(req.Topics, func(t kmsg.TxnOffsetCommitRequestTopic) RT {
-			return RT{Topic: t.Topic, TopicID: t.TopicID, Partitions: mapped(t.Partitions, func(p kmsg.TxnOffsetCommitRequestTopicPartition) RP {
-				return RP{Partition: p.Partition, ErrorCode: code}
-			})}
-		})}
 	})
 }
 
 func (c *call) endTxn(req *kmsg.EndTxnRequest) (*kmsg.EndTxnResponse, error) {
 	type R = kmsg.EndTxnResponse
-	return coordinated(c, transactionKey, req.TransactionalID, req, func(r *R) int16 { return r.ErrorCode },
-		func(code int16) *R { return &R{ErrorCode: code, ProducerID: -1, ProducerEpoch: -1} })
+	return coordinated(c, transactionKey, req.TransactionalID, req, func(r *R) int16 { return r.ErrorCode })
 }
 
 func (c *call) describeTransactions(req *kmsg.DescribeTransactionsRequest) (*kmsg.DescribeTransactionsResponse, error) {
@@ -66,7 +53,6 @@ func (c *call) describeTransactions(req *kmsg.DescribeTransactionsRequest) (*kms
 		outcome: func(a *A) (string, int16) { return a.TransactionalID, a.ErrorCode },
 		ask: asking(c, req, func(r *kmsg.DescribeTransactionsRequest, ids []string) { r.TransactionalIDs = ids },
 			func(r *kmsg.DescribeTransactionsResponse) []A { return r.TransactionStates }),
-		refuse: func(id string, code int16) A { return A{TransactionalID: id, ErrorCode: code} },
 	}.serve(c, req.TransactionalIDs)}, nil
 }
 
