@@ -26,7 +26,7 @@ func request(t *testing.T, method, url, body string) (status int, answer string)
 		return 0, err.Error()
 	}
 	// The client gives up before the server would drop the stalled clients in its way.
-	client := http.Client{Timeout: 25 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	client := http.Client{Timeout: 7 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
 	resp, err := client.Do(req)
 	if err != nil {
 		return 0, err.Error()

@@ -58,7 +58,7 @@ func Start(backend *front.Backend, listener net.Listener, maxConnections int) *S
 	s.server = &http.Server{
 		Handler:           logPanics(s.Logger, rest.JSONErrors(sameOrigin(s.httpHosts(), s.routes()))),
 		ErrorLog:          slog.NewLogLogger(s.Logger.Handler(), slog.LevelDebug),
-		ReadTimeout: transferTime, WriteTimeout: transferTime, IdleTimeout: 20 * time.Second,
+		ReadHeaderTimeout: headerTime, ReadTimeout: transferTime, WriteTimeout: transferTime, IdleTimeout: 20 * time.Second,
 		MaxHeaderBytes: 16 << 10, ConnContext: s.connections.accept, ConnState: s.connections.noteState,
 	}
 	s.accepting.Go(func() {

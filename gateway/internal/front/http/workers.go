@@ -26,6 +26,9 @@ const (
 
 	// maxQueueTime is how long a request waits for its turn.
 	maxQueueTime = 20 * time.Second
+	// headerTime is less than the ten seconds that Kafka clients give a new connection,
+	// so one that has the wrong port is closed on before it gives up.
+	headerTime = 8 * time.Second
 	// transferTime is how long a client has to send a request, or to read an answer.
 	transferTime = 30 * time.Second
 )
