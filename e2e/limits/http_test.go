@@ -46,11 +46,19 @@ func TestHTTPClientsPastTheLimitAreToldSo(t *testing.T) {
 	checkHealth(t, s)
 	clients.Wait()
 
-	// Nor do connections that never finish a header keep a health check out.
+	// Nor do connections that never finish a header keep a health check out. Only as
+	// many are closed as it takes to make room, so it has not waited for them to time out.
+	var stalled []*harness.Conn
 	for range 300 {
-		harness.Dial(t, s.HTTPAddr).Send([]byte("GET /"))
+		c := harness.Dial(t, s.HTTPAddr)
+		c.Send([]byte("GET /healthz"))
+		stalled = append(stalled, c)
 	}
 	checkHealth(t, s)
+	stalled[200].Send([]byte(" HTTP/1.0\r\n\r\n"))
+	if answer, err := io.ReadAll(stalled[200]); !strings.Contains(string(answer), "200 OK") {
+		t.Errorf("a slow client that was not in the way got %q, error %v", answer, err)
+	}
 
 	for _, c := range slow {
 		c.Send([]byte(`{"compatibility":"NONE"}`))

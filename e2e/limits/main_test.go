@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sluice/sluice/e2e/harness"
 )
@@ -25,8 +24,7 @@ func request(t *testing.T, method, url, body string) (status int, answer string)
 	if err != nil {
 		return 0, err.Error()
 	}
-	// The client gives up before the server would drop the stalled clients in its way.
-	client := http.Client{Timeout: 7 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	client := http.Client{Timeout: harness.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
 	resp, err := client.Do(req)
 	if err != nil {
 		return 0, err.Error()
