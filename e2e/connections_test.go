@@ -45,7 +45,7 @@ func TestBadFramesCloseOnlyTheirOwnConnection(t *testing.T) {
 		"body cut short":      {unhex("0000000c 0003 0001 00000001 ffff 0000"), "malformed request: Metadata v1"},
 		"absurd array":        {unhex("0000000e 0003 0001 00000001 ffff 7fffffff"), "malformed request: Metadata v1"},
 		"oversized Produce":   {unhex("7fffffff 0000 0009"), "limits.max_produce_request_bytes"},
-		"oversized Metadata":  {unhex("00200000 0003 0001"), "Metadata has 2097152 bytes"},
+		"oversized Metadata":  {unhex("40000000 0003 0001"), "Metadata has 1073741824 bytes"},
 		"failed acks=0 write": {harness.KafkaFrame(rawProduce("missing", 0, nil), 1), "acks=0"},
 		"HTTP":                {[]byte("GET /metrics HTTP/1.1\r\n\r\n"), "belongs on the --http listener"},
 		"TLS":                 {unhex("1603010200010001fc0303"), "speaks TLS"},
