@@ -67,7 +67,7 @@ func (p *port) prepare(cfg *config.Config, others []port) (err error) {
 	if p.TLS.CertFile == "" {
 		return nil
 	}
-	if p.certificate, err = certs.Open(p.TLS); err != nil {
+	if p.certificate, err = certs.Open(certs.Files(p.TLS)); err != nil {
 		return fmt.Errorf("TLS for %s: %w", p.Listen, err)
 	}
 	return nil

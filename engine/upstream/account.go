@@ -41,7 +41,7 @@ func AccountFrom(c *config.Config) (account Account, err error) {
 		}
 	}
 	if cl.CertFile != "" {
-		if account.Certificate, err = certs.Open(config.TLS{CertFile: cl.CertFile, KeyFile: cl.KeyFile}); err != nil {
+		if account.Certificate, err = certs.Open(certs.Files{CertFile: cl.CertFile, KeyFile: cl.KeyFile}); err != nil {
 			return account, fmt.Errorf("cluster.cert_file and cluster.key_file: %w", err)
 		}
 		account.TLS.GetClientCertificate = account.Certificate.ClientCertificate

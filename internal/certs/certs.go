@@ -11,18 +11,24 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/internal/text"
 )
 
 // reloadInterval is how often, at most, the files are looked at without being asked to.
 const reloadInterval = time.Second
 
+// Files names a certificate, its key and, for a listener, the authorities of its
+// clients. A config.TLS converts to it.
+type Files struct {
+	CertFile, KeyFile, ClientCAFile string
+	RequireClientCert               bool
+}
+
 // Source follows one set of files as they change. Files that do not load, as in
 // the middle of a renewal, leave the last good ones in use, and so does a certificate
 // that is not valid now while the one in use is. It is safe for concurrent use.
 type Source struct {
-	files config.TLS
+	files Files
 
 	mu      sync.Mutex
 	logger  *slog.Logger
@@ -40,7 +46,7 @@ type loaded struct {
 
 // Open loads the files. It takes a certificate that is not valid now, since there
 // is no other; Check tells of that. Nothing is logged until LogTo is called.
-func Open(files config.TLS) (*Source, error) {
+func Open(files Files) (*Source, error) {
 	s := &Source{files: files, logger: slog.New(slog.DiscardHandler)}
 	var err error
 	s.current, err = s.read()
