@@ -1,10 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"maps"
 	"regexp"
 	"runtime"
@@ -28,16 +30,35 @@ func (b body) name() string { return fmt.Sprintf("%s-%d", checkpointName, b.numb
 
 var bodyPattern = regexp.MustCompile(`^checkpoint-\d+(\.copy)?$`)
 
+// maxBodyReserveBytes only keeps a damaged size from exhausting memory.
+const maxBodyReserveBytes = 1 << 30
+
 func (s *Store) loadBody() error {
 	b := s.head.body
 	if b.size == 0 {
 		return nil
 	}
-	data, same, err := s.readEither(b.name(), b.size, func(data []byte) bool { return checksum(data) == b.crc })
+	// A body can be large, so only the first that is sound is kept in memory.
+	var data []byte
+	bothSound, err := s.readBoth(b.name(), func(r io.Reader) (bool, error) {
+		var kept bytes.Buffer
+		sum := crc32.New(castagnoli)
+		to := io.Writer(sum)
+		if data == nil {
+			kept.Grow(int(min(b.size, maxBodyReserveBytes)))
+			to = io.MultiWriter(sum, &kept)
+		}
+		size, err := io.Copy(to, io.LimitReader(r, b.size))
+		sound := err == nil && size == b.size && sum.Sum32() == b.crc
+		if sound && data == nil {
+			data = kept.Bytes()
+		}
+		return sound, err
+	})
 	if err != nil {
 		return err
 	}
-	s.bodyStale = !same
+	s.bodyStale = !bothSound
 	if !s.loadParts(data) {
 		return s.damage(b.name(), 0, "its fields make no sense")
 	}

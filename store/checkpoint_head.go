@@ -62,56 +62,57 @@ func decodeHead(d *decoder) (h head) {
 	return h
 }
 
-// readFile returns up to limit bytes. A file that cannot be read is damaged.
-func (s *Store) readFile(name string, limit int64) ([]byte, error) {
+// readFile hands a file's content to read. One that cannot be read is damaged.
+func (s *Store) readFile(name string, read func(io.Reader) (sound bool, err error)) error {
 	f, err := s.fs.Open(name, false)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, s.damage(name, 0, "the file is missing")
+		return s.damage(name, 0, "the file is missing")
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	defer f.Close()
-	var data bytes.Buffer
-	if limit < math.MaxInt32 {
-		data.Grow(int(limit) + bytes.MinRead)
+	sound, err := read(io.NewSectionReader(f, 0, math.MaxInt64))
+	switch {
+	case err != nil:
+		return s.damage(name, 0, "the disk cannot read it: %v", err)
+	case !sound:
+		return s.damage(name, 0, "it fails its checksum")
 	}
-	if _, err := data.ReadFrom(io.NewSectionReader(f, 0, limit)); err != nil {
-		return nil, s.damage(name, int64(data.Len()), "the disk cannot read it: %v", err)
-	}
-	return data.Bytes(), nil
+	return nil
 }
 
-// readEither returns the content of a file that is kept twice, from the first
-// that is sound, and notes one that is not. same says whether both have it.
-func (s *Store) readEither(name string, limit int64, sound func([]byte) bool) (data []byte, same bool, err error) {
+// readBoth is readFile for a file that is kept twice. It notes the damage to one, and
+// fails only if neither is sound.
+func (s *Store) readBoth(name string, read func(io.Reader) (sound bool, err error)) (bothSound bool, err error) {
 	var damage []error
 	for _, name := range withCopy(name) {
-		found, err := s.readFile(name, limit)
-		if err == nil && !sound(found) {
-			err = s.damage(name, 0, "it fails its checksum")
-		}
-		switch {
-		case isDamage(err):
+		if err := s.readFile(name, read); isDamage(err) {
 			damage = append(damage, err)
-		case err != nil:
-			return nil, false, err
-		case data == nil:
-			data = found
-		default:
-			same = bytes.Equal(data, found)
+		} else if err != nil {
+			return false, err
 		}
 	}
-	if data == nil {
-		return nil, false, fmt.Errorf("%w: %w, and %w", ErrCheckpointLost, damage[0], damage[1])
+	if len(damage) == 2 {
+		return false, fmt.Errorf("%w: %w, and %w", ErrCheckpointLost, damage[0], damage[1])
 	}
 	s.damagedCopies = append(s.damagedCopies, damage...)
-	return data, same, nil
+	return len(damage) == 0, nil
 }
 
-func (s *Store) readHead() (data []byte, same bool, err error) {
-	return s.readEither(checkpointName, math.MaxInt64, func(data []byte) bool {
-		return len(data) >= headFieldsAt+4 && bytes.HasPrefix(data, []byte(checkpointMagic)) && checksumHolds(data)
+// readHead returns the first head that is sound. same says whether both files have it.
+func (s *Store) readHead() (head []byte, same bool, err error) {
+	_, err = s.readBoth(checkpointName, func(r io.Reader) (bool, error) {
+		data, err := io.ReadAll(r)
+		if err != nil || len(data) < headFieldsAt+4 || !bytes.HasPrefix(data, []byte(checkpointMagic)) || !checksumHolds(data) {
+			return false, err
+		}
+		same = bytes.Equal(head, data)
+		if head == nil {
+			head = data
+		}
+		return true, nil
 	})
+	return head, same, err
 }
 
 // loadCheckpoint fills an empty store from what readHead returned.

@@ -23,7 +23,7 @@ var (
 	noDirectorySync  = mutant{"no directory sync", "store/checkpoint.go", "err := s.fs.SyncDir(dir)", "err := error(nil)"}
 	noDuplicateCheck = mutant{"no duplicate check", "store/stage.go", "l.producers.check(b, gap.End(epochs.Gap))", "(*recentBatch)(nil), error(nil); _ = gap.End"}
 	noStableLimit    = mutant{"no last stable offset", "store/read.go", "limit = bounds.Stable", "limit = bounds.End"}
-	noGap            = mutant{"no gap after going back", "store/epochs.go", "l.next = max(l.next, gap.End(epoch))", ""}
+	noGap            = mutant{"no gap after going back", "engine/embedded/epochs.go", "Gap: epoch, Current", "Current"}
 	noFreshProducers = mutant{"no producer ids from the clock", "engine/embedded/epochs.go", "return first", "return unused"}
 	noFencing        = mutant{"no fencing after going back", "engine/embedded/engine.go", "return e.fenceProducers()", "return nil"}
 )
