@@ -153,7 +153,7 @@ func (s *Server) connectionLimit() int {
 func (s *Server) httpConnectionLimit() int {
 	_, connections := shareDescriptors(s.config.Limits)
 	if s.httpListener != nil && connections < s.config.Limits.MaxHTTPClients+http.SpareConnections {
-		s.logger.Warn("the limit on open files allows fewer HTTP clients than limits.max_http_clients; raise it with ulimit -n",
+		s.logger.Info("the limit on open files allows fewer HTTP clients than limits.max_http_clients; raise it with ulimit -n",
 			"open_files", descriptors.Limit(), "connections", connections)
 	}
 	return connections

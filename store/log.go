@@ -73,9 +73,9 @@ func (l *Log) boundsLocked() (Bounds, error) {
 	return b, load(&l.offline)
 }
 
-// Unsettled reports whether the log has acknowledged records that are not yet
+// HasUnsynced reports whether the log has acknowledged records that are not yet
 // durable. A reader that must find them applies an empty Change first.
-func (l *Log) Unsettled() bool {
+func (l *Log) HasUnsynced() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.promised > l.durable

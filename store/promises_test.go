@@ -19,12 +19,12 @@ func TestBufferedRecordsAreHiddenUntilDurable(t *testing.T) {
 	l, acked := s.createLog("t"), false
 	s.Submit(&Change{Appends: []Append{{Log: l, Batch: plainBatch(10)}}, Buffered: true, Done: func(err error) { acked = err == nil }})
 	s.write()
-	if batches, _ := readAll(l); !acked || len(batches) != 0 || !l.Unsettled() {
-		t.Fatalf("before the sync: acked %v, %d batches visible, unsettled %v", acked, len(batches), l.Unsettled())
+	if batches, _ := readAll(l); !acked || len(batches) != 0 || !l.HasUnsynced() {
+		t.Fatalf("before the sync: acked %v, %d batches visible, unsynced %v", acked, len(batches), l.HasUnsynced())
 	}
 	s.must(&Change{})
-	if batches, _ := readAll(l); len(batches) != 1 || l.Unsettled() {
-		t.Fatalf("after an empty change: %d batches visible, unsettled %v", len(batches), l.Unsettled())
+	if batches, _ := readAll(l); len(batches) != 1 || l.HasUnsynced() {
+		t.Fatalf("after an empty change: %d batches visible, unsynced %v", len(batches), l.HasUnsynced())
 	}
 }
 

@@ -95,9 +95,9 @@ func (s *simulation) repairJournal() {
 	m := s.now()
 	for range 20 {
 		s.act()
-		s.settle()
+		s.takeResults()
 		s.driver.Commit()
-		s.settle()
+		s.takeResults()
 	}
 	if s.chance(30) {
 		s.driver.Compact()

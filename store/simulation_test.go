@@ -186,7 +186,7 @@ func (s *simulation) step() {
 		s.stop()
 		s.crash()
 	}
-	s.settle()
+	s.takeResults()
 	if s.wreck == nil && s.driver.Failed() && s.chance(15) {
 		s.crash()
 	}
@@ -261,8 +261,8 @@ func ask[R kmsg.Response](s *simulation, body kmsg.Request, always func(), then 
 	})
 }
 
-// settle handles the results that have come, in the order of their requests.
-func (s *simulation) settle() {
+// takeResults handles the results that have come, in the order of their requests.
+func (s *simulation) takeResults() {
 	synctest.Wait()
 	for {
 		i := slices.IndexFunc(s.pending, func(p *pendingRequest) bool { return len(p.result) > 0 })
@@ -278,14 +278,14 @@ func (s *simulation) settle() {
 
 // drain commits until every request is answered.
 func (s *simulation) drain() {
-	s.settle()
+	s.takeResults()
 	for i := 0; len(s.pending) > 0; i++ {
 		if i == 100 {
 			s.fail("%d requests are never answered", len(s.pending))
 			return
 		}
 		s.driver.Commit()
-		s.settle()
+		s.takeResults()
 	}
 }
 

@@ -18,10 +18,10 @@ type Difference struct {
 // Differences is the one list of them. A test keeps the manual's list equal to it.
 var Differences = []Difference{
 	{"`__consumer_offsets` is always empty, and there is no `__transaction_state`.", maskInternalTopics},
-	{"The leader epoch is always 0.", nil},
+	{"Leader epochs and producer ids are large, and a restore leaves a gap in the offsets.", nil},
 	{"Only the APIs in the table are served.", maskAPIs},
 	{"Brokers and groups have only the configs that mean something here.", maskConfigs},
-	{"One default differs.", maskDefaults},
+	{"Two defaults differ.", maskDefaults},
 	{"What Kafka leaves for later is done at once.", nil},
 	{"A fetch holds nothing that clients would discard.", maskAbortedList},
 	{"Committed offsets may be kept longer.", nil},

@@ -170,7 +170,7 @@ func (e *Engine) putTopics(specs ...store.TopicSpec) error {
 // awaitDurable waits until the logs' acknowledged records are visible. If the disk
 // fails instead, the reader goes on with what is durable.
 func (c *call) awaitDurable(logs ...*store.Log) error {
-	if slices.ContainsFunc(logs, func(l *store.Log) bool { return l != nil && l.Unsettled() }) {
+	if slices.ContainsFunc(logs, func(l *store.Log) bool { return l != nil && l.HasUnsynced() }) {
 		_ = c.store.Apply(c.ctx, &store.Change{})
 		return c.ctx.Err()
 	}

@@ -92,6 +92,7 @@ func (j *job) mendSchemas(s *state.Store) error {
 func (j *job) deleteTopic(name string) error {
 	session := j.options.Engine.Open(engine.Peer{Own: true})
 	defer session.Close()
+	// A disk that refuses this should fail the start at once, so it is not retried.
 	result, err := engine.Call(j.ctx, session, "", &kmsg.DeleteTopicsRequest{Version: 5, TopicNames: []string{name}})
 	if err != nil {
 		return err
