@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -32,6 +33,8 @@ type Protocol struct {
 	received, sent prometheus.Counter
 	durations      prometheus.ObserverVec
 	failures       *prometheus.CounterVec
+	// byRequest has the series of durations, by the name of the request.
+	byRequest sync.Map
 }
 
 // New returns a registry with the Go runtime's and the process's series in it.
@@ -50,8 +53,8 @@ func New() *Metrics {
 	}, []string{"protocol", "code"})
 	protocol := func(name string) *Protocol {
 		return &Protocol{
-			connections.WithLabelValues(name), received.WithLabelValues(name), sent.WithLabelValues(name),
-			durations.MustCurryWith(prometheus.Labels{"protocol": name}), failures.MustCurryWith(prometheus.Labels{"protocol": name}),
+			Connections: connections.WithLabelValues(name), received: received.WithLabelValues(name), sent: sent.WithLabelValues(name),
+			durations: durations.MustCurryWith(prometheus.Labels{"protocol": name}), failures: failures.MustCurryWith(prometheus.Labels{"protocol": name}),
 		}
 	}
 	m.Kafka, m.Native = protocol("kafka"), protocol("native")
@@ -66,9 +69,19 @@ func New() *Metrics {
 
 // Served counts one request, under its protocol's own name for it.
 func (p *Protocol) Served(request string, start time.Time, receivedBytes, sentBytes int) {
-	p.durations.WithLabelValues(request).Observe(time.Since(start).Seconds())
+	p.durationsOf(request).Observe(time.Since(start).Seconds())
 	p.received.Add(float64(receivedBytes))
 	p.sent.Add(float64(sentBytes))
+}
+
+// durationsOf spares each request the vector's lock and its checks of the label.
+func (p *Protocol) durationsOf(request string) prometheus.Observer {
+	if known, ok := p.byRequest.Load(request); ok {
+		return known.(prometheus.Observer)
+	}
+	observer := p.durations.WithLabelValues(request)
+	p.byRequest.Store(request, observer)
+	return observer
 }
 
 // Failed counts one error, under its protocol's code for it.

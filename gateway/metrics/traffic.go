@@ -31,8 +31,9 @@ type Traffic struct {
 type TrafficTable struct {
 	producedBytes, producedRecords, fetchedBytes *prometheus.Desc
 
-	mu      sync.RWMutex
-	byLabel map[string]*Traffic
+	mu         sync.RWMutex
+	byLabel    map[string]*Traffic
+	generation atomic.Uint64
 }
 
 // newTrafficTable takes what the names are of: "topic" or "user".
@@ -48,7 +49,7 @@ func newTrafficTable(kind string) *TrafficTable {
 	}
 }
 
-// Of returns the counters for a name. They are to be added to at once, and not kept.
+// Of returns the counters for a name. They may be kept until Generation changes.
 func (t *TrafficTable) Of(name string) *Traffic {
 	if traffic := t.find(name); traffic != nil {
 		return traffic
@@ -61,6 +62,9 @@ func (t *TrafficTable) Of(name string) *Traffic {
 	}
 	return t.findLocked(key)
 }
+
+// Generation grows whenever a name loses its place.
+func (t *TrafficTable) Generation() uint64 { return t.generation.Load() }
 
 func (t *TrafficTable) find(name string) *Traffic {
 	t.mu.RLock()
@@ -108,6 +112,7 @@ func (t *TrafficTable) sweep() map[string]*Traffic {
 		}
 		if key != Other && now.Sub(traffic.changed) > trafficLifetime {
 			delete(t.byLabel, key)
+			t.generation.Add(1)
 		}
 	}
 	return maps.Clone(t.byLabel)

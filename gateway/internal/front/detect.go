@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -23,14 +24,15 @@ type detector struct {
 	*Connection
 	handlers Handlers
 
-	// The connection's lock guards protocol, which is nil until it is known.
-	protocol transport.Handler
+	// protocol is nil until it is known. It is set under the connection's lock.
+	protocol atomic.Pointer[transport.Handler]
 }
 
 func (d *detector) decided() transport.Handler {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.protocol
+	if protocol := d.protocol.Load(); protocol != nil {
+		return *protocol
+	}
+	return nil
 }
 
 func (d *detector) decide(kafka bool) transport.Handler {
@@ -43,7 +45,7 @@ func (d *detector) decide(kafka bool) transport.Handler {
 	protocol := newHandler(d.Connection)
 
 	d.mu.Lock()
-	d.protocol = protocol
+	d.protocol.Store(&protocol)
 	closed := d.closed
 	if !closed {
 		d.Backend.connections.Store(d.Connection, nil)
@@ -89,7 +91,7 @@ func (d *detector) Serve(x *transport.Exchange) {
 
 func (d *detector) Close() {
 	d.mu.Lock()
-	protocol := d.protocol
+	protocol := d.decided()
 	d.closed = true
 	d.mu.Unlock()
 	d.release()

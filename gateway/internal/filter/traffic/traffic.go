@@ -4,6 +4,9 @@
 package traffic
 
 import (
+	"sync"
+	"sync/atomic"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
@@ -16,7 +19,7 @@ import (
 // New returns the filter, which belongs behind the guard. nameOf must not block.
 func New(m *metrics.Metrics, nameOf func(api.TopicID) (string, bool)) *filter.Filter {
 	return &filter.Filter{Wrap: func(client *filter.Client, next engine.Session) engine.Session {
-		return &session{next, client, m, nameOf}
+		return &session{Session: next, client: client, metrics: m, nameOf: nameOf}
 	}}
 }
 
@@ -25,26 +28,76 @@ type session struct {
 	client  *filter.Client
 	metrics *metrics.Metrics
 	nameOf  func(api.TopicID) (string, bool)
+	// last spares a client that keeps to one topic the look-ups.
+	last atomic.Pointer[foundCounters]
+}
+
+type foundCounters struct {
+	countersKey
+	counters [2]*metrics.Traffic
+}
+
+type countersKey struct {
+	who        *filter.Principal
+	topic      string
+	id         api.TopicID
+	generation uint64
 }
 
 func (s *session) Submit(r *engine.Request) {
-	if key := kmsg.Key(r.Body.Key()); key != kmsg.Produce && key != kmsg.Fetch {
+	switch r.Body.(type) {
+	case *kmsg.ProduceRequest:
+		s.submitProduce(r)
+	case *kmsg.FetchRequest:
+		s.submitFetch(r)
+	default:
 		s.Session.Submit(r)
-		return
 	}
+}
+
+func (s *session) submitFetch(r *engine.Request) {
 	next := *r
 	next.Done = func(result engine.Result) {
-		switch resp := result.Response.(type) {
-		case *kmsg.ProduceResponse:
-			if result.Err == nil {
-				s.countProduced(r.Body.(*kmsg.ProduceRequest), resp)
-			}
-		case *kmsg.FetchResponse:
+		if resp, ok := result.Response.(*kmsg.FetchResponse); ok {
 			s.countFetched(resp, result.Spans)
 		}
 		r.Done(result)
 	}
 	s.Session.Submit(&next)
+}
+
+// write is a Produce on its way. They are reused, so that counting one allocates nothing.
+type write struct {
+	session  *session
+	original *engine.Request
+	passedOn engine.Request
+	// done is the method finish, bound once.
+	done func(engine.Result)
+}
+
+var writes sync.Pool
+
+func (s *session) submitProduce(r *engine.Request) {
+	w, reused := writes.Get().(*write)
+	if !reused {
+		w = new(write)
+		w.done = w.finish
+	}
+	w.session, w.original, w.passedOn = s, r, *r
+	w.passedOn.Done = w.done
+	s.Session.Submit(&w.passedOn)
+}
+
+// finish gives w back last, since a panic before that has it called again.
+func (w *write) finish(result engine.Result) {
+	if resp, ok := result.Response.(*kmsg.ProduceResponse); ok && result.Err == nil {
+		w.session.countProduced(w.original.Body.(*kmsg.ProduceRequest), resp)
+	}
+	w.original.Done(result)
+	if result.Err == nil { // After a failure, the engine may not have let go of it.
+		*w = write{done: w.done}
+		writes.Put(w)
+	}
 }
 
 // partition names one as a request does, by its topic's name or else its id.
@@ -119,12 +172,22 @@ func (s *session) addFetched(topic string, id api.TopicID, bytes int) {
 
 // countersOf returns the user's and the topic's. A topic comes with its name or else its id.
 func (s *session) countersOf(topic string, id api.TopicID) [2]*metrics.Traffic {
+	users, topics := s.metrics.Users, s.metrics.Topics
+	key := countersKey{s.client.Principal(), topic, id, users.Generation() + topics.Generation()}
+	if last := s.last.Load(); last != nil && last.countersKey == key {
+		return last.counters
+	}
 	known := topic != ""
 	if !known {
 		topic, known = s.nameOf(id)
 	}
 	if !known {
-		topic = metrics.Other
+		return [2]*metrics.Traffic{users.Of(key.who.Name), topics.Of(metrics.Other)}
 	}
-	return [2]*metrics.Traffic{s.metrics.Users.Of(s.client.Principal().Name), s.metrics.Topics.Of(topic)}
+	counters := [2]*metrics.Traffic{users.Of(key.who.Name), topics.Of(topic)}
+	// Only the first topic is kept, so that a client of many does not allocate for each.
+	if last := s.last.Load(); last == nil || last.who != key.who || last.generation != key.generation {
+		s.last.Store(&foundCounters{key, counters})
+	}
+	return counters
 }

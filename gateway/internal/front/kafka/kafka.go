@@ -81,9 +81,11 @@ func (h *handler) Serve(x *transport.Exchange) {
 		return
 	}
 	c := &call{handler: h, exchange: x, header: kafkawire.PeekHeader(x.Frame), start: time.Now()}
-	if versions, beforeLogin := loginAPIs[c.header.Key]; beforeLogin {
-		h.serveLoginAPI(c, versions)
-		return
+	if c.header.Key != kmsg.Produce { // A write is spared the look-up.
+		if versions, beforeLogin := loginAPIs[c.header.Key]; beforeLogin {
+			h.serveLoginAPI(c, versions)
+			return
+		}
 	}
 	if err := h.check(c); err != nil {
 		x.Fail(err)
