@@ -147,9 +147,16 @@ func (s *Store) syncSegments(dirty map[*segment]struct{}) error {
 	indexes := make([]unsavedIndex, len(segments))
 	var syncs errgroup.Group
 	syncs.SetLimit(s.opts.parallelFiles)
+	turns := make(chan struct{}, backgroundSyncs)
 	for i, seg := range segments {
 		indexes[i] = seg.unsavedIndex()
-		syncs.Go(func() error { return seg.unlessDropped(seg.syncFile) })
+		syncs.Go(func() error {
+			if s.checkpointCanWait() {
+				turns <- struct{}{}
+				defer func() { <-turns }()
+			}
+			return seg.unlessDropped(seg.syncFile)
+		})
 	}
 	err := syncs.Wait()
 	if err == nil && len(segments) > 0 {
@@ -168,6 +175,20 @@ func (s *Store) syncSegments(dirty map[*segment]struct{}) error {
 		}
 	}
 	return cmp.Or(err, load(&s.failed))
+}
+
+// backgroundSyncs is how many files a checkpoint syncs at once while it can wait. With
+// more, the journal's syncs queue behind them in the disk.
+const backgroundSyncs = 2
+
+// checkpointCanWait reports whether the store is serving, and its journal has room.
+func (s *Store) checkpointCanWait() bool {
+	select {
+	case <-s.stopping:
+		return false
+	default:
+		return s.stopping != nil && lsn(s.journal.synced.Load()).position() < s.opts.journalSlack/2
+	}
 }
 
 func (seg *segment) syncFile() error {
