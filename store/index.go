@@ -14,7 +14,8 @@ import (
 //
 // An index file is a row of entries, each as four u64 and a CRC-32C that also
 // covers the segment's name and the entry's number. It is never synced: the
-// segment can always give it again.
+// segment can always give it again. Most segments have none until their second entry;
+// see impliedEntry.
 type indexEntry struct {
 	offset, position     int64
 	maxTimestamp, digest int64 // Of the batches before position.
@@ -39,10 +40,21 @@ func (seg *segment) unsavedIndex() unsavedIndex {
 	return unsavedIndex{seg, seg.savedIndex, seg.index[int64(len(seg.index))-(seg.indexed-seg.savedIndex):]}
 }
 
+// impliedEntry returns the first entry of a segment that was appended to, which needs no
+// file. The kernel would write the files of many small partitions back all at once, and
+// keep the journal's syncs waiting.
+func (seg *segment) impliedEntry() (first indexEntry, implied bool) {
+	return indexEntry{offset: seg.base, maxTimestamp: -1}, seg.generation == 0
+}
+
 func (u unsavedIndex) save() error {
 	seg := u.seg
-	if len(u.entries) == 0 {
+	first, implied := seg.impliedEntry()
+	if len(u.entries) == 0 || implied && u.first+int64(len(u.entries)) == 1 {
 		return nil
+	}
+	if implied && u.first == 1 {
+		u.first, u.entries = 0, append([]indexEntry{first}, u.entries...)
 	}
 	var data []byte
 	for i, e := range u.entries {
@@ -56,6 +68,9 @@ func (u unsavedIndex) save() error {
 		return err
 	}
 	_, err = f.WriteAt(data, u.first*indexEntryBytes)
+	if err == nil {
+		err = f.StartSync(u.first*indexEntryBytes, len(data))
+	}
 	if err = errors.Join(err, f.Close()); err == nil {
 		seg.log.mu.Lock()
 		defer seg.log.mu.Unlock()
@@ -104,6 +119,9 @@ func (seg *segment) unloadIndexLocked() {
 }
 
 func (seg *segment) readIndex(count int64) ([]indexEntry, error) {
+	if first, implied := seg.impliedEntry(); implied && count == 1 {
+		return []indexEntry{first}, nil
+	}
 	f, err := seg.log.store.fs.Open(seg.indexName(), false)
 	if err != nil {
 		return nil, err

@@ -212,7 +212,7 @@ func TestRetention(t *testing.T) {
 			s.close()
 			files, _ := mem.List(segmentDir)
 			s = openStepped(t, mem, opts)
-			if bounds, _ := s.log("t").Bounds(); bounds != (Bounds{tc.start, 10, 10}) || int64(len(files)) != 10-tc.start {
+			if bounds, _ := s.log("t").Bounds(); bounds != (Bounds{tc.start, 10, 10}) || int64(len(files)) != (10-tc.start)/2 {
 				t.Fatalf("bounds %v, files %v", bounds, files)
 			}
 			if a := s.add(s.log("t"), plainBatch(1)); a.BaseOffset != 10 {

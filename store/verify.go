@@ -147,7 +147,8 @@ func (seg *segment) knownIndex() (index []indexEntry, sound bool) {
 	}
 	index, err := seg.readIndex(missing)
 	if err != nil {
-		index = []indexEntry{{offset: seg.base, maxTimestamp: -1}}
+		first, _ := seg.impliedEntry()
+		index = []indexEntry{first}
 	}
 	return slices.Concat(index, seg.index), err == nil
 }
