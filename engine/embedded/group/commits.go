@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/sluice/sluice/engine/embedded/ledger"
 )
 
@@ -48,8 +46,8 @@ func (g *gate) hold(a *answer) {
 	a.gates++
 }
 
-// open lets a gate's answers go on. Those that rest on a failed commit become
-// an error that clients retry.
+// open lets a gate's answers go on. Those that rest on a failed commit lose
+// their response.
 func (c *commits) open(g *gate, err error) {
 	for _, a := range g.answers {
 		a.failed = a.failed || err != nil || a.scope.offsets && a.failedWrites != c.failedWrites
@@ -58,7 +56,7 @@ func (c *commits) open(g *gate, err error) {
 			continue
 		}
 		if a.failed {
-			a.resp = refusal(a.resp, kerr.CoordinatorNotAvailable)
+			a.resp = nil
 		}
 		c.ready = append(c.ready, a)
 	}

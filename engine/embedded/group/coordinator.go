@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -140,13 +141,16 @@ func (c *Coordinator) Handle(ctx context.Context, client Client, req kmsg.Reques
 	}
 	c.step(nil, func(s *machine) {
 		if c.closed && mayWait(req) {
-			s.reply(from, refusal(req.ResponseKind(), kerr.NotCoordinator), scope{})
+			s.reply(from, refusal(req, kerr.NotCoordinator), scope{})
 			return
 		}
 		s.handle(from, req)
 	})
 	select {
 	case resp := <-answer:
+		if resp == nil {
+			resp = refusal(req, kerr.CoordinatorNotAvailable)
+		}
 		return resp, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
@@ -192,7 +196,9 @@ func (c *Coordinator) TopicDeleted(id [16]byte, via ledger.CommitFunc) {
 // that lock, after via's commit has ended. It does not block, and borrows req
 // only until it returns.
 func (c *Coordinator) CommitTransactionalOffsets(req *kmsg.TxnOffsetCommitRequest, via ledger.CommitFunc, reply func(kmsg.Response)) {
-	c.step(via, func(s *machine) { s.handle(&call{version: req.Version, deliver: reply}, req) })
+	ifLost := refusal(req, kerr.CoordinatorNotAvailable) // By the time that is known, req has gone.
+	from := &call{version: req.Version, deliver: func(resp kmsg.Response) { reply(cmp.Or(resp, ifLost)) }}
+	c.step(via, func(s *machine) { s.handle(from, req) })
 }
 
 // EndTransaction applies or discards a producer's pending offsets. It calls via

@@ -57,7 +57,9 @@ type call struct {
 	client  Client
 	version int16
 	// match is the outcome of the regex match that this heartbeat was due.
-	match   *regexMatch
+	match *regexMatch
+	// deliver is given nil if the response rested on a commit that failed. The
+	// request's holder then refuses it, with an error that clients retry.
 	deliver func(kmsg.Response)
 }
 

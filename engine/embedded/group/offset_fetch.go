@@ -130,21 +130,3 @@ func (f *fetch) partition(g *group, p partition) kmsg.OffsetFetchResponseGroupTo
 func noOffset(index int32, err *kerr.Error) kmsg.OffsetFetchResponseGroupTopicPartition {
 	return kmsg.OffsetFetchResponseGroupTopicPartition{Partition: index, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: code(err)}
 }
-
-// refuseFetch puts an error where the response's version has room for it.
-func refuseFetch(resp *kmsg.OffsetFetchResponse, err *kerr.Error) {
-	switch {
-	case resp.Version >= 8:
-		for i := range resp.Groups {
-			resp.Groups[i].Topics, resp.Groups[i].ErrorCode = nil, err.Code
-		}
-	case resp.Version >= 2:
-		resp.Topics, resp.ErrorCode = nil, err.Code
-	default:
-		for _, t := range resp.Topics {
-			for i, p := range t.Partitions {
-				t.Partitions[i] = kmsg.OffsetFetchResponseTopicPartition(noOffset(p.Partition, err))
-			}
-		}
-	}
-}
