@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// DefaultMaxRequestBytes is the request limit of a server that sets none.
-	DefaultMaxRequestBytes = 10 << 20
 	// MaxResponseBytes is the protocol's ceiling for a response body.
 	MaxResponseBytes = 64 << 20
 	// MaxRequestItems bounds the elements of all the lists in one request, each

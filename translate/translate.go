@@ -15,10 +15,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/internal/limit"
-	"github.com/sluice/sluice/nativewire"
 )
 
 // Options configures a Translator. Only Engine is required.
@@ -27,7 +27,7 @@ type Options struct {
 	Engine engine.Engine
 	Logger *slog.Logger
 	// MaxRequestBytes is the gateway's limit for a native request, which Hello
-	// reports. The default is nativewire.DefaultMaxRequestBytes.
+	// reports. The default is that of limits.max_native_request_bytes.
 	MaxRequestBytes int
 	// MaxDecompressedBytes bounds one batch that is read. The default, and the most, is 64 MiB.
 	MaxDecompressedBytes int
@@ -62,7 +62,7 @@ type Translator struct {
 // New returns a Translator. It does not use the engine.
 func New(o Options) *Translator {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	o.MaxRequestBytes = cmp.Or(o.MaxRequestBytes, nativewire.DefaultMaxRequestBytes)
+	o.MaxRequestBytes = cmp.Or(o.MaxRequestBytes, int(config.Default().Limits.MaxNativeRequestBytes))
 	o.MaxDecompressedBytes = min(cmp.Or(o.MaxDecompressedBytes, maxBatchBytes), maxBatchBytes)
 	o.RetryFor = cmp.Or(o.RetryFor, 10*time.Second)
 	t := &Translator{options: o, slots: make(chan struct{}, readSlots)}
