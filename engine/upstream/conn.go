@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/binary"
@@ -80,15 +81,20 @@ func (b *broker) dial(ctx context.Context) (*conn, error) {
 	return c, nil
 }
 
-// during runs job, and closes the connection if ctx ends meanwhile.
+// during runs job, and closes the connection if ctx ends meanwhile. The error is
+// then the cause of that, or job's own if it includes the cause.
 func (c *conn) during(ctx context.Context, job func() error) error {
 	stop := context.AfterFunc(ctx, c.close)
 	err := job()
-	if !stop() {
+	if !stop() && !errors.Is(err, context.Cause(ctx)) {
 		return context.Cause(ctx)
 	}
 	return err
 }
+
+// cutOff says why a read or a write failed within during. If ctx has ended, err
+// tells only that the connection was closed.
+func cutOff(ctx context.Context, err error) error { return cmp.Or(context.Cause(ctx), err) }
 
 func (c *conn) greet(ctx context.Context, address string, account *Account) error {
 	if account.TLS != nil {
@@ -101,7 +107,7 @@ func (c *conn) greet(ctx context.Context, address string, account *Account) erro
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 			return fmt.Errorf("its certificate is %w: %w", ErrRefused, err)
 		} else if err != nil {
-			return fmt.Errorf("no TLS handshake (does this port speak TLS?): %w", err)
+			return fmt.Errorf("no TLS handshake (does this port speak TLS?): %w", cutOff(ctx, err))
 		}
 		c.Conn = secure
 	}
@@ -109,9 +115,9 @@ func (c *conn) greet(ctx context.Context, address string, account *Account) erro
 	_, err := c.askVersions()
 	switch {
 	case err != nil && account.TLS == nil:
-		return fmt.Errorf("no answer from a Kafka broker (is it one, and does it want TLS?): %w", err)
+		return fmt.Errorf("no answer from a Kafka broker (is it one, and does it want TLS?): %w", cutOff(ctx, err))
 	case err != nil:
-		return fmt.Errorf("no answer from a Kafka broker (is it one, and does it want a client certificate?): %w", err)
+		return fmt.Errorf("no answer from a Kafka broker (is it one, and does it want a client certificate?): %w", cutOff(ctx, err))
 	case c.serves[kmsg.Metadata].Max < 4:
 		return fmt.Errorf("it is %w, since it is not a broker of Kafka 1.0 or later", ErrRefused)
 	case account.SASL != nil:
@@ -163,7 +169,7 @@ func (c *conn) logIn(ctx context.Context, address string, account *Account) erro
 		resp, failure := ask[*kmsg.SASLAuthenticateResponse](c, ownClientID, req)
 		switch {
 		case failure != nil:
-			return fmt.Errorf("the %s login of user %q was cut off (is the password right?): %w", account.SASL.Name(), account.User, failure)
+			return fmt.Errorf("the %s login of user %q was cut off (is the password right?): %w", account.SASL.Name(), account.User, cutOff(ctx, failure))
 		case resp.ErrorCode != 0:
 			return refused("the user name or the password is wrong")
 		case resp.SessionLifetimeMillis > 0:
