@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/internal/lane"
 )
 
 const (
@@ -27,7 +29,7 @@ type watcher struct {
 
 func (w *watcher) run() {
 	for sleep(w.ctx, watchInterval) {
-		err := w.refresh(w.ctx)
+		err := w.refreshOrRecover()
 		switch was := w.reachable.Swap(err == nil); {
 		case w.ctx.Err() != nil:
 		case err != nil:
@@ -38,6 +40,12 @@ func (w *watcher) run() {
 		}
 		w.routes.sweep()
 	}
+}
+
+// refreshOrRecover lets a panic cost one round.
+func (w *watcher) refreshOrRecover() (err error) {
+	lane.Do(w.opts.Logger, func() { err = w.refresh(w.ctx) }, func(panicked error) { err = panicked })
+	return err
 }
 
 func (w *watcher) report(err error) {
