@@ -60,14 +60,31 @@ func (s *Session) tryFastPath(p *publish, onLane bool) bool {
 	if !free {
 		return false
 	}
+	if !s.prepare(p, onLane) {
+		return false
+	}
+	p.call.Done = p.answered
+	s.client.Session.Submit(&p.call)
+	return true
+}
+
+// prepare builds the Produce of a publish that counts as in flight. Otherwise it
+// takes p out of flight, even on a panic, or those behind it would wait for ever.
+func (s *Session) prepare(p *publish, onLane bool) (built bool) {
+	defer func() {
+		if built {
+			return
+		}
+		if p.admittedBy != nil {
+			p.admittedBy.release(p.target, false)
+		}
+		s.endFlight(p, false, false)
+	}()
 	now := time.Now()
 	if s.Err() != nil || !s.t.routes.choose(p, now) || p.base != nil && !s.t.producers.admit(p, now, onLane) {
-		s.endFlight(p, false, false)
 		return false
 	}
 	p.build(now)
-	p.call.Done = p.answered
-	s.client.Session.Submit(&p.call)
 	return true
 }
 
