@@ -31,8 +31,9 @@ type Filter struct {
 	// those that native requests and the console's pages become. Work that may
 	// block goes to a lane.Lane, and what comes behind it must wait its turn.
 	Wrap func(client *Client, next engine.Session) engine.Session
-	// Schemas stands between a client and the schema registry.
-	Schemas func(client *Client, next registry.Access) registry.Access
+	// Schemas says whether a client may do something in the schema registry, as
+	// registry.Rights does. It may only if every filter says so.
+	Schemas func(client *Client, action registry.Action, subject string) bool
 	// APIs are those that Wrap answers itself. They are offered beside the engine's.
 	APIs map[kmsg.Key]kafkawire.Range
 }
@@ -97,13 +98,14 @@ func (e *entrance) Submit(r *engine.Request) {
 
 // Schemas returns the schema registry as a client may use it.
 func (c *Chain) Schemas(client *Client) registry.Access {
-	access := c.ends.Registry.As(nil)
-	for _, f := range slices.Backward(c.filters) {
-		if f.Schemas != nil {
-			access = f.Schemas(client, access)
+	return c.ends.Registry.As(func(action registry.Action, subject string) bool {
+		for _, f := range c.filters {
+			if f.Schemas != nil && !f.Schemas(client, action, subject) {
+				return false
+			}
 		}
-	}
-	return access
+		return true
+	})
 }
 
 // Versions is what clients are offered: the engine's APIs and the filters' own,

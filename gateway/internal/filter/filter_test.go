@@ -11,9 +11,11 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/engine/state"
 	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/store/disk"
 )
 
@@ -31,15 +33,21 @@ func tapping(tap func(*engine.Request)) *filter.Filter {
 	return &filter.Filter{Wrap: func(_ *filter.Client, next engine.Session) engine.Session { return tapped{next, tap} }}
 }
 
-func newChain(t *testing.T, filters ...*filter.Filter) (*filter.Chain, *strings.Builder) {
-	log, opts := new(strings.Builder), embedded.DefaultOptions()
-	opts.Logger = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelError}))
+func openEngine(t *testing.T, logger *slog.Logger) engine.Engine {
+	opts := embedded.DefaultOptions()
+	opts.Logger = logger
 	e, err := embedded.Open(disk.NewMem(), opts)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { e.Close() })
-	return filter.NewChain(filter.Ends{Engine: e}, opts.Logger, filters...), log
+	return e
+}
+
+func newChain(t *testing.T, filters ...*filter.Filter) (*filter.Chain, *strings.Builder) {
+	log := new(strings.Builder)
+	logger := slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelError}))
+	return filter.NewChain(filter.Ends{Engine: openEngine(t, logger)}, logger, filters...), log
 }
 
 func call(t *testing.T, chain *filter.Chain, req kmsg.Request) (engine.Result, error) {
@@ -63,6 +71,30 @@ func TestFiltersRunInTheOrderOfTheList(t *testing.T) {
 	_, err := call(t, chain, &kmsg.ListGroupsRequest{})
 	if admitted || err != nil || !slices.Equal(seen, []string{"admit a", "admit b", "a", "b", "c"}) {
 		t.Errorf("admitted is %v, the error is %v, and the filters saw %q", admitted, err, seen)
+	}
+}
+
+func TestNoFilterUndoesAnothersRestrictionOnSchemas(t *testing.T) {
+	logger := slog.New(slog.DiscardHandler)
+	kept, err := state.Open(t.Context(), state.Options{Engine: openEngine(t, logger)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer kept.Close()
+	schemas, err := registry.Open(kept, 1<<20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	closing := func(closed string) *filter.Filter {
+		return &filter.Filter{Schemas: func(_ *filter.Client, _ registry.Action, subject string) bool { return subject != closed }}
+	}
+	chain := filter.NewChain(filter.Ends{Registry: schemas}, logger, closing("a"), new(filter.Filter), closing("b"))
+	access := chain.Schemas(new(filter.Client))
+	for subject, allowed := range map[string]bool{"a": false, "b": false, "c": true} {
+		_, err := access.Register(t.Context(), registry.Registration{Subject: subject, Schema: registry.Schema{Type: registry.Avro, Text: `"int"`}})
+		if allowed && err != nil || !allowed && registry.CodeOf(err) != registry.CodeForbidden {
+			t.Errorf("subject %s: the error is %v", subject, err)
+		}
 	}
 }
 

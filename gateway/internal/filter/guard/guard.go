@@ -60,7 +60,7 @@ func New(o Options) *filter.Filter {
 		Wrap: func(client *filter.Client, next engine.Session) engine.Session {
 			return &session{guard: g, client: client, next: next}
 		},
-		Schemas: guardSchemas,
+		Schemas: allowsSchemas,
 	}
 }
 

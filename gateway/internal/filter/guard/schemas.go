@@ -13,21 +13,19 @@ var schemaOperations = map[registry.Action]kmsg.ACLOperation{
 	registry.Read: describe, registry.Write: write, registry.Delete: remove, registry.Configure: alterConfigs,
 }
 
-// guardSchemas makes each subject follow the ACLs of the topic that it is named
+// allowsSchemas makes each subject follow the ACLs of the topic that it is named
 // after, whatever its context, since Kafka has no ACLs for subjects.
-func guardSchemas(client *filter.Client, next registry.Access) registry.Access {
+func allowsSchemas(client *filter.Client, action registry.Action, subject string) bool {
 	who := client.Principal()
-	return next.As(func(action registry.Action, subject string) bool {
-		if who == nil {
-			return false
-		}
-		if subject == registry.Global {
-			return who.Rights.Cluster(schemaOperations[action])
-		}
-		topic, ok := strings.CutSuffix(subject, "-value")
-		if !ok {
-			topic = strings.TrimSuffix(subject, "-key")
-		}
-		return who.Rights.Topic(schemaOperations[action], topic)
-	})
+	if who == nil {
+		return false
+	}
+	if subject == registry.Global {
+		return who.Rights.Cluster(schemaOperations[action])
+	}
+	topic, ok := strings.CutSuffix(subject, "-value")
+	if !ok {
+		topic = strings.TrimSuffix(subject, "-key")
+	}
+	return who.Rights.Topic(schemaOperations[action], topic)
 }
