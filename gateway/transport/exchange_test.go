@@ -60,6 +60,15 @@ type postponer struct{ holder }
 func (*postponer) Serve(x *Exchange) { x.Postpone(time.Second) }
 
 func TestAPostponedRequestGivesWayToThoseThatWait(t *testing.T) {
+	checkGivesWay(t, func(c *Conn) { c.handler = new(postponer) })
+}
+
+func TestAMutedRequestGivesWayToThoseThatWait(t *testing.T) {
+	checkGivesWay(t, func(c *Conn) { c.Mute(30 * time.Second) })
+}
+
+// checkGivesWay has a throttled connection hold memory that a larger holder waits for.
+func checkGivesWay(t *testing.T, throttle func(*Conn)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newTestServer()
 		var closedConns []*Conn
@@ -67,7 +76,7 @@ func TestAPostponedRequestGivesWayToThoseThatWait(t *testing.T) {
 		waiting, _ := s.connect(plainFrame)
 		waiting.Reserve(testBudget*3/4, false)
 		throttled, _ := s.connect("")
-		throttled.handler = new(postponer)
+		throttle(throttled)
 		throttled.consume(append(binary.BigEndian.AppendUint32(nil, testBudget/2), make([]byte, testBudget/2)...))
 		s.conns = map[*Conn]struct{}{waiting: {}, throttled: {}}
 

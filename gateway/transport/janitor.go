@@ -41,17 +41,17 @@ type hoarder struct {
 	bytes int64
 	// awaiting says that nothing but the budget keeps it from going on.
 	awaiting bool
-	// postponed says that its first request is waiting for a quota.
-	postponed bool
+	// throttled says that its requests are waiting for a quota.
+	throttled bool
 }
 
 // closeFirst puts clients that are over their quotas before all others, so that
 // nobody pays for them, and then the largest holders first.
 func closeFirst(a, b hoarder) int {
 	switch {
-	case a.postponed == b.postponed:
+	case a.throttled == b.throttled:
 		return cmp.Compare(b.bytes, a.bytes)
-	case a.postponed:
+	case a.throttled:
 		return -1
 	}
 	return 1
@@ -103,7 +103,8 @@ func (c *Conn) inspect(now time.Time) hoarder {
 		c.abortLocked(ErrIdle)
 	case quiet > graceTime && c.held > freeBytes:
 		awaiting := c.awaiting > 0 && !busy || len(c.serving) > 0 && c.serving[0].awaiting
-		return hoarder{conn: c, bytes: c.held, awaiting: awaiting, postponed: c.postponedLocked()}
+		throttled := c.muted != nil && len(c.inbox) > 0 || c.postponedLocked()
+		return hoarder{conn: c, bytes: c.held, awaiting: awaiting, throttled: throttled}
 	}
 	return hoarder{}
 }
