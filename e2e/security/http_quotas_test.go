@@ -109,3 +109,51 @@ func TestHTTPRequestsDrawOnTheQuotaForRequests(t *testing.T) {
 		refusedBy(t, last, "request_rate", 1)
 	}
 }
+
+func TestParsingASchemaDrawsOnTheQuotaForTimeInEitherProtocol(t *testing.T) {
+	t.Parallel()
+	s := startTenant(t)
+	fields := make([]string, 10_000)
+	for i := range fields {
+		fields[i] = fmt.Sprintf(`{"name":"f%d","type":"int"}`, i)
+	}
+	schema := `{"type":"record","name":"r","fields":[` + strings.Join(fields, ",") + `]}`
+	for user, register := range map[string]func(user string){
+		"rest": func(user string) {
+			equal(t, s.overHTTP(user, "/subjects/rest/versions", fmt.Sprintf(`{"schema":%q}`, schema)).status, http.StatusOK)
+		},
+		"native": func(user string) {
+			harness.Native[*nw.SchemaRegistered](s.native(user), &nw.RegisterSchema{Subject: "native", Schema: schema})
+		},
+	} {
+		s.addUser(user, onTopic(all, "*"))
+		s.setQuota("request_percentage", 0.01, "user="+user) // Each millisecond takes ten seconds to pay for.
+		register(user)
+		var last answer
+		harness.Eventually(t, "a request is refused", func() bool {
+			last = s.overHTTP(user, "/subjects", "")
+			return last.status != http.StatusOK
+		})
+		refusedBy(t, last, "request_percentage", 20)
+	}
+}
+
+func TestTheCommandLineWaitsOutAShortDebt(t *testing.T) {
+	t.Parallel()
+	s := startTenant(t)
+	register := func(subject string) harness.Outcome {
+		env := []string{"SLUICE_USER=alice", "SLUICE_PASSWORD=" + password("alice")}
+		return harness.Run(t, s.Command(t, env, "schema", "register", subject, "-", "--type", "avro"), largeSchema(subject))
+	}
+	s.setQuota("producer_byte_rate", 30_000, "user=alice")
+	equal(t, register("first").Code, 0)
+	second := register("second")
+	equal(t, second.Code, 0)
+	equal(t, second.Stdout, "2\n")
+	atLeast(t, s.metric(`sluice_throttled_total{protocol="http",quota="producer_byte_rate",tenant="user:alice"}`), 1)
+
+	s.setQuota("producer_byte_rate", 10, "user=alice")
+	third := register("third")
+	equal(t, third.Code, 1)
+	contains(t, third.Stderr, "over the quota producer_byte_rate")
+}

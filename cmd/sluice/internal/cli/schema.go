@@ -54,7 +54,7 @@ func (a *app) dialRegistry() (*sr.Client, error) {
 	}
 	opts := []sr.ClientOpt{
 		sr.URLs(cmp.Or(a.url, scheme+net.JoinHostPort(host, port))),
-		sr.HTTPClient(&http.Client{Timeout: a.timeout, Transport: &http.Transport{TLSClientConfig: a.tls}}),
+		sr.HTTPClient(registryClient(&http.Transport{TLSClientConfig: a.tls}, a.timeout)),
 	}
 	if a.user != "" {
 		opts = append(opts, sr.BasicAuth(a.user, a.password))

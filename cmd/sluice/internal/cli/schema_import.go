@@ -68,7 +68,7 @@ func (i *importing) dialSource() (*sr.Client, error) {
 		return nil, err
 	}
 	transport := &http.Transport{TLSClientConfig: i.source.tls, Proxy: http.ProxyFromEnvironment}
-	opts := []sr.ClientOpt{sr.URLs(i.from), sr.HTTPClient(&http.Client{Timeout: i.timeout, Transport: transport})}
+	opts := []sr.ClientOpt{sr.URLs(i.from), sr.HTTPClient(registryClient(transport, i.timeout))}
 	if user := i.source.user; user != "" {
 		password, err := i.secret(i.source.passwordFile, "SLUICE_FROM_PASSWORD", "--from-password-file", "Password for "+user+" in the other registry", false)
 		if err != nil {

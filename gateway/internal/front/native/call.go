@@ -43,12 +43,13 @@ func (c *call) describe(req nativewire.Request) {
 	}
 }
 
-// waitsForNothing reports whether a request only looks something up.
-func waitsForNothing(req nativewire.Request) bool {
+// isTimedWhole reports whether all of a request's time counts against its quota.
+// That holds for one that only looks something up, and for the registry's, as over REST.
+func isTimedWhole(req nativewire.Request) bool {
 	switch req.(type) {
 	case *nativewire.Consume, *nativewire.ListTopics, *nativewire.GetMetadata, *nativewire.GetClusterMetadata, *nativewire.DescribeTopic,
 		*nativewire.DescribeTopicConfigs, *nativewire.GetOffset, *nativewire.GetOffsetBounds, *nativewire.GetOffsetForTimestamp,
-		*nativewire.ListGroups, *nativewire.DescribeGroup, *nativewire.DescribeQuotas:
+		*nativewire.ListGroups, *nativewire.DescribeGroup, *nativewire.DescribeQuotas, *nativewire.RegisterSchema, *nativewire.GetSchema:
 		return true
 	}
 	return false
@@ -60,7 +61,7 @@ func (c *call) serve(req nativewire.Request) {
 		return
 	}
 	h := c.handler
-	c.timedWhole = waitsForNothing(req)
+	c.timedWhole = isTimedWhole(req)
 	if c.terms.Reads {
 		h.translated.SetReadLimit(int(c.terms.Bill.ReadLimit()))
 	}
