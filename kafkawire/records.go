@@ -77,9 +77,11 @@ func (b Batch) Records(limit int) iter.Seq2[Record, error] {
 // Scan calls visit for each record until it returns false. It costs less than
 // Records: headers are left out, and the bytes are valid only during the call.
 func (b Batch) Scan(limit int, visit func(Record) bool) error {
-	return b.scan(limit, func(raw *rawRecord) bool {
-		return visit(Record{Offset: b.BaseOffset() + int64(raw.offsetDelta), Timestamp: b.timestamp(raw), Key: raw.key, Value: raw.value})
-	})
+	return b.scan(limit, func(raw *rawRecord) bool { return visit(b.withoutHeaders(raw)) })
+}
+
+func (b Batch) withoutHeaders(raw *rawRecord) Record {
+	return Record{Offset: b.BaseOffset() + int64(raw.offsetDelta), Timestamp: b.timestamp(raw), Key: raw.key, Value: raw.value}
 }
 
 func (b Batch) scan(limit int, visit func(*rawRecord) bool) error {

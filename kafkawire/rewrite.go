@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 
 	"github.com/sluice/sluice/internal/buffers"
@@ -14,16 +13,7 @@ import (
 
 // Recompress returns a copy of b in another codec. The records may decompress to limit bytes.
 func (b Batch) Recompress(codec Codec, limit int) (Batch, error) {
-	return b.RecompressWithin(codec, limit, math.MaxInt32)
-}
-
-// RecompressWithin is Recompress, which gives up with ErrBatchTooLarge once the copy
-// of a batch that it reads as a stream is larger than maxBytes.
-func (b Batch) RecompressWithin(codec Codec, limit, maxBytes int) (Batch, error) {
-	data, err := b.Codec().decompress(b[BatchHeaderBytes:], min(limit, MaxWholeBytes))
-	if needsStream(err, limit) {
-		return b.rewriteStream(codec, limit, maxBytes, copyAll)
-	}
+	data, err := b.Codec().decompress(b[BatchHeaderBytes:], limit)
 	if err != nil {
 		return nil, err
 	}
@@ -31,6 +21,16 @@ func (b Batch) RecompressWithin(codec Codec, limit, maxBytes int) (Batch, error)
 		defer buffers.Put(data)
 	}
 	return b.withRecords(codec, data)
+}
+
+// RecompressWithin is Recompress for batches of any size. It gives up with ErrBatchTooLarge
+// once the copy of a batch that it reads as a stream is larger than maxBytes.
+func (b Batch) RecompressWithin(codec Codec, limit, maxBytes int) (Batch, error) {
+	out, err := b.Recompress(codec, min(limit, MaxWholeBytes))
+	if needsStream(err, limit) {
+		return b.rewriteStream(codec, limit, maxBytes, copyAll)
+	}
+	return out, err
 }
 
 func copyAll(w io.Writer, s *recordStream) {
@@ -42,10 +42,21 @@ func copyAll(w io.Writer, s *recordStream) {
 }
 
 // Filter returns a copy of b with only the records that keep accepts, which it
-// sees as ScanKeys shows them. Offsets and producer fields stay as they are, even
+// sees as Scan shows them. Offsets and producer fields stay as they are, even
 // if no record does. The copy has the given deleteHorizon, or none if that is 0.
 func (b Batch) Filter(limit int, deleteHorizon int64, keep func(Record) bool) (Batch, error) {
-	f := filter{batch: b, keep: keep, baseTimestamp: cmp.Or(deleteHorizon, b.BaseTimestamp()), maxTimestamp: -1}
+	f := b.newFilter(deleteHorizon, func(r *rawRecord) bool { return keep(b.withoutHeaders(r)) })
+	out, err := f.applyWhole(limit)
+	if err != nil {
+		return nil, err
+	}
+	f.finishHeader(out)
+	return out, nil
+}
+
+// FilterKeys is Filter for batches of any size. keep sees the records as ScanKeys shows them.
+func (b Batch) FilterKeys(limit int, deleteHorizon int64, keep func(Record) bool) (Batch, error) {
+	f := b.newFilter(deleteHorizon, func(r *rawRecord) bool { return keep(b.keyOnly(r)) })
 	out, err := f.applyWhole(min(limit, MaxWholeBytes))
 	if needsStream(err, limit) {
 		out, err = f.applyToStream(limit)
@@ -53,32 +64,41 @@ func (b Batch) Filter(limit int, deleteHorizon int64, keep func(Record) bool) (B
 	if err != nil {
 		return nil, err
 	}
+	f.finishHeader(out)
+	return out, nil
+}
+
+// filter is one call of Filter or FilterKeys. Its other fields describe the copy.
+type filter struct {
+	batch Batch
+	keep  func(*rawRecord) bool
+
+	deleteHorizon, baseTimestamp, maxTimestamp int64
+	kept                                       int
+}
+
+func (b Batch) newFilter(deleteHorizon int64, keep func(*rawRecord) bool) *filter {
+	return &filter{batch: b, keep: keep, deleteHorizon: deleteHorizon, baseTimestamp: cmp.Or(deleteHorizon, b.BaseTimestamp()), maxTimestamp: -1}
+}
+
+// finishHeader makes the copy's header describe the records that were kept.
+func (f *filter) finishHeader(out Batch) {
 	attributes := out.attributes() &^ deleteHorizonFlag
-	if deleteHorizon != 0 {
+	if f.deleteHorizon != 0 {
 		attributes |= deleteHorizonFlag
 	}
 	if f.kept == 0 {
-		f.maxTimestamp = b.MaxTimestamp()
+		f.maxTimestamp = f.batch.MaxTimestamp()
 	}
 	be.PutUint16(out[crcEnd:], attributes)
 	be.PutUint64(out[27:], uint64(f.baseTimestamp))
 	be.PutUint64(out[35:], uint64(f.maxTimestamp))
 	be.PutUint32(out[57:], uint32(f.kept))
 	out.seal()
-	return out, nil
-}
-
-// filter is one call of Filter. Its other fields describe the copy.
-type filter struct {
-	batch Batch
-	keep  func(Record) bool
-
-	baseTimestamp, maxTimestamp int64
-	kept                        int
 }
 
 func (f *filter) keeps(r *rawRecord) bool {
-	if !f.keep(f.batch.keyOnly(r)) {
+	if !f.keep(r) {
 		return false
 	}
 	f.kept++

@@ -11,9 +11,9 @@ import (
 	"slices"
 )
 
-// MaxWholeBytes is the most that Validate, ScanKeys, Filter and Recompress decompress
-// in one piece. They read a larger batch as a stream, which is slower for small
-// records, but needs only the codec's window and one key.
+// MaxWholeBytes is the most that Validate, ScanKeys, FilterKeys and RecompressWithin
+// decompress in one piece. They read a larger batch as a stream, which is slower for
+// small records, but needs only the codec's window and one key.
 const MaxWholeBytes = 32 << 20
 
 // streamBufferBytes is how much of a stream is read or written at a time.
@@ -31,7 +31,14 @@ func (b Batch) ScanKeys(limit int, visit func(Record) bool) error {
 }
 
 func (b Batch) keyOnly(raw *rawRecord) Record {
-	return Record{Offset: b.BaseOffset() + int64(raw.offsetDelta), Timestamp: b.timestamp(raw), Key: raw.key, Value: raw.value[:0]}
+	r := b.withoutHeaders(raw)
+	r.Value = r.Value[:0]
+	// An uncompressed batch is never streamed, and its keys must compare equal to those of one that is.
+	if len(r.Key) > MaxWholeBytes {
+		digest := sha256.Sum256(r.Key)
+		r.Key = digest[:]
+	}
+	return r
 }
 
 func (b Batch) scanKeys(limit int, visit func(*rawRecord) bool) error {

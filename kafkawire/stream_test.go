@@ -14,7 +14,7 @@ var allCodecs = []Codec{Gzip, Snappy, LZ4, Zstd}
 
 func inCodec(t *testing.T, b Batch, codec Codec) Batch {
 	t.Helper()
-	b, err := b.Recompress(codec, 1<<30)
+	b, err := b.RecompressWithin(codec, 1<<30, 1<<30)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,7 +91,7 @@ func TestBatchesTooLargeToDecompressWhole(t *testing.T) {
 			}
 
 			b = inCodec(t, b, allCodecs[(i+1)%len(allCodecs)])
-			left, err := b.Filter(len(plain), 1<<40, func(r Record) bool { return r.Offset > 0 })
+			left, err := b.FilterKeys(len(plain), 1<<40, func(r Record) bool { return r.Offset > 0 })
 			if err != nil || left.CheckCRC() != nil || !left.HasDeleteHorizon() {
 				t.Fatalf("filtering: %v", err)
 			}
@@ -112,12 +112,52 @@ func TestBatchesTooLargeToDecompressWhole(t *testing.T) {
 func TestKeyTooLargeToHoldIsShownAsItsDigest(t *testing.T) {
 	key := make([]byte, MaxWholeBytes+1)
 	digest := sha256.Sum256(key)
-	var shown []byte
-	err := inCodec(t, BuildBatch(nil, NoProducer, Record{Key: key}), LZ4).ScanKeys(1<<30, func(r Record) bool {
-		shown = slices.Clone(r.Key)
-		return true
-	})
-	if err != nil || !bytes.Equal(shown, digest[:]) {
-		t.Errorf("a key of %d bytes was shown; error %v", len(shown), err)
+	plain := BuildBatch(nil, NoProducer, Record{Key: key})
+	for _, b := range []Batch{plain, inCodec(t, plain, LZ4)} {
+		var shown []byte
+		err := b.ScanKeys(1<<30, func(r Record) bool {
+			shown = slices.Clone(r.Key)
+			return true
+		})
+		if err != nil || !bytes.Equal(shown, digest[:]) {
+			t.Errorf("%v: a key of %d bytes was shown; error %v", b.Codec(), len(shown), err)
+		}
+	}
+}
+
+func TestFilterShowsValuesOfAnySize(t *testing.T) {
+	for _, size := range []int{5, MaxWholeBytes + 1} {
+		value := bytes.Repeat([]byte("v"), size)
+		b := inCodec(t, BuildBatch(nil, NoProducer, Record{Value: []byte("other")}, Record{Offset: 1, Value: value}), LZ4)
+		left, err := b.Filter(1<<30, 0, func(r Record) bool { return bytes.Equal(r.Value, value) })
+		if err != nil || left.RecordCount() != 1 {
+			t.Errorf("a value of %d bytes was not the one kept; error %v", size, err)
+		}
+	}
+}
+
+func TestStreamJudgesCompressedBytesAsTheWholeReaderDoes(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	for _, codec := range allCodecs {
+		sound := inCodec(t, sampleBatch(), codec)[BatchHeaderBytes:]
+		for range 3000 {
+			payload := slices.Clone(sound)
+			at := rng.IntN(len(payload))
+			switch rng.IntN(5) {
+			case 0:
+				payload = payload[:at]
+			case 1:
+				payload = append(payload, sound[:at]...)
+			case 2:
+				payload = append(payload, make([]byte, at%16)...)
+			default:
+				payload[at] ^= 1 << rng.IntN(8)
+			}
+			b, all := withPayload(codec, payload), func(*rawRecord) bool { return true }
+			wholeErr, streamErr := b.scan(1<<20, all), b.streamKeys(1<<20, all)
+			if (wholeErr == nil) != (streamErr == nil) {
+				t.Fatalf("%v %x: the stream gives %v, and the whole reader %v", codec, payload, streamErr, wholeErr)
+			}
+		}
 	}
 }

@@ -198,7 +198,7 @@ func (p *pass) filter(b kafkawire.Batch) (left kafkawire.Batch, changed bool, er
 		return b, false, nil
 	}
 	i := -1
-	left, err = b.Filter(storedLimit, horizon, func(kafkawire.Record) bool {
+	left, err = b.FilterKeys(storedLimit, horizon, func(kafkawire.Record) bool {
 		i++
 		return p.keeps[i]
 	})
