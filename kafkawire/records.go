@@ -1,6 +1,7 @@
 package kafkawire
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"iter"
@@ -60,18 +61,41 @@ func decodeAll[T any](data []byte, convert func(rawRecord) T) ([]T, error) {
 }
 
 // Records yields the batch's records one at a time, or an error as its last
-// item. They may decompress to at most limit bytes. Their bytes stay valid for
-// as long as b does.
+// item. They may decompress to at most limit bytes, and the list of one compressed
+// record's headers may take as many, or MaxWholeBytes if that is more. Their bytes
+// stay valid for as long as b does.
 func (b Batch) Records(limit int) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		data, err := b.Codec().decompress(b[BatchHeaderBytes:], limit)
-		if err == nil {
-			err = b.walk(data, func(raw *rawRecord) bool { return yield(b.absolute(raw), nil) })
-		}
 		if err != nil {
+			yield(Record{}, err)
+			return
+		}
+		var tooMany error
+		err = b.walk(data, func(raw *rawRecord) bool {
+			tooMany = b.checkHeaderCount(raw, limit)
+			return tooMany == nil && yield(b.absolute(raw), nil)
+		})
+		if err := cmp.Or(err, tooMany); err != nil {
 			yield(Record{}, err)
 		}
 	}
+}
+
+// decodedHeaderBytes is the size of a RecordHeader. An empty header is encoded in two
+// bytes, and compresses to next to nothing.
+const decodedHeaderBytes = 40
+
+func (b Batch) checkHeaderCount(raw *rawRecord, limit int) error {
+	most := max(limit, MaxWholeBytes) / decodedHeaderBytes
+	if len(raw.headers) <= most || b.Codec() == Uncompressed {
+		return nil
+	}
+	c := cursor{data: raw.headers}
+	if count := int(c.varint()); count > most {
+		return fmt.Errorf("%w: a record has %d headers, and the limit is %d", ErrBatchTooLarge, count, most)
+	}
+	return nil
 }
 
 // Scan calls visit for each record until it returns false. It costs less than
