@@ -49,6 +49,8 @@ type Engine struct {
 	// streamMu lets one batch at a time be checked as a stream. That can take seconds,
 	// so it holds no codec slot, for which ordinary batches would have to wait.
 	streamMu sync.Mutex
+	// searchMu does the same for searches by time, any of which may meet such a batch.
+	searchMu sync.Mutex
 	// cachedPartitions counts the partitions of all fetch sessions.
 	cachedPartitions atomic.Int64
 	limits           engineLimits

@@ -86,8 +86,8 @@ func (c *call) listOffset(req *kmsg.ListOffsetsRequest, rp *kmsg.ListOffsetsRequ
 		return store.Stamped{Offset: bounds.Start, Timestamp: -1}, nil
 	}
 
-	c.codecSlots <- struct{}{}
-	defer func() { <-c.codecSlots }()
+	c.searchMu.Lock()
+	defer c.searchMu.Unlock()
 	var found store.Stamped
 	if rp.Timestamp == maxTimestamp {
 		found, err = l.FindLatest()
