@@ -19,6 +19,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -67,6 +68,8 @@ type migration struct {
 
 	// scanned counts the source's bytes that have been dealt with.
 	scanned, copied atomic.Int64
+	// largeBatchMu is held while a batch of over kafkawire.MaxWholeBytes is decompressed in memory.
+	largeBatchMu sync.Mutex
 }
 
 // Run migrates, or goes on from where an earlier call stopped.

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -65,7 +66,10 @@ func (s server) create() {
 }
 
 func (s server) produce(transactionalID *string, p kafkawire.Producer, value string) {
-	batch := kafkawire.BuildBatch(nil, p, kafkawire.Record{Value: []byte(value)})
+	s.produceBatch(transactionalID, kafkawire.BuildBatch(nil, p, kafkawire.Record{Value: []byte(value)}))
+}
+
+func (s server) produceBatch(transactionalID *string, batch kafkawire.Batch) {
 	req := &kmsg.ProduceRequest{TransactionID: transactionalID, Acks: -1, Topics: []kmsg.ProduceRequestTopic{{
 		Topic: topicName, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}},
 	}}}
@@ -143,14 +147,23 @@ func (s server) put(key, value string) {
 
 // migrate is Run for a cluster that is already open.
 func migrate(ctx context.Context, t *testing.T, path string, cluster engine.Engine) (Report, error) {
+	m := newMigration(ctx, t, path, cluster)
+	defer m.close()
+	return m.run(ctx)
+}
+
+func newMigration(ctx context.Context, t *testing.T, path string, cluster engine.Engine) *migration {
 	o := Options{DataDir: path, Embedded: embedded.DefaultOptions(), Logger: slog.New(slog.DiscardHandler)}
 	source, err := openSource(ctx, o)
 	must(t, err)
-	defer source.close()
 	targetState, err := state.Open(ctx, state.Options{Engine: cluster, Shared: true})
 	must(t, err)
-	defer targetState.Close()
-	return (&migration{Options: o, source: source, target: cluster, targetState: targetState}).run(ctx)
+	return &migration{Options: o, source: source, target: cluster, targetState: targetState}
+}
+
+func (m *migration) close() {
+	m.targetState.Close()
+	m.source.close()
 }
 
 func TestGroupsGoOnFromTheSameRecord(t *testing.T) {
@@ -179,6 +192,37 @@ func TestGroupsGoOnFromTheSameRecord(t *testing.T) {
 	}
 	if report, err := migrate(t.Context(), t, path, cluster); !report.AlreadyDone || err != nil {
 		t.Errorf("a second run gave %+v, error %v", report, err)
+	}
+}
+
+func inZstd(t *testing.T, value string) kafkawire.Batch {
+	batch, err := kafkawire.BuildBatch(nil, kafkawire.NoProducer, kafkawire.Record{Value: []byte(value)}).Recompress(kafkawire.Zstd, 0)
+	must(t, err)
+	return batch
+}
+
+func TestLargeBatchesAreCopiedInTurn(t *testing.T) {
+	path, cluster, large := t.TempDir(), newCluster(t), strings.Repeat("x", kafkawire.MaxWholeBytes)
+	serve(t, path, func(s server) {
+		s.create()
+		s.write("a")
+		s.produceBatch(nil, inZstd(t, large))
+		s.produceBatch(nil, inZstd(t, "b"))
+	})
+	m := newMigration(t.Context(), t, path, cluster)
+	defer m.close()
+	var sentOutOfTurn atomic.Bool
+	m.target = lossy{cluster, func() bool {
+		if m.largeBatchMu.TryLock() {
+			sentOutOfTurn.Store(true)
+			m.largeBatchMu.Unlock()
+		}
+		return false
+	}}
+	_, err := m.run(t.Context())
+	must(t, err)
+	if got := cluster.read(); !slices.Equal(got, []string{"a", large, "b"}) || sentOutOfTurn.Load() {
+		t.Errorf("the cluster has %d records; sent out of turn: %v", len(got), sentOutOfTurn.Load())
 	}
 }
 

@@ -78,18 +78,17 @@ func (c *copier) copy(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		var failure error
-		next, err := kafkawire.Visible(fetched, offset, math.MaxInt32, func(r kafkawire.Record) bool {
+		next, err := c.eachRecord(ctx, fetched, offset, func(r kafkawire.Record) error {
 			for ; len(positions) > 0 && positions[0].old <= r.Offset; positions = positions[1:] {
 				positions[0].new = c.records
 			}
 			c.records++
-			if c.records > held {
-				failure = c.add(ctx, r)
+			if c.records <= held {
+				return nil
 			}
-			return failure == nil
+			return c.add(ctx, r)
 		})
-		if err := cmp.Or(err, failure); err != nil {
+		if err != nil {
 			return err
 		}
 		if next == offset {
@@ -103,6 +102,27 @@ func (c *copier) copy(ctx context.Context) (err error) {
 		p.new = c.records
 	}
 	return c.flush(ctx)
+}
+
+// eachRecord visits the committed records from offset on, and returns the offset to go
+// on from. A record is held whole, so the partitions take turns with large batches.
+func (c *copier) eachRecord(ctx context.Context, fetched *kmsg.FetchResponseTopicPartition, offset int64, visit func(kafkawire.Record) error) (int64, error) {
+	var failure error
+	goOn := func(r kafkawire.Record) bool {
+		failure = visit(r)
+		return failure == nil
+	}
+	next, err := kafkawire.Visible(fetched, offset, kafkawire.MaxWholeBytes, goOn)
+	if !errors.Is(err, kafkawire.ErrBatchTooLarge) {
+		return next, cmp.Or(err, failure)
+	}
+	c.largeBatchMu.Lock()
+	defer c.largeBatchMu.Unlock()
+	next, err = kafkawire.Visible(fetched, next, math.MaxInt32, goOn)
+	if err := cmp.Or(err, failure); err != nil {
+		return next, err
+	}
+	return next, c.flush(ctx) // Pending records would keep their batch in memory.
 }
 
 func (c *copier) fetch(ctx context.Context, offset int64) (fetched *kmsg.FetchResponseTopicPartition, err error) {
