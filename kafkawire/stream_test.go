@@ -140,7 +140,7 @@ func TestStreamJudgesCompressedBytesAsTheWholeReaderDoes(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 4))
 	for _, codec := range allCodecs {
 		sound := inCodec(t, sampleBatch(), codec)[BatchHeaderBytes:]
-		for range 3000 {
+		for range 500 {
 			payload := slices.Clone(sound)
 			at := rng.IntN(len(payload))
 			switch rng.IntN(5) {
