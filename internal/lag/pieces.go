@@ -7,8 +7,10 @@ import (
 )
 
 // One request asks about at most this many groups or partitions, and bytes of names.
+// The groups are few because each may have hundreds of offsets, which the console
+// decodes in the server's own memory.
 const (
-	groupsPerRequest     = 250
+	groupsPerRequest     = 50
 	partitionsPerRequest = 5000
 	nameBytesPerRequest  = 256 << 10
 )
