@@ -3,6 +3,7 @@ package translate
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,14 +18,17 @@ const (
 	// readSlots is how many responses may be taking records into memory at once.
 	// One append can wake any number of readers, and the rest wait their turn.
 	readSlots = 8
+	// smallBatchBytes is what each of them may decompress a batch to. Only one at a
+	// time may hold larger batches.
+	smallBatchBytes = 4 << 20
 	// leastRoom is what a response may hold however short memory is.
 	leastRoom = 64 << 10
 )
 
 // fetchMemory is what a response that carries records holds until it has been encoded.
 type fetchMemory struct {
-	slot    bool
-	buffers [][]byte
+	slot, largeSlot bool
+	buffers         [][]byte
 }
 
 func newFetch(readCommitted bool, maxWaitMs, maxBytes int32) *kmsg.FetchRequest {
@@ -94,6 +98,26 @@ func (c *caller) takeSlot() error {
 	}
 }
 
+// visible is kafkawire.Visible for a partition of the last fetch, which has taken a slot
+// if it has any batch. At a large batch it waits for the large slot too.
+func (c *caller) visible(p *kmsg.FetchResponseTopicPartition, offset int64, visit func(kafkawire.Record) bool) (int64, error) {
+	limit := c.t.options.MaxDecompressedBytes
+	if c.held.largeSlot || limit <= smallBatchBytes {
+		return kafkawire.Visible(p, offset, limit, visit)
+	}
+	offset, err := kafkawire.Visible(p, offset, smallBatchBytes, visit)
+	if !errors.Is(err, kafkawire.ErrBatchTooLarge) {
+		return offset, err
+	}
+	select {
+	case c.t.largeSlot <- struct{}{}:
+		c.held.largeSlot = true
+		return kafkawire.Visible(p, offset, limit, visit)
+	case <-c.ctx.Done():
+		return offset, fail(nativewire.CodeUnavailable, "%v", context.Cause(c.ctx))
+	}
+}
+
 func (c *caller) load(span kafkawire.Span) ([]byte, error) {
 	room := buffers.Get(span.Len() + bytes.MinRead) // With less, ReadFrom would move it.
 	c.held.buffers = append(c.held.buffers, room)
@@ -104,13 +128,16 @@ func (c *caller) load(span kafkawire.Span) ([]byte, error) {
 	return loaded.Bytes(), nil
 }
 
-// releaseFetched gives back the buffers and the slot of the fetches so far.
+// releaseFetched gives back the buffers and the slots of the fetches so far.
 func (c *caller) releaseFetched() {
 	for _, b := range c.held.buffers {
 		buffers.Put(b)
 	}
 	if c.held.slot {
 		<-c.t.slots
+	}
+	if c.held.largeSlot {
+		<-c.t.largeSlot
 	}
 	c.held = fetchMemory{}
 }

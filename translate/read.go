@@ -37,16 +37,20 @@ type budget struct {
 
 // take makes room for r if it fits or is the first.
 func (b *budget) take(r kafkawire.Record) bool {
-	bytes, items := len(r.Key)+len(r.Value), 1+len(r.Headers)
-	for _, h := range r.Headers {
-		bytes += len(h.Key) + len(h.Value)
-	}
+	bytes, items := len(r.Key)+len(r.Value)+headerBytes(r), 1+len(r.Headers)
 	b.full = b.full || b.used && (bytes > b.bytes || items > b.items)
 	if b.full {
 		return false
 	}
 	b.bytes, b.items, b.used = b.bytes-bytes, b.items-items, true
 	return true
+}
+
+func headerBytes(r kafkawire.Record) (bytes int) {
+	for _, h := range r.Headers {
+		bytes += len(h.Key) + len(h.Value)
+	}
+	return bytes
 }
 
 // scan shows visit the committed records from offset on, or from the partition's
@@ -82,7 +86,7 @@ func (c *caller) scan(p nativewire.TopicPartition, offset int64, fetchBytes int3
 			end = answer.LastStableOffset
 		}
 		from := offset
-		offset, err = kafkawire.Visible(answer, from, c.t.options.MaxDecompressedBytes, func(r kafkawire.Record) bool {
+		offset, err = c.visible(answer, from, func(r kafkawire.Record) bool {
 			declined, shown = !visit(r), true
 			return !declined
 		})
@@ -106,10 +110,11 @@ func (s *Session) consume(req *nativewire.Consume) (nativewire.Response, error) 
 	room := budget{bytes: min(s.t.room(maxConsumeBytes), s.readLimit), items: wanted, full: wanted == 0}
 	partition := nativewire.TopicPartition{Topic: req.Topic, Partition: req.Partition}
 	_, err := s.scan(partition, clamp64(req.Offset), int32(min(64<<10+wanted<<10, 1<<20)), func(r kafkawire.Record) bool {
-		r.Headers = nil
-		if !room.take(r) {
+		if !room.take(kafkawire.Record{Key: r.Key, Value: r.Value}) {
 			return false
 		}
+		// The headers are not sent, but they stay in memory with the value. Each takes at least two bytes.
+		room.bytes -= headerBytes(r) + 2*len(r.Headers)
 		resp.Messages = append(resp.Messages, nativewire.MessageData{Offset: uint64(r.Offset), Key: r.Key, Value: r.Value, Timestamp: r.Timestamp})
 		return len(resp.Messages) < wanted
 	})
@@ -203,7 +208,7 @@ func (s *Session) fill(p *nativewire.PartitionRecords, answer *kmsg.FetchRespons
 		return
 	}
 	p.Records = make([]nativewire.Record, 0, min(countRecords(answer.RecordBatches), max(room.items, 0)))
-	next, err := kafkawire.Visible(answer, clamp64(p.Next.Offset), s.t.options.MaxDecompressedBytes, func(r kafkawire.Record) bool {
+	next, err := s.visible(answer, clamp64(p.Next.Offset), func(r kafkawire.Record) bool {
 		if !room.take(r) {
 			return false
 		}

@@ -48,6 +48,7 @@ type Translator struct {
 	routes    routes
 	producers producers
 	slots     chan struct{}
+	largeSlot chan struct{}
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -65,7 +66,7 @@ func New(o Options) *Translator {
 	o.MaxRequestBytes = cmp.Or(o.MaxRequestBytes, int(config.Default().Limits.MaxNativeRequestBytes))
 	o.MaxDecompressedBytes = min(cmp.Or(o.MaxDecompressedBytes, maxBatchBytes), maxBatchBytes)
 	o.RetryFor = cmp.Or(o.RetryFor, 10*time.Second)
-	t := &Translator{options: o, slots: make(chan struct{}, readSlots)}
+	t := &Translator{options: o, slots: make(chan struct{}, readSlots), largeSlot: make(chan struct{}, 1)}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.producers.t, t.producers.byID, t.producers.limit = t, map[uint64]*producer{}, maxProducers
 	t.ProducerLimit = limit.New("native_producers", maxProducers, t.producers.count)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sluice/sluice/e2e/harness"
 	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/nativewire"
 )
 
 // commitForGroups has each group commit offset 0 of a topic's first partitions.
@@ -197,4 +198,27 @@ func TestLargeRecordsThatCompressWell(t *testing.T) {
 	if !slices.Equal(sizes, []int{len(value), 1}) || left.Codec() != kafkawire.LZ4 {
 		t.Errorf("compaction left values of %v bytes in %v", sizes, left.Codec())
 	}
+}
+
+func TestNativeReadersOfLargeBatches(t *testing.T) {
+	v, large := startVictim(t), make([]byte, sized(5, 40)<<20)
+	c := harness.Dial(t, v.Addr)
+	for topic, r := range map[string]kafkawire.Record{
+		"value":   {Timestamp: -1, Value: large},
+		"headers": {Timestamp: -1, Value: []byte("v"), Headers: []kafkawire.RecordHeader{{Key: "h", Value: large}}},
+	} {
+		v.CreateTopic(t, topic, 1)
+		batch := compressed(t, kafkawire.BuildBatch(nil, kafkawire.NoProducer, r), kafkawire.Zstd)
+		if codes := produce(c, produceRequest(topic, -1, slices.Repeat([]kafkawire.Batch{batch}, 3)...)); codes[0] != 3 {
+			t.Fatalf("the batches got the codes %v", codes)
+		}
+	}
+	v.sideBySide(sized(3, 16), func(c *harness.Conn) {
+		for topic, size := range map[string]int{"value": len(large), "headers": 1} {
+			got := harness.Native[*nativewire.Messages](c, &nativewire.Consume{Topic: topic, MaxMessages: 100}).Messages
+			if len(got) != 1 || len(got[0].Value) != size {
+				t.Errorf("%s: one response holds %d large batches", topic, len(got))
+			}
+		}
+	})
 }
