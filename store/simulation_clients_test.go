@@ -202,7 +202,8 @@ func (s *simulation) produce(p *partition, b *batch, acks int16, by *transactor,
 			req.Version = 12
 		}
 	}
-	s.note("produce %d records from %d to %v with acks=%d as producer %d at %d", len(b.records), b.records[0].id, p, acks, b.bytes.ProducerID(), b.bytes.BaseSequence())
+	// Two clients that wait for ids get them in either order, so the trace leaves them out.
+	s.note("produce %d records from %d to %v with acks=%d at sequence %d", len(b.records), b.records[0].id, p, acks, b.bytes.BaseSequence())
 	ask(s, req, nil, func(r *kmsg.ProduceResponse) {
 		answer := r.Topics[0].Partitions[0]
 		s.note("record %d: offset %d, error %d", b.records[0].id, answer.BaseOffset, answer.ErrorCode)
