@@ -39,6 +39,8 @@ func (s *Server) keepWatch() {
 type hoarder struct {
 	conn  *Conn
 	bytes int64
+	// arriving is the size of the frame that it has begun, if any.
+	arriving int
 	// awaiting says that nothing but the budget keeps it from going on.
 	awaiting bool
 	// throttled says that its requests are waiting for a quota.
@@ -46,15 +48,30 @@ type hoarder struct {
 }
 
 // closeFirst puts clients that are over their quotas before all others, so that
-// nobody pays for them, and then the largest holders first.
+// nobody pays for them, and those that only wait for memory last. Within each kind,
+// the largest holders come first, and then those that want the most.
 func closeFirst(a, b hoarder) int {
+	return cmp.Or(cmp.Compare(b.blame(), a.blame()), cmp.Compare(b.bytes, a.bytes), cmp.Compare(b.arriving, a.arriving))
+}
+
+func (h hoarder) blame() int {
 	switch {
-	case a.throttled == b.throttled:
-		return cmp.Compare(b.bytes, a.bytes)
-	case a.throttled:
-		return -1
+	case h.throttled:
+		return 2
+	case h.awaiting:
+		return 0
 	}
 	return 1
+}
+
+// closable returns the hoarders in the order in which to close them. It spares the last
+// that only waits: with the others gone, that one may overdraw the budget.
+func closable(hoarders []hoarder) []hoarder {
+	slices.SortFunc(hoarders, closeFirst)
+	if last := len(hoarders) - 1; hoarders[last].blame() == 0 {
+		return hoarders[:last]
+	}
+	return hoarders
 }
 
 func (s *Server) sweep(now time.Time) {
@@ -73,8 +90,7 @@ func (s *Server) sweep(now time.Time) {
 	if wanted == 0 && free > -s.opts.MemoryBytes {
 		return
 	}
-	slices.SortFunc(hoarders, closeFirst)
-	for _, h := range hoarders {
+	for _, h := range closable(hoarders) {
 		if free >= wanted {
 			break
 		}
@@ -104,7 +120,7 @@ func (c *Conn) inspect(now time.Time) hoarder {
 	case quiet > graceTime && c.held > freeBytes:
 		awaiting := c.awaiting > 0 && !busy || len(c.serving) > 0 && c.serving[0].awaiting
 		throttled := c.muted != nil && len(c.inbox) > 0 || c.postponedLocked()
-		return hoarder{conn: c, bytes: c.held, awaiting: awaiting, throttled: throttled}
+		return hoarder{conn: c, bytes: c.held, arriving: c.arriving, awaiting: awaiting, throttled: throttled}
 	}
 	return hoarder{}
 }
