@@ -173,14 +173,15 @@ func (b *Broker) properties(opts Options, voters []string) map[string]string {
 		"share.coordinator.state.topic.min.isr":            minISR,
 
 		// The rest makes a node small and quick to answer.
-		"offsets.topic.num.partitions":         strconv.Itoa(opts.Brokers),
-		"transaction.state.log.num.partitions": strconv.Itoa(opts.Brokers),
-		"group.initial.rebalance.delay.ms":     "0",
-		"controller.quorum.append.linger.ms":   "0",
-		"log.cleaner.dedupe.buffer.size":       "4194304",
-		"num.network.threads":                  "2",
-		"num.io.threads":                       "4",
-		"background.threads":                   "2",
+		"offsets.topic.num.partitions":                 strconv.Itoa(opts.Brokers),
+		"transaction.state.log.num.partitions":         strconv.Itoa(opts.Brokers),
+		"share.coordinator.state.topic.num.partitions": strconv.Itoa(opts.Brokers),
+		"group.initial.rebalance.delay.ms":             "0",
+		"controller.quorum.append.linger.ms":           "0",
+		"log.cleaner.dedupe.buffer.size":               "4194304",
+		"num.network.threads":                          "2",
+		"num.io.threads":                               "4",
+		"background.threads":                           "2",
 	}
 	if opts.Release == Kafka28 {
 		_, first, _ := strings.Cut(voters[0], "@")
