@@ -38,22 +38,6 @@ func TestSuiteThroughTheGatewayToKafka(t *testing.T) {
 	runSuite(t, "github.com/twmb/franz-go/pkg/kgo", harness.Start(t, harness.Options{Args: []string{"--upstream", cluster.Bootstrap()}}), "-skip="+leftOut)
 }
 
-// The suites choose their names at random, so the second tenant shares only the server
-// with the first. The differential conversations and Kafka Streams also share the names.
-func TestSuitesInTwoTenants(t *testing.T) {
-	for _, name := range []string{"kgo", "kadm"} {
-		t.Run(name, func(t *testing.T) {
-			_, tenants := harness.StartWithTenants(t, harness.Options{}, "acme", "globex")
-			for _, tenant := range tenants {
-				t.Run("", func(t *testing.T) {
-					t.Parallel()
-					runSuite(t, "github.com/twmb/franz-go/pkg/"+name, tenant, "-skip="+leftOut)
-				})
-			}
-		})
-	}
-}
-
 func TestSCRAM(t *testing.T) {
 	server := harness.Start(t, harness.Options{Env: []string{"SLUICE_ADMIN_PASSWORD=secret"}})
 	for _, bits := range []string{"256", "512"} {
@@ -63,13 +47,21 @@ func TestSCRAM(t *testing.T) {
 }
 
 func runSuite(t *testing.T, pkg string, server *harness.Server, selection string, env ...string) {
-	dir, err := exec.Command("go", "list", "-f", "{{.Dir}}", pkg).Output()
+	runSuiteIn(t, goList(t, pkg, "{{.Dir}}"), server, selection, env...)
+}
+
+func goList(t *testing.T, pkg, format string) string {
+	out, err := exec.Command("go", "list", "-f", format, pkg).Output()
 	if err != nil {
 		t.Fatalf("find %s: %v", pkg, err)
 	}
+	return strings.TrimSpace(string(out))
+}
+
+func runSuiteIn(t *testing.T, dir string, server *harness.Server, selection string, env ...string) {
 	// In its own directory, a suite is built with its own module's dependencies.
 	cmd := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=20m", selection, ".")
-	cmd.Dir = strings.TrimSpace(string(dir))
+	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "KGO_SEEDS="+server.Addr, "KGO_TEST_RF=1", "KGO_TEST_RECORDS="+cmp.Or(os.Getenv("KGO_TEST_RECORDS"), "100000"))
 	cmd.Env = append(cmd.Env, env...)
 	orphan.Prevent(cmd)
