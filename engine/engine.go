@@ -136,8 +136,9 @@ type Request struct {
 	// LowPriority lets a Produce take longer, if that spares other clients a wait.
 	LowPriority bool
 	// Allows, if set, says whether the client has a right to a topic that the
-	// request reaches without naming it: through a regex subscription, or a
-	// fetch session. It does not block.
+	// request reaches without naming it: through a regex subscription, a fetch
+	// session or a share session. A ShareFetch must ask it before it acquires any
+	// record, also of a topic that it names. It does not block.
 	Allows func(op kmsg.ACLOperation, topic string) bool
 	// Done is called exactly once, on any goroutine, perhaps before Submit
 	// returns. It must not block. It may submit the session's next request.

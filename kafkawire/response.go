@@ -103,7 +103,15 @@ func EncodeFetchResponse(correlationID int32, resp *kmsg.FetchResponse, spans []
 // copies them once. For other responses it is a guess.
 func SizeHint(resp kmsg.Response) int {
 	size := 128
-	if fetch, ok := resp.(*kmsg.FetchResponse); ok {
+	switch fetch := resp.(type) {
+	case *kmsg.ShareFetchResponse:
+		for _, t := range fetch.Topics {
+			size += 32
+			for i := range t.Partitions {
+				size += 64 + len(t.Partitions[i].Records) + 19*len(t.Partitions[i].AcquiredRecords)
+			}
+		}
+	case *kmsg.FetchResponse:
 		for _, t := range fetch.Topics {
 			size += 32 + len(t.Topic)
 			for i := range t.Partitions {

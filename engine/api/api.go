@@ -67,6 +67,14 @@ var table = [...]*Row{
 	kmsg.OffsetFetch:  &offsetFetch,
 	kmsg.OffsetDelete: &offsetDelete,
 
+	kmsg.ShareGroupHeartbeat:       &shareGroupHeartbeat,
+	kmsg.ShareGroupDescribe:        &shareGroupDescribe,
+	kmsg.ShareFetch:                &shareFetch,
+	kmsg.ShareAcknowledge:          &shareAcknowledge,
+	kmsg.DescribeShareGroupOffsets: &describeShareGroupOffsets,
+	kmsg.AlterShareGroupOffsets:    &alterShareGroupOffsets,
+	kmsg.DeleteShareGroupOffsets:   &deleteShareGroupOffsets,
+
 	kmsg.InitProducerID:       &initProducerID,
 	kmsg.AddPartitionsToTxn:   &addPartitionsToTxn,
 	kmsg.AddOffsetsToTxn:      &addOffsetsToTxn,

@@ -36,7 +36,7 @@ func TestEveryAPIOfTheEmbeddedEngineHasARow(t *testing.T) {
 // nameFields are what kmsg calls the fields that hold names.
 var nameFields = []string{
 	"Topic", "TopicNames", "SubscribedTopicNames", "SubscribedTopics", "Group", "Groups", "TransactionID", "TransactionalID",
-	"TransactionalIDs", "ResourceName", "CoordinatorKey", "CoordinatorKeys", "User",
+	"TransactionalIDs", "ResourceName", "CoordinatorKey", "CoordinatorKeys", "User", "GroupID", "GroupIDs",
 }
 
 // distinct gives each string and each topic id a value of its own.
@@ -104,6 +104,8 @@ func TestTopicsGoByIDFromTheVersionThatDropsTheirNames(t *testing.T) {
 			hasID = false
 		case key == kmsg.ConsumerGroupHeartbeat: // Its ids only report an assignment.
 			hasID = false
+		case (key == kmsg.ShareFetch || key == kmsg.ShareAcknowledge) && req.GetVersion() == 0: // Kafka has withdrawn it.
+			hasID = false
 		}
 		if api.ByID(req) != hasID {
 			t.Errorf("ByID is %v", !hasID)
@@ -164,8 +166,8 @@ func TestLayoutsAgreeWithTheEncoder(t *testing.T) {
 		empty.SetVersion(req.GetVersion())
 		for _, r := range []kmsg.Request{req, empty} {
 			body, elements := r.AppendTo(nil), 0
-			apitest.Walk(r, func(_ string, v reflect.Value) {
-				if v.Kind() == reflect.Slice {
+			apitest.Walk(r, func(field string, v reflect.Value) {
+				if v.Kind() == reflect.Slice && field != "AcknowledgeTypes" {
 					elements += v.Len()
 				}
 			})

@@ -59,6 +59,8 @@ var describers = map[kmsg.Key]describer{
 	kmsg.OffsetCommit:              describes((*report).offsetCommit),
 	kmsg.TxnOffsetCommit:           describes((*report).txnOffsetCommit),
 	kmsg.OffsetDelete:              describes((*report).offsetDelete),
+	kmsg.AlterShareGroupOffsets:    describes((*report).alterShareGroupOffsets),
+	kmsg.DeleteShareGroupOffsets:   describes((*report).deleteShareGroupOffsets),
 	kmsg.DeleteGroups:              describes((*report).deleteGroups),
 	kmsg.CreateACLs:                describes((*report).createACLs),
 	kmsg.DeleteACLs:                describes((*report).deleteACLs),

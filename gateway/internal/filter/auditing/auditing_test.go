@@ -20,6 +20,7 @@ var unaudited = []kmsg.Key{
 	kmsg.ConsumerGroupHeartbeat, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe, kmsg.ListGroups, kmsg.OffsetFetch, kmsg.InitProducerID,
 	kmsg.AddPartitionsToTxn, kmsg.AddOffsetsToTxn, kmsg.EndTxn, kmsg.DescribeTransactions, kmsg.ListTransactions, kmsg.DescribeCluster,
 	kmsg.DescribeLogDirs, kmsg.ListPartitionReassignments, kmsg.ApiVersions, kmsg.SASLHandshake, kmsg.SASLAuthenticate, kmsg.DescribeACLs,
+	kmsg.ShareGroupHeartbeat, kmsg.ShareGroupDescribe, kmsg.ShareFetch, kmsg.ShareAcknowledge, kmsg.DescribeShareGroupOffsets,
 	kmsg.DescribeUserSCRAMCredentials, kmsg.DescribeClientQuotas,
 }
 

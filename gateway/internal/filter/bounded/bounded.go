@@ -73,6 +73,10 @@ func (s *session) Submit(r *engine.Request) {
 		s.useGroup(r, req.Group, req.MemberID == "")
 	case *kmsg.ConsumerGroupHeartbeatRequest:
 		s.useGroup(r, req.Group, req.MemberEpoch == 0)
+	case *kmsg.ShareGroupHeartbeatRequest:
+		s.useGroup(r, req.GroupID, req.MemberEpoch == 0)
+	case *kmsg.AlterShareGroupOffsetsRequest:
+		s.useGroup(r, req.GroupID, true)
 	case *kmsg.OffsetCommitRequest:
 		s.useGroup(r, req.Group, req.Generation < 0)
 	case *kmsg.TxnOffsetCommitRequest:

@@ -62,6 +62,9 @@ func (c check) txn(op kmsg.ACLOperation, id string) int16 {
 func (c check) named(op kmsg.ACLOperation, name api.Name) int16 {
 	switch name.Kind {
 	case api.Topic:
+		if name.Text == nil {
+			return c.topicOrID(op, "", name.ID)
+		}
 		return c.topicOrID(op, *name.Text, name.ID)
 	case api.Group:
 		return c.group(op, *name.Text)

@@ -31,6 +31,8 @@ func (c check) describeGroups() {
 	})
 }
 
+const readsHiddenTopicMessage = "the group reads a topic that this user may not describe"
+
 // consumerGroupDescribe refuses a group that is assigned a hidden topic.
 func (c check) consumerGroupDescribe() {
 	passAllowedAndAmend(c, c.needing(describe), func(resp *kmsg.ConsumerGroupDescribeResponse) {
@@ -39,7 +41,7 @@ func (c check) consumerGroupDescribe() {
 			c.narrow(&g.AuthorizedOperations, api.Group, g.Group)
 			if slices.ContainsFunc(g.Members, c.readsHiddenTopic) {
 				*g = api.RefusedConsumerGroup(&g.Group, refusal(kerr.TopicAuthorizationFailed.Code))
-				g.ErrorMessage = new("the group reads a topic that this user may not describe")
+				g.ErrorMessage = new(readsHiddenTopicMessage)
 			}
 		}
 	})

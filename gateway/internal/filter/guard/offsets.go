@@ -5,19 +5,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/api"
 )
 
-// offsetDelete asks the engine even if no topic is left, since an error about the
-// group comes before those about its topics.
 func (c check) offsetDelete() {
-	s := c.split(c.needing(read))
-	passAndAmend(c, s.Rest, func(resp *kmsg.OffsetDeleteResponse) {
-		if resp.ErrorCode == 0 {
-			s.AddRefusals(resp)
-		}
-	})
+	passReadable(c, func(resp *kmsg.OffsetDeleteResponse) int16 { return resp.ErrorCode })
 }
 
 // offsetFetch has two forms: one group up to v7, and several from v8. In both,
@@ -42,28 +34,11 @@ func (c check) offsetFetchGroups() {
 		c.answer(c.onlyRefusals(s))
 		return
 	}
-	c.submit(s.Rest, func(r engine.Result) {
-		resp, ok := r.Response.(*kmsg.OffsetFetchResponse)
-		if !ok {
-			c.request.Done(r)
-			return
+	passAndAmendByID(c, s.Rest, func(resp *kmsg.OffsetFetchResponse) {
+		for i := range resp.Groups {
+			resp.Groups[i].Topics = slices.DeleteFunc(resp.Groups[i].Topics, c.hiddenOffsets)
 		}
-		finish := func() {
-			for i := range resp.Groups {
-				resp.Groups[i].Topics = slices.DeleteFunc(resp.Groups[i].Topics, c.hiddenOffsets)
-			}
-			s.AddRefusals(resp)
-			c.request.Done(r)
-		}
-		var unknown []api.TopicID
-		if api.ByID(c.request.Body) && !c.rights.Super() {
-			c.row.ReplyNames(resp, c.session.guard.names.collectUnknown(&unknown))
-		}
-		if len(unknown) == 0 {
-			finish()
-			return
-		}
-		c.afterLookup(unknown, finish)
+		s.AddRefusals(resp)
 	})
 }
 

@@ -96,3 +96,39 @@ func passAndAmend[R kmsg.Response](c check, body kmsg.Request, amend func(R)) {
 		c.request.Done(r)
 	})
 }
+
+// passAndAmendByID is passAndAmend for a reply that may have the ids of topics which the
+// request did not name. Their names are known when amend is called, unless the user is a superuser.
+func passAndAmendByID[R kmsg.Response](c check, body kmsg.Request, amend func(R)) {
+	c.submit(body, func(r engine.Result) {
+		resp, ok := r.Response.(R)
+		if !ok {
+			c.request.Done(r)
+			return
+		}
+		finish := func() {
+			amend(resp)
+			c.request.Done(r)
+		}
+		var unknown []api.TopicID
+		if !c.rights.Super() {
+			c.row.ReplyNames(resp, c.session.guard.names.collectUnknown(&unknown))
+		}
+		if len(unknown) == 0 {
+			finish()
+			return
+		}
+		c.afterLookup(unknown, finish)
+	})
+}
+
+// passReadable passes on the topics that the user may read. It asks the engine even if none
+// is left, since the error that groupCode finds in the reply comes before those about topics.
+func passReadable[R kmsg.Response](c check, groupCode func(R) int16) {
+	s := c.split(c.needing(read))
+	passAndAmend(c, s.Rest, func(resp R) {
+		if groupCode(resp) == 0 {
+			s.AddRefusals(resp)
+		}
+	})
+}

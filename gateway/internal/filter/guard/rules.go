@@ -59,6 +59,14 @@ var rules = map[kmsg.Key]rule{
 	kmsg.OffsetFetch:  {then: special(check.offsetFetch)},
 	kmsg.OffsetDelete: {group: remove, then: check.offsetDelete},
 
+	kmsg.ShareGroupHeartbeat:       {group: read, topic: describe, then: check.shareGroupHeartbeat},
+	kmsg.ShareGroupDescribe:        {then: check.shareGroupDescribe},
+	kmsg.ShareFetch:                {group: read, then: special(check.shareFetch)},
+	kmsg.ShareAcknowledge:          {group: read, then: special(check.shareAcknowledge)},
+	kmsg.DescribeShareGroupOffsets: {then: check.describeShareGroupOffsets},
+	kmsg.AlterShareGroupOffsets:    {group: read, then: check.alterShareGroupOffsets},
+	kmsg.DeleteShareGroupOffsets:   {group: remove, then: check.deleteShareGroupOffsets},
+
 	kmsg.InitProducerID:       {then: special(check.initProducerID)},
 	kmsg.AddPartitionsToTxn:   {then: special(check.addPartitionsToTxn)},
 	kmsg.AddOffsetsToTxn:      {txn: write, group: read},

@@ -50,6 +50,14 @@ var needs = map[kmsg.Key][]grant{
 	kmsg.OffsetFetch:  {onGroup(describe), onTopic(describe)},
 	kmsg.OffsetDelete: {onGroup(remove), onTopic(read)},
 
+	kmsg.ShareGroupHeartbeat:       {onGroup(read), onTopic(describe)},
+	kmsg.ShareGroupDescribe:        {onGroup(describe)},
+	kmsg.ShareFetch:                {onGroup(read), onTopic(read)},
+	kmsg.ShareAcknowledge:          {onGroup(read), onTopic(read)},
+	kmsg.DescribeShareGroupOffsets: {onGroup(describe), onTopic(describe)},
+	kmsg.AlterShareGroupOffsets:    {onGroup(read), onTopic(read)},
+	kmsg.DeleteShareGroupOffsets:   {onGroup(remove), onTopic(read)},
+
 	kmsg.InitProducerID:       {onTxn(write)},
 	kmsg.AddPartitionsToTxn:   {onTxn(write), onTopic(write)},
 	kmsg.AddOffsetsToTxn:      {onTxn(write), onGroup(read)},
@@ -105,6 +113,9 @@ func TestEveryAPIHasARuleAndATest(t *testing.T) {
 func (w *world) forEveryRequest(topic, txn string, check func(t *testing.T, key kmsg.Key, req kmsg.Request)) {
 	for key := range needs {
 		for version := range key.Request().MaxVersion() + 1 {
+			if version == 0 && (key == kmsg.ShareFetch || key == kmsg.ShareAcknowledge) {
+				continue // Kafka has withdrawn it.
+			}
 			req := apitest.Fill(key.Request(), version, w.naming(topic, txn))
 			if metadata, ok := req.(*kmsg.MetadataRequest); ok {
 				metadata.Topics[0].TopicID = api.TopicID{} // One that asks by id is judged by its reply.
@@ -150,7 +161,8 @@ func TestEachRightIsNeededAndNoOtherWillDo(t *testing.T) {
 		for i, lacking := range needed {
 			w.denials = 0
 			reply, passed := w.send(w.user(slices.Concat(needed[:i], others(lacking), needed[i+1:])...), req, nil)
-			if w.mentions(passed, "t") || lacking.kind != api.Topic && len(passed) > 0 {
+			// A ShareFetch keeps a refused topic in its session, which another test covers.
+			if w.mentions(passed, "t") && key != kmsg.ShareFetch || lacking.kind != api.Topic && len(passed) > 0 {
 				t.Errorf("without %v, the guard passed on %+v", lacking, passed[0])
 			}
 			want := []int16{refusals[lacking.kind].Code}
@@ -172,6 +184,9 @@ func TestTheGatewaysOwnNamesAreClosedToASuperuser(t *testing.T) {
 		w.forEveryRequest(names[0], names[1], func(t *testing.T, key kmsg.Key, req kmsg.Request) {
 			if fetch, ok := req.(*kmsg.FetchRequest); ok {
 				fetch.ForgottenTopics = nil // Anyone may stop reading a topic.
+			}
+			if fetch, ok := req.(*kmsg.ShareFetchRequest); ok {
+				fetch.ForgottenTopicsData = nil
 			}
 			_, passed := w.send(w.client("root"), req, nil)
 			for _, body := range passed {
@@ -200,6 +215,8 @@ func TestRepliesLeaveOutWhatTheUserMayNotSee(t *testing.T) {
 		&kmsg.OffsetFetchRequest{Version: 9, Groups: []kmsg.OffsetFetchRequestGroup{{Group: "g"}}},
 		&kmsg.OffsetFetchRequest{Version: 10, Groups: []kmsg.OffsetFetchRequestGroup{{Group: "g"}}},
 		&kmsg.ConsumerGroupDescribeRequest{Groups: []string{"g"}},
+		&kmsg.ShareGroupDescribeRequest{Version: 1, GroupIDs: []string{"g"}},
+		&kmsg.DescribeShareGroupOffsetsRequest{Version: 1, Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: "g"}}},
 		&kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{"x"}},
 	} {
 		resp := apitest.Fill(req.ResponseKind(), req.GetVersion(), w.naming("secret", "x"))

@@ -106,7 +106,7 @@ func (w *world) naming(topic, txn string) apitest.Setter {
 		case field == "ResourceType", field == "Type" && v.CanInt():
 			v.SetInt(int64(api.Topic)) // Configs and ACLs have the same number for it.
 		case v.Kind() != reflect.String, field == "MemberID":
-		case field == "Group", field == "Groups", field == "CoordinatorKey", field == "CoordinatorKeys":
+		case field == "Group", field == "Groups", field == "GroupID", field == "GroupIDs", field == "CoordinatorKey", field == "CoordinatorKeys":
 			v.SetString("g")
 		case field == "TransactionID", field == "TransactionalID", field == "TransactionalIDs":
 			v.SetString(txn)
@@ -122,12 +122,17 @@ type behind func(*engine.Request)
 func (b behind) Submit(r *engine.Request) { b(r) }
 func (behind) Close()                     {}
 
-// emptyReply has nothing but the groups of an OffsetFetch, under which its refused topics go.
+// emptyReply has nothing but the groups whose offsets are asked for, under which the refused topics go.
 func emptyReply(req kmsg.Request) kmsg.Response {
 	resp := api.EmptyReply(req)
 	if fetched, ok := resp.(*kmsg.OffsetFetchResponse); ok {
 		for _, g := range req.(*kmsg.OffsetFetchRequest).Groups {
 			fetched.Groups = append(fetched.Groups, kmsg.OffsetFetchResponseGroup{Group: g.Group})
+		}
+	}
+	if described, ok := resp.(*kmsg.DescribeShareGroupOffsetsResponse); ok {
+		for _, g := range req.(*kmsg.DescribeShareGroupOffsetsRequest).Groups {
+			described.Groups = append(described.Groups, kmsg.DescribeShareGroupOffsetsResponseGroup{GroupID: g.GroupID})
 		}
 	}
 	return resp

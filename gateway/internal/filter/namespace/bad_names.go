@@ -24,6 +24,10 @@ var emptyNames = map[kmsg.ACLResourceType]map[kmsg.Key]*kerr.Error{
 		kmsg.TxnOffsetCommit:         kerr.InvalidGroupID,
 		kmsg.ConsumerGroupDescribe:   kerr.InvalidGroupID,
 		kmsg.ConsumerGroupHeartbeat:  kerr.InvalidRequest,
+		kmsg.ShareGroupHeartbeat:     kerr.InvalidRequest,
+		kmsg.ShareGroupDescribe:      kerr.InvalidGroupID,
+		kmsg.AlterShareGroupOffsets:  kerr.InvalidGroupID,
+		kmsg.DeleteShareGroupOffsets: kerr.InvalidGroupID,
 		kmsg.DescribeConfigs:         kerr.InvalidRequest,
 		kmsg.AlterConfigs:            kerr.InvalidRequest,
 		kmsg.IncrementalAlterConfigs: kerr.InvalidRequest,
@@ -59,7 +63,7 @@ func (sp space) judgeName(key kmsg.Key, name api.Name) api.Refusal {
 	if room := math.MaxInt16 - len(sp.Prefix()) - len(illegalMark); len(short) > room {
 		return refuse(kerr.InvalidRequest, "a name has at most %d bytes in this tenant", room)
 	}
-	if key == kmsg.ConsumerGroupHeartbeat { // There, a blank name counts as empty.
+	if key == kmsg.ConsumerGroupHeartbeat || key == kmsg.ShareGroupHeartbeat { // There, a blank name counts as empty.
 		short = strings.TrimSpace(short)
 	}
 	if short == "" && emptyNames[name.Kind][key] != nil {

@@ -48,7 +48,7 @@ func (s *session) Submit(r *engine.Request) {
 	switch r.Body.(type) {
 	case *kmsg.ProduceRequest:
 		s.submitProduce(r)
-	case *kmsg.FetchRequest:
+	case *kmsg.FetchRequest, *kmsg.ShareFetchRequest:
 		s.submitFetch(r)
 	default:
 		s.Session.Submit(r)
@@ -58,8 +58,11 @@ func (s *session) Submit(r *engine.Request) {
 func (s *session) submitFetch(r *engine.Request) {
 	next := *r
 	next.Done = func(result engine.Result) {
-		if resp, ok := result.Response.(*kmsg.FetchResponse); ok {
+		switch resp := result.Response.(type) {
+		case *kmsg.FetchResponse:
 			s.countFetched(resp, result.Spans)
+		case *kmsg.ShareFetchResponse:
+			s.countAcquired(resp)
 		}
 		r.Done(result)
 	}
@@ -158,6 +161,16 @@ func (s *session) countFetched(resp *kmsg.FetchResponse, spans []kafkawire.Parti
 	}
 	for _, span := range spans {
 		s.addFetched(span.Topic, span.TopicID, span.Len())
+	}
+}
+
+func (s *session) countAcquired(resp *kmsg.ShareFetchResponse) {
+	for _, topic := range resp.Topics {
+		bytes := 0
+		for i := range topic.Partitions {
+			bytes += len(topic.Partitions[i].Records)
+		}
+		s.addFetched("", topic.TopicID, bytes)
 	}
 }
 

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -59,7 +60,7 @@ func (c *call) admit() bool {
 	}
 	c.terms = filter.Call{
 		Client: &h.Client, ClientID: clientID, RequestBytes: len(c.exchange.Frame), ServedInDebt: true,
-		Writes: key == kmsg.Produce, Reads: key == kmsg.Fetch,
+		Writes: key == kmsg.Produce, Reads: key == kmsg.Fetch || key == kmsg.ShareFetch,
 		ChangesPartitions: row.ChangesPartitions() && !row.CanBeThrottled(c.header.Version),
 	}
 	return h.Backend.Filters.Admit(&c.terms)
@@ -100,6 +101,9 @@ func (c *call) submit() {
 		c.finish(engine.Result{Response: req.ResponseKind()})
 		return
 	}
+	if req, ok := body.(*kmsg.ShareFetchRequest); ok {
+		c.limitShareFetch(req)
+	}
 	c.handler.session.Submit(&c.request)
 	if c.mayWait() {
 		c.terms.Bill.ChargeTime(c.start)
@@ -128,7 +132,7 @@ func (c *call) finish(r engine.Result) {
 	c.applyThrottle(&r)
 	reply := c.encode(r)
 	bill.ChargeTime(working)
-	if c.terms.Reads && !c.terms.NoRecords {
+	if c.terms.Reads && (!c.terms.NoRecords || hasAcquired(r.Response)) {
 		bill.Charge(quota.Consume, reply.Size())
 	}
 
@@ -171,6 +175,18 @@ func countFailures(m *metrics.Protocol, resp kmsg.Response) {
 			}
 		}
 	case *kmsg.FetchResponse:
+		for _, t := range resp.Topics {
+			for i := range t.Partitions {
+				count(t.Partitions[i].ErrorCode)
+			}
+		}
+	case *kmsg.ShareFetchResponse:
+		for _, t := range resp.Topics {
+			for i := range t.Partitions {
+				count(cmp.Or(t.Partitions[i].ErrorCode, t.Partitions[i].AcknowledgeErrorCode))
+			}
+		}
+	case *kmsg.ShareAcknowledgeResponse:
 		for _, t := range resp.Topics {
 			for i := range t.Partitions {
 				count(t.Partitions[i].ErrorCode)

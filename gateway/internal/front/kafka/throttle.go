@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -39,6 +40,24 @@ func (c *call) limitFetch(req *kmsg.FetchRequest) bool {
 	// The engine has to hear of a fetch in a session, to keep that in step.
 	req.MaxWaitMillis, req.MaxBytes = 0, 1
 	return req.Version >= 7 && req.SessionEpoch > 0
+}
+
+// limitShareFetch has a client in debt acquire nothing, where Kafka would acquire records and
+// then drop them. The request is always submitted, for its acknowledgements and its session.
+func (c *call) limitShareFetch(req *kmsg.ShareFetchRequest) {
+	req.MaxBytes = min(req.MaxBytes, c.terms.Bill.ReadLimit())
+	if c.terms.NoRecords {
+		req.MaxWaitMillis, req.MinBytes, req.MaxRecords = 0, 0, 0
+	}
+}
+
+// hasAcquired reports whether a reply hands out a share group's records. Those are sent even
+// to a client in debt, since nobody else can have them until their locks expire.
+func hasAcquired(resp kmsg.Response) bool {
+	fetched, ok := resp.(*kmsg.ShareFetchResponse)
+	return ok && slices.ContainsFunc(fetched.Topics, func(t kmsg.ShareFetchResponseTopic) bool {
+		return slices.ContainsFunc(t.Partitions, func(p kmsg.ShareFetchResponseTopicPartition) bool { return len(p.Records) > 0 })
+	})
 }
 
 // applyThrottle writes what is left of the wait into a result, and takes out the
