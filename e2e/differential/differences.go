@@ -32,7 +32,7 @@ var Differences = []Difference{
 }
 
 func isInternal(topic string) bool {
-	return topic == "__consumer_offsets" || topic == "__transaction_state"
+	return topic == "__consumer_offsets" || topic == "__transaction_state" || topic == "__share_group_state"
 }
 
 func maskInternalTopics(_ *Server, _ kmsg.Request, resp kmsg.Response) {

@@ -42,6 +42,8 @@ type rightsRow struct {
 	try   func(conn *Conn, version int16, s subject) (kmsg.Response, bool)
 	// listing marks a request that is answered without the subject, in place of a refusal.
 	listing bool
+	// share marks a request whose subject is a share group, not a classic one.
+	share bool
 }
 
 func row[R kmsg.Response, Q Request[R]](request func(subject) Q, needs ...right) rightsRow {
@@ -53,6 +55,21 @@ func row[R kmsg.Response, Q Request[R]](request func(subject) Q, needs ...right)
 func listing(r rightsRow) rightsRow {
 	r.listing = true
 	return r
+}
+
+func ofShareGroup(r rightsRow) rightsRow {
+	r.share = true
+	return r
+}
+
+// inShareSession opens a session before the row's request, which would otherwise be refused for want of one.
+func inShareSession(r rightsRow) rightsRow {
+	try := r.try
+	r.try = func(conn *Conn, version int16, s subject) (kmsg.Response, bool) {
+		Try(conn, version, shareFetchRequest(s.name, "m"))
+		return try(conn, version, s)
+	}
+	return ofShareGroup(r)
 }
 
 // beforeLogin lists the requests that an unauthenticated client may send.
@@ -138,6 +155,28 @@ var rightsRows = map[kmsg.Key]rightsRow{
 	kmsg.OffsetDelete: row(func(s subject) *kmsg.OffsetDeleteRequest {
 		return &kmsg.OffsetDeleteRequest{Group: s.name, Topics: []kmsg.OffsetDeleteRequestTopic{{Topic: s.name, Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{}}}}}
 	}, onGroup(mayDelete), onTopic(mayRead)),
+
+	kmsg.ShareGroupHeartbeat: ofShareGroup(row(func(s subject) *kmsg.ShareGroupHeartbeatRequest {
+		return &kmsg.ShareGroupHeartbeatRequest{GroupID: s.name, MemberID: "m", MemberEpoch: 7, SubscribedTopicNames: []string{s.name}}
+	}, onGroup(mayRead), onTopic(mayDescribe))),
+	kmsg.ShareGroupDescribe: ofShareGroup(row(func(s subject) *kmsg.ShareGroupDescribeRequest {
+		return &kmsg.ShareGroupDescribeRequest{GroupIDs: []string{s.name}, IncludeAuthorizedOperations: true}
+	}, onGroup(mayDescribe))),
+	kmsg.ShareFetch: ofShareGroup(row(func(s subject) *kmsg.ShareFetchRequest {
+		return alsoShareFetch(shareFetchRequest(s.name, "m"), s.topic, 9)
+	}, onGroup(mayRead), onTopic(mayRead))),
+	kmsg.ShareAcknowledge: inShareSession(row(func(s subject) *kmsg.ShareAcknowledgeRequest {
+		return alsoAcknowledge(&kmsg.ShareAcknowledgeRequest{GroupID: &s.name, MemberID: new("m"), ShareSessionEpoch: 1}, s.topic, 9, on(0, 0, accept))
+	}, onGroup(mayRead), onTopic(mayRead))),
+	kmsg.DescribeShareGroupOffsets: ofShareGroup(row(func(s subject) *kmsg.DescribeShareGroupOffsetsRequest {
+		return shareOffsetsRequest(s.name, s.topic, 0)
+	}, onGroup(mayDescribe), onTopic(mayDescribe))),
+	kmsg.AlterShareGroupOffsets: ofShareGroup(row(func(s subject) *kmsg.AlterShareGroupOffsetsRequest {
+		return moveRequest(s.name, s.topic, 0, 0)
+	}, onGroup(mayRead), onTopic(mayRead))),
+	kmsg.DeleteShareGroupOffsets: ofShareGroup(row(func(s subject) *kmsg.DeleteShareGroupOffsetsRequest {
+		return deleteShareOffsetsRequest(s.name, s.topic)
+	}, onGroup(mayDelete), onTopic(mayRead))),
 
 	kmsg.InitProducerID: row(func(s subject) *kmsg.InitProducerIDRequest {
 		return &kmsg.InitProducerIDRequest{TransactionalID: &s.name, TransactionTimeoutMillis: 60_000, ProducerID: -1, ProducerEpoch: -1}
@@ -270,7 +309,11 @@ func walkRights(c *Conversation, key kmsg.Key) {
 	}
 	s := subject{createTopic(c, "subject", 1), c}
 	addUser(c, s.name)
-	PeekUntil(c.Conn, 8, s.commit(), func(resp *kmsg.OffsetCommitResponse) bool { return resp.Topics[0].Partitions[0].ErrorCode == 0 })
+	if r.share {
+		expect(c, Peek(c.Conn, 0, moveRequest(s.name, s.topic, 0, 0)).ErrorCode, 0)
+	} else {
+		PeekUntil(c.Conn, 8, s.commit(), func(resp *kmsg.OffsetCommitResponse) bool { return resp.Topics[0].Partitions[0].ErrorCode == 0 })
+	}
 	Peek(c.Conn, 2, &kmsg.InitProducerIDRequest{TransactionalID: &s.name, TransactionTimeoutMillis: 60_000})
 	unauthenticated, user := c.DialWith(noLogin), c.DialWith(loginOf(s.name))
 
