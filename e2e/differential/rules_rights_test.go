@@ -166,7 +166,7 @@ var rightsRows = map[kmsg.Key]rightsRow{
 		return alsoShareFetch(shareFetchRequest(s.name, "m"), s.topic, 9)
 	}, onGroup(mayRead), onTopic(mayRead))),
 	kmsg.ShareAcknowledge: inShareSession(row(func(s subject) *kmsg.ShareAcknowledgeRequest {
-		return alsoAcknowledge(&kmsg.ShareAcknowledgeRequest{GroupID: &s.name, MemberID: new("m"), ShareSessionEpoch: 1}, s.topic, 9, on(0, 0, accept))
+		return alsoAcknowledge(&kmsg.ShareAcknowledgeRequest{GroupID: &s.name, MemberID: new("m"), ShareSessionEpoch: 1}, s.topic, 9, span(0, 0, accept))
 	}, onGroup(mayRead), onTopic(mayRead))),
 	kmsg.DescribeShareGroupOffsets: ofShareGroup(row(func(s subject) *kmsg.DescribeShareGroupOffsetsRequest {
 		return shareOffsetsRequest(s.name, s.topic, 0)

@@ -19,7 +19,7 @@ type verdict struct {
 	types       []int8
 }
 
-func on(first, last int64, types ...int8) verdict { return verdict{first, last, types} }
+func span(first, last int64, types ...int8) verdict { return verdict{first, last, types} }
 
 // shareFetchRequest opens a session without partitions, and does not wait.
 func shareFetchRequest(group, member string) *kmsg.ShareFetchRequest {
