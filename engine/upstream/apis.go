@@ -63,6 +63,15 @@ var apis = map[kmsg.Key]handler{
 	kmsg.DeleteGroups:           serves(0, 3, (*call).deleteGroups),
 	kmsg.ListGroups:             serves(0, 5, (*call).listGroups),
 
+	// Version 0 of the first four was a preview, in Kafka 4.0.
+	kmsg.ShareGroupHeartbeat:       serves(1, 1, (*call).shareGroupHeartbeat),
+	kmsg.ShareGroupDescribe:        serves(1, 1, (*call).shareGroupDescribe),
+	kmsg.ShareFetch:                serves(1, 2, (*call).shareFetch),
+	kmsg.ShareAcknowledge:          serves(1, 2, (*call).shareAcknowledge),
+	kmsg.DescribeShareGroupOffsets: serves(0, 1, (*call).describeShareGroupOffsets),
+	kmsg.AlterShareGroupOffsets:    serves(0, 0, (*call).alterShareGroupOffsets),
+	kmsg.DeleteShareGroupOffsets:   serves(0, 0, (*call).deleteShareGroupOffsets),
+
 	kmsg.InitProducerID:       serves(0, 5, (*call).initProducerID),
 	kmsg.AddPartitionsToTxn:   serves(0, 3, (*call).addPartitionsToTxn), // Later versions are for brokers.
 	kmsg.AddOffsetsToTxn:      serves(0, 4, (*call).addOffsetsToTxn),
@@ -73,7 +82,15 @@ var apis = map[kmsg.Key]handler{
 }
 
 // features are those that switch on nothing outside apis.
-var features = []string{"group.version", "metadata.version", "transaction.version"}
+var features = []string{"group.version", "metadata.version", shareFeature, "transaction.version"}
+
+// Brokers list shareAPIs even while shareFeature is off, and then refuse them.
+const shareFeature = "share.version"
+
+var shareAPIs = []kmsg.Key{
+	kmsg.ShareGroupHeartbeat, kmsg.ShareGroupDescribe, kmsg.ShareFetch, kmsg.ShareAcknowledge,
+	kmsg.DescribeShareGroupOffsets, kmsg.AlterShareGroupOffsets, kmsg.DeleteShareGroupOffsets,
+}
 
 func rangesOf(resp *kmsg.ApiVersionsResponse) map[kmsg.Key]kafkawire.Range {
 	ranges := make(map[kmsg.Key]kafkawire.Range, len(resp.ApiKeys))
@@ -110,7 +127,19 @@ func commonVersions(brokers []*kmsg.ApiVersionsResponse) kafkawire.Versions {
 			v.Features = append(v.Features, lowest)
 		}
 	}
+	dropShareGroupsIfOff(&v)
 	return v
+}
+
+func dropShareGroupsIfOff(v *kafkawire.Versions) {
+	isOn := slices.ContainsFunc(v.Features, func(f kafkawire.Feature) bool { return f.Name == shareFeature && f.Level > 0 })
+	if isOn && v.Serves(kmsg.ShareFetch, 1) {
+		return
+	}
+	v.Features = slices.DeleteFunc(v.Features, func(f kafkawire.Feature) bool { return f.Name == shareFeature })
+	for _, key := range shareAPIs {
+		delete(v.APIs, key)
+	}
 }
 
 func featureOf(resp *kmsg.ApiVersionsResponse, name string) kafkawire.Feature {

@@ -39,6 +39,8 @@ type broker struct {
 	// greeting, once set, is the ApiVersions version to open with, in place of the newest.
 	greeting atomic.Pointer[int16]
 
+	shareWaiters shareWaiters
+
 	mu sync.Mutex
 	// idle has the longest unused first.
 	idle []*conn

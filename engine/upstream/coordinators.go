@@ -128,13 +128,13 @@ type byCoordinator[T, A any] struct {
 
 // serve gives the answers in the order of the items.
 func (bc byCoordinator[T, A]) serve(c *call, items []T) []A {
-	var shares []share[T]
+	var portions []portion[T]
 	deadline, order := time.Now().Add(coordinatorWait), make(map[string]int, len(items))
 	for i, item := range items {
-		s := shareFor(&shares, c.coordinatorOf(bc.kind, bc.key(item), deadline))
+		s := portionFor(&portions, c.coordinatorOf(bc.kind, bc.key(item), deadline))
 		s.items, order[bc.key(item)] = append(s.items, item), i
 	}
-	answers := scatter(shares, bc.ask, noCoordinator)
+	answers := scatter(portions, bc.ask, noCoordinator)
 	for i := range answers {
 		key, code := bc.outcome(&answers[i])
 		c.coordinators.forgetIfMoved(bc.kind, key, code)

@@ -15,7 +15,9 @@
 //   - A broker that cannot be reached shows as an error that clients retry.
 //   - Fetched records stay in the broker's socket until a client is waiting for
 //     them and Options.FetchMemory has room.
+//   - A record is acquired for a share group only while a client waits for one, and
+//     is then delivered or released.
 //
-// Produces travel on connections that belong to their session. Every other
+// Produces and share sessions have connections of their own. Every other
 // request borrows a connection from its broker's pool, and has it to itself.
 package upstream

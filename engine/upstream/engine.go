@@ -49,6 +49,7 @@ type Engine struct {
 	brokers         brokers
 	routes          routes
 	coordinators    coordinators
+	shareSessions   shareSessions
 	memory          *fetchMemory
 	connectionLimit *limit.Limit
 
@@ -106,6 +107,7 @@ func newEngine(opts Options) *Engine {
 	for _, address := range opts.Seeds {
 		e.brokers.seeds = append(e.brokers.seeds, e.newBroker(-1, address))
 	}
+	e.shareSessions.byKey = map[shareKey]*shareSession{}
 	e.routes.topics = map[topicKey]*topicRoute{}
 	return e
 }

@@ -64,6 +64,13 @@ func (m *fetchMemory) tryReserve(size int) (cost int64, ok bool) {
 	return cost, true
 }
 
+// hasRoom holds nothing, so the room may be gone by the time it is needed.
+func (m *fetchMemory) hasRoom(size int) bool {
+	cost, ok := m.tryReserve(size)
+	m.release(cost)
+	return ok
+}
+
 func (m *fetchMemory) release(cost int64) {
 	if cost > 0 {
 		m.used.Add(-cost)

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"sync/atomic"
 	"time"
@@ -59,14 +60,14 @@ func (q *inquiry) run(wanted context.Context, user *session, clientID string) {
 	ctx, cancel := context.WithTimeout(user.waiting, answerTimeout)
 	defer cancel()
 	_ = q.leader.with(ctx, user, func(c *conn) error { // After a failure the offsets are unknown.
-		ends, err := q.listEnds(c, clientID, readUncommitted)
+		ends, err := c.listEnds(clientID, readUncommitted, maps.Keys(q.stable))
 		if err != nil {
 			return err
 		}
 		// A last stable offset that had already reached this end cannot have moved.
 		stable := q.stable
 		if !maps.Equal(ends, stable) {
-			if stable, err = q.listEnds(c, clientID, readCommitted); err != nil {
+			if stable, err = c.listEnds(clientID, readCommitted, maps.Keys(q.stable)); err != nil {
 				return err
 			}
 		}
@@ -80,11 +81,12 @@ func (q *inquiry) run(wanted context.Context, user *session, clientID string) {
 	})
 }
 
-func (q *inquiry) listEnds(c *conn, clientID string, isolation int8) (map[partitionKey]int64, error) {
+// listEnds leaves out the partitions that the broker refuses. They are keyed by name.
+func (c *conn) listEnds(clientID string, isolation int8, partitions iter.Seq[partitionKey]) (map[partitionKey]int64, error) {
 	const latest = -1
 	req := &kmsg.ListOffsetsRequest{Version: min(c.serves[kmsg.ListOffsets].Max, 7), ReplicaID: -1, IsolationLevel: isolation}
 	byTopic := map[string][]kmsg.ListOffsetsRequestTopicPartition{}
-	for key := range q.stable {
+	for key := range partitions {
 		byTopic[key.name] = append(byTopic[key.name], kmsg.ListOffsetsRequestTopicPartition{Partition: key.partition, CurrentLeaderEpoch: -1, Timestamp: latest})
 	}
 	for name, partitions := range byTopic {
@@ -94,7 +96,7 @@ func (q *inquiry) listEnds(c *conn, clientID string, isolation int8) (map[partit
 	if err != nil {
 		return nil, err
 	}
-	ends := make(map[partitionKey]int64, len(q.stable))
+	ends := map[partitionKey]int64{}
 	for _, t := range resp.Topics {
 		for _, p := range t.Partitions {
 			if p.ErrorCode == 0 {

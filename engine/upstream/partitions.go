@@ -18,8 +18,8 @@ type byLeader[T, P, RT, RP any] struct {
 
 func (l byLeader[T, P, RT, RP]) serve(c *call, topics []T) (answers []RT) {
 	router := route(c.ctx, c.Engine, topics, l.open)
-	shares := splitTopics(topics, l.open, func(key topicKey, p *P) destination { return router.leaderOf(key, l.partition(p)) })
-	answers = scatter(shares, l.ask, noLeader.code)
+	portions := splitTopics(topics, l.open, func(key topicKey, p *P) destination { return router.leaderOf(key, l.partition(p)) })
+	answers = scatter(portions, l.ask, noLeader.code)
 	for i := range answers {
 		key, partitions := l.openAnswer(&answers[i])
 		for j := range *partitions {
@@ -31,11 +31,11 @@ func (l byLeader[T, P, RT, RP]) serve(c *call, topics []T) (answers []RT) {
 	return mergeTopics(answers, l.openAnswer)
 }
 
-// scatter sends each share to its broker, and joins the answers. The items of a
+// scatter sends each portion to its broker, and joins the answers. The items of a
 // broker that fails get the code unreachable.
-func scatter[T, A any](shares []share[T], ask asker[T, A], unreachable int16) (answers []A) {
+func scatter[T, A any](portions []portion[T], ask asker[T, A], unreachable int16) (answers []A) {
 	var mu sync.Mutex
-	inParallel(shares, func(_ int, s share[T]) {
+	inParallel(portions, func(_ int, s portion[T]) {
 		var got []A
 		if s.broker != nil {
 			var err error

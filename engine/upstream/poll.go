@@ -138,10 +138,7 @@ func (f *fetcher) start(user *session, p *poll, clientID string, wait time.Durat
 	go func() {
 		lane.Do(p.broker.engine.opts.Logger, func() { p.err = p.run(ctx, user, clientID, req) }, func(err error) { p.err = err })
 		p.arrived.Store(true)
-		select {
-		case f.wake <- struct{}{}:
-		default:
-		}
+		signal(f.wake)
 	}()
 }
 

@@ -138,12 +138,12 @@ func (pr *producer) ctx() context.Context {
 
 func (pr *producer) forward(p *produce) {
 	router := route(pr.ctx(), pr.session.engine, p.req.Topics, openProduced)
-	shares := splitTopics(p.req.Topics, openProduced, func(key topicKey, part *kmsg.ProduceRequestTopicPartition) destination {
+	portions := splitTopics(p.req.Topics, openProduced, func(key topicKey, part *kmsg.ProduceRequestTopicPartition) destination {
 		return router.leaderOf(key, part.Partition)
 	})
-	pipes := make([]*pipe, len(shares))
-	for i := range shares {
-		if s := &shares[i]; s.broker != nil {
+	pipes := make([]*pipe, len(portions))
+	for i := range portions {
+		if s := &portions[i]; s.broker != nil {
 			pipes[i] = pr.pipeTo(s.broker, p)
 			if pipes[i] == nil {
 				s.destination = noLeader
@@ -157,7 +157,7 @@ func (pr *producer) forward(p *produce) {
 		maps.DeleteFunc(pr.pins, func(_ partitionKey, pin pin) bool { return pin.inFlight == 0 })
 	}
 	blocked := pr.broken != nil
-	for i, s := range shares {
+	for i, s := range portions {
 		blocked = blocked || pipes[i] != nil && !pr.mayUseLocked(pipes[i], s.items)
 	}
 	if blocked && pr.broken == nil && !pr.handlesRetries && !pr.session.isOwn() || len(pr.pins) > maxPins {
@@ -166,16 +166,16 @@ func (pr *producer) forward(p *produce) {
 	if pr.broken != nil {
 		p.err = pr.broken
 	}
-	for i := range shares {
+	for i := range portions {
 		if blocked && pipes[i] != nil {
-			pipes[i], shares[i].destination = nil, noLeader
+			pipes[i], portions[i].destination = nil, noLeader
 		}
-		pr.pinLocked(pipes[i], shares[i].items)
+		pr.pinLocked(pipes[i], portions[i].items)
 	}
-	p.unfinished += len(shares)
+	p.unfinished += len(portions)
 	pr.mu.Unlock()
 
-	for i, s := range shares {
+	for i, s := range portions {
 		if pipes[i] == nil {
 			pr.fail(part{p, s.items}, s.code)
 		} else {

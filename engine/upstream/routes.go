@@ -222,6 +222,14 @@ func (r router) leaderOf(key topicKey, partition int32) destination {
 	return noLeader
 }
 
+// leaderByID is leaderOf for a request that has no names, and so no topic without an id.
+func (r router) leaderByID(key topicKey, partition int32) destination {
+	if key == (topicKey{}) {
+		return destination{code: kerr.UnknownTopicID.Code}
+	}
+	return r.leaderOf(key, partition)
+}
+
 // topicNames lists the cluster's topics, sorted. Callers do not modify the list.
 func (e *Engine) topicNames(ctx context.Context) ([]string, error) {
 	r := &e.routes

@@ -25,6 +25,8 @@ type session struct {
 	producer producer
 	fetcher  fetcher
 	members  map[memberKey]*subscription
+	// shares are the share sessions that end with this one. The lock of shareSessions guards it.
+	shares map[*shareSession]bool
 }
 
 // Open implements engine.Engine.

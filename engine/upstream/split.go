@@ -5,27 +5,27 @@ import "slices"
 // opener gives the key and the partitions of a topic, in a request or a response.
 type opener[T, P any] func(*T) (topicKey, *[]P)
 
-// share is the part of a request that has one destination.
-type share[T any] struct {
+// portion is the part of a request that has one destination.
+type portion[T any] struct {
 	destination
 	items []T
 }
 
-// shareFor finds or adds a destination's share. Destinations are few.
-func shareFor[T any](shares *[]share[T], to destination) *share[T] {
-	i := slices.IndexFunc(*shares, func(s share[T]) bool { return s.destination == to })
+// portionFor finds or adds a destination's portion. Destinations are few.
+func portionFor[T any](portions *[]portion[T], to destination) *portion[T] {
+	i := slices.IndexFunc(*portions, func(s portion[T]) bool { return s.destination == to })
 	if i < 0 {
-		i, *shares = len(*shares), append(*shares, share[T]{destination: to})
+		i, *portions = len(*portions), append(*portions, portion[T]{destination: to})
 	}
-	return &(*shares)[i]
+	return &(*portions)[i]
 }
 
-// splitTopics deals partitions out, keeping their order within each share.
-func splitTopics[T, P any](topics []T, open opener[T, P], where func(topicKey, *P) destination) (shares []share[T]) {
+// splitTopics deals partitions out, keeping their order within each portion.
+func splitTopics[T, P any](topics []T, open opener[T, P], where func(topicKey, *P) destination) (portions []portion[T]) {
 	for i := range topics {
 		key, partitions := open(&topics[i])
 		for j := range *partitions {
-			s := shareFor(&shares, where(key, &(*partitions)[j]))
+			s := portionFor(&portions, where(key, &(*partitions)[j]))
 			var dealt *[]P
 			if n := len(s.items); n > 0 {
 				if last, ofLast := open(&s.items[n-1]); last == key {
@@ -40,7 +40,7 @@ func splitTopics[T, P any](topics []T, open opener[T, P], where func(topicKey, *
 			*dealt = append(*dealt, (*partitions)[j])
 		}
 	}
-	return shares
+	return portions
 }
 
 // mergeTopics joins, in place, the entries that are for one topic.

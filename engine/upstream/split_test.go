@@ -26,13 +26,13 @@ func TestSplitTopics(t *testing.T) {
 		{"nothing", nil, "[]"},
 		{"a topic without partitions goes nowhere", []numbered{{"a", nil}}, "[]"},
 		{"one destination", []numbered{{"a", []int{2, 0}}}, "[0:[{a [2 0]}]]"},
-		{"the order is kept in each share", []numbered{{"b", []int{3, 2, 1, 0}}, {"a", []int{1}}}, "[1:[{b [3 1]} {a [1]}] 0:[{b [2 0]}]]"},
+		{"the order is kept in each portion", []numbered{{"b", []int{3, 2, 1, 0}}, {"a", []int{1}}}, "[1:[{b [3 1]} {a [1]}] 0:[{b [2 0]}]]"},
 		{"neighbours of one name are joined", []numbered{{"a", []int{0}}, {"a", []int{0, 2}}}, "[0:[{a [0 0 2]}]]"},
 		{"others are not", []numbered{{"a", []int{0}}, {"b", []int{0}}, {"a", []int{2}}}, "[0:[{a [0]} {b [0]} {a [2]}]]"},
 	} {
 		before := fmt.Sprint(c.topics)
-		shares := splitTopics(c.topics, openNumbered, byParity)
-		got := fmt.Sprint(mapped(shares, func(s share[numbered]) string { return fmt.Sprint(s.code, ":", s.items) }))
+		portions := splitTopics(c.topics, openNumbered, byParity)
+		got := fmt.Sprint(mapped(portions, func(s portion[numbered]) string { return fmt.Sprint(s.code, ":", s.items) }))
 		if got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
