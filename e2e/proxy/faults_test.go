@@ -231,7 +231,7 @@ func TestVersionsAreThoseThatBothServe(t *testing.T) {
 	})
 	got := versionsOf(f)
 	equal(t, "Fetch in front of a later Kafka", got[kmsg.Fetch], 18)
-	for _, key := range []kmsg.Key{kmsg.ShareFetch, kmsg.WriteTxnMarkers, kmsg.AlterReplicaLogDirs, kmsg.UpdateFeatures, kmsg.AlterPartitionAssignments} {
+	for _, key := range []kmsg.Key{kmsg.WriteShareGroupState, kmsg.WriteTxnMarkers, kmsg.AlterReplicaLogDirs, kmsg.UpdateFeatures, kmsg.AlterPartitionAssignments} {
 		if _, listed := got[key]; listed {
 			t.Errorf("%s is offered", key.Name())
 		}

@@ -113,7 +113,7 @@ func (g *shareGather) step() (next time.Time, more bool) {
 		case at.After(now):
 			next = earlier(next, at)
 		case t.asked && !now.Before(end): // Each leader is asked once, however short the wait.
-		case due == nil || t.pollAt.Before(due.pollAt) && due.asked || due.asked && !t.asked:
+		case due == nil || t.comesBefore(due):
 			due = t
 		}
 	}
@@ -121,6 +121,11 @@ func (g *shareGather) step() (next time.Time, more bool) {
 		return next, now.Before(end)
 	}
 	return g.startPoll(due)
+}
+
+// comesBefore keeps the order of the leaders that are yet to be asked. After them, the one longest due is first.
+func (t *shareTarget) comesBefore(earlier *shareTarget) bool {
+	return earlier.asked && (!t.asked || t.pollAt.Before(earlier.pollAt))
 }
 
 // nextPollAt reports false if no poll can be planned now.

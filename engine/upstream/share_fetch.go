@@ -68,20 +68,22 @@ func (c *call) shareFetch(req *kmsg.ShareFetchRequest) (*kmsg.ShareFetchResponse
 func (g *shareGather) updatePartitions() {
 	partitions, opens := g.share.partitions, g.req.ShareSessionEpoch == openingEpoch
 	if opens {
-		clear(partitions)
+		partitions = map[partitionKey]bool{}
 	}
 	for _, t := range g.req.Topics {
 		for _, p := range t.Partitions {
 			partitions[partitionKey{topicKey{id: t.TopicID}, p.Partition}] = true
 		}
 	}
-	if !opens {
+	if !opens && len(g.req.ForgottenTopicsData) > 0 {
 		for _, t := range g.req.ForgottenTopicsData {
 			for _, number := range t.Partitions {
 				delete(partitions, partitionKey{topicKey{id: t.TopicID}, number})
 			}
 		}
+		partitions = maps.Collect(maps.All(partitions)) // A map does not shrink.
 	}
+	g.share.partitions = partitions
 	if !g.shareSessions.resize(g.share, len(partitions)) {
 		g.share.partitions = map[partitionKey]bool{}
 		g.fail(kerr.ShareSessionLimitReached.Code, new("the share sessions of this connection have too many partitions"))
