@@ -149,7 +149,7 @@ func TestCLIGroups(t *testing.T) {
 	s := newShell(t)
 	s.feed("a\nb\nc\n", "produce t")
 	s.expect("consume t -g g -n 2", "a b")
-	s.expect("group list", "GROUP STATE MEMBERS LAG g Empty 0 1")
+	s.expect("group list", "GROUP STATE MEMBERS LAG TYPE g Empty 0 1 classic")
 	s.expect("group reset g --to first --dry-run", "TOPIC PARTITION FROM TO t 0 2 0")
 	s.expect("group lag g --json", `[{"topic":"t","partition":0,"committed":2,"end":3,"lag":1,"client":"","host":""}]`)
 	s.expect("group reset g --to 1", "TOPIC PARTITION FROM TO t 0 2 1")
@@ -171,7 +171,7 @@ func TestCLIGroups(t *testing.T) {
 	if follower.Wait() != nil {
 		t.Fatal(follower.ProcessState)
 	}
-	s.expect("group list", "GROUP STATE MEMBERS LAG g Empty 0 0")
+	s.expect("group list", "GROUP STATE MEMBERS LAG TYPE g Empty 0 0 classic")
 	s.expect("group delete g", "")
 	s.fails("", "group lag g", harness.ExitNotFound, "group g")
 }

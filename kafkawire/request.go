@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -58,6 +59,16 @@ func RequestBody(frame []byte) []byte {
 		skipTags(&r)
 	}
 	return r.Src
+}
+
+// PeekShareGroup returns the group of a ShareFetch's frame, or nil if it has none that can be read.
+func PeekShareGroup(frame []byte) *string {
+	r := kbin.Reader{Src: RequestBody(frame)}
+	group := r.CompactNullableBytes()
+	if group == nil || !r.Ok() || len(group) > math.MaxInt16 {
+		return nil
+	}
+	return new(string(group))
 }
 
 // DecodeRequest decodes a frame given without its length prefix. Byte fields

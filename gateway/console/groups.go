@@ -1,19 +1,18 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/sluice/sluice/internal/lag"
 )
 
 type group struct {
 	Name       string     `json:"name"`
+	IsShare    bool       `json:"isShare"`
 	State      string     `json:"state"`
 	Lag        int64      `json:"lag"`
 	Members    []member   `json:"members"`
@@ -26,7 +25,7 @@ type member struct {
 	Host     string `json:"host"`
 }
 
-// progress has -1 for what is unknown.
+// progress has -1 for what is unknown. Member lists several, with commas between, in a share group.
 type progress struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
@@ -56,37 +55,29 @@ func groups(ctx context.Context, admin *kadm.Client, maxRows int, names ...strin
 }
 
 func summaryOf(g *lag.Group) group {
-	summary := group{Name: g.Name, State: g.State, Lag: g.Total(), Members: []member{}, Partitions: []progress{}}
-	for _, m := range g.Members {
-		summary.Members = append(summary.Members, member{m.ID, m.ClientID, strings.TrimPrefix(m.Host, "/")})
+	return group{Name: g.Name, IsShare: g.Type == lag.Share, State: g.State, Lag: g.Total(), Members: membersOf(g.Members), Partitions: []progress{}}
+}
+
+func membersOf(members []lag.Member) []member {
+	list := []member{}
+	for _, m := range members {
+		list = append(list, member{m.ID, m.ClientID, strings.TrimPrefix(m.Host, "/")})
 	}
-	return summary
+	return list
 }
 
 func describeGroup(ctx context.Context, admin *kadm.Client, name string) (group, error) {
-	lags, err := lag.Of(ctx, admin, name)
-	l := lags[name]
-	if err := cmp.Or(err, l.Error()); err != nil {
+	d, err := lag.Of(ctx, admin, name)
+	if err != nil {
 		return group{}, err
 	}
-	if l.State == "Dead" {
-		return group{}, kerr.GroupIDNotFound
-	}
-	g := group{Name: name, State: l.State, Lag: l.Lag.Total(), Members: []member{}, Partitions: progressOf(l.Lag)}
-	for _, m := range l.Members {
-		g.Members = append(g.Members, member{m.MemberID, m.ClientID, strings.TrimPrefix(m.ClientHost, "/")})
+	g := group{Name: name, IsShare: d.IsShare, State: d.State, Lag: d.Total(), Members: membersOf(d.Members), Partitions: []progress{}}
+	for _, p := range d.Partitions {
+		var ids []string
+		for _, m := range p.Members {
+			ids = append(ids, m.ID)
+		}
+		g.Partitions = append(g.Partitions, progress{p.Topic, p.Partition, p.Committed, p.End, p.Lag, strings.Join(ids, ", ")})
 	}
 	return g, nil
-}
-
-func progressOf(lags kadm.GroupLag) []progress {
-	list := []progress{}
-	for _, p := range lags.Sorted() {
-		described := progress{Topic: p.Topic, Partition: p.Partition, Committed: p.Commit.At, End: p.End.Offset, Lag: p.Lag}
-		if p.Member != nil {
-			described.Member = p.Member.MemberID
-		}
-		list = append(list, described)
-	}
-	return list
 }

@@ -16,11 +16,23 @@ const (
 	lagTimeout = time.Minute
 )
 
-var lagDesc = prometheus.NewDesc("sluice_group_lag", "Offsets between a group's commits and the end of a topic, for the 1,000 pairs furthest behind.",
-	[]string{"group", "topic"}, nil)
+var (
+	lagDesc = prometheus.NewDesc("sluice_group_lag", "Offsets of a topic that a group has not committed, or a share group not finished, for the 1,000 pairs furthest behind.",
+		[]string{"group", "topic"}, nil)
+	shareMembersDesc = prometheus.NewDesc("sluice_share_group_members", "Members of a share group, for the 1,000 largest.", []string{"group"}, nil)
+)
 
-// MeasureLag shows visit the lag of each group in each of its topics.
-type MeasureLag func(ctx context.Context, visit func(group, topic string, lag int64))
+// MeasureLag tells a tally about each group.
+type MeasureLag func(ctx context.Context, tally *GroupTally)
+
+// GroupTally keeps the largest figures of one measurement.
+type GroupTally struct{ lags, shareMembers largest }
+
+// Lag takes a group's lag in one topic.
+func (t *GroupTally) Lag(group, topic string, lag int64) { t.lags.add(lag, group, topic) }
+
+// ShareGroup takes the size of a share group.
+func (t *GroupTally) ShareGroup(group string, members int) { t.shareMembers.add(int64(members), group) }
 
 // Lag exports the groups' lag, which is measured when it is scraped. Once stop has
 // returned, measure is not running and is not called again.
@@ -48,7 +60,10 @@ type lagCollector struct {
 	series    []prometheus.Metric
 }
 
-func (c *lagCollector) Describe(ch chan<- *prometheus.Desc) { ch <- lagDesc }
+func (c *lagCollector) Describe(ch chan<- *prometheus.Desc) {
+	ch <- lagDesc
+	ch <- shareMembersDesc
+}
 
 func (c *lagCollector) Collect(ch chan<- prometheus.Metric) {
 	if done := c.refresh(); done != nil {
@@ -86,9 +101,9 @@ func (c *lagCollector) refresh() <-chan struct{} {
 func (c *lagCollector) run() {
 	ctx, cancel := context.WithTimeout(c.ctx, lagTimeout)
 	defer cancel()
-	var furthest largest
-	c.measure(ctx, func(group, topic string, lag int64) { furthest.add(lag, group, topic) })
-	series := furthest.gauges(lagDesc, 2)
+	var tally GroupTally
+	c.measure(ctx, &tally)
+	series := append(tally.lags.gauges(lagDesc, 2), tally.shareMembers.gauges(shareMembersDesc, 1)...)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

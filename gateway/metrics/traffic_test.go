@@ -55,10 +55,10 @@ func TestTrafficHasBoundedSeriesThatAreText(t *testing.T) {
 func TestScrapeDoesNotWaitForASlowMeasurementOfLag(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := New()
-		defer m.Lag(func(_ context.Context, visit func(group, topic string, lag int64)) {
+		defer m.Lag(func(_ context.Context, tally *GroupTally) {
 			time.Sleep(3 * time.Second)
 			for i := range int64(5 * maxSeries) {
-				visit(fmt.Sprint(i), "t", i)
+				tally.Lag(fmt.Sprint(i), "t", i)
 			}
 		})()
 		if strings.Contains(scrapeText(t, m), "sluice_group_lag") {

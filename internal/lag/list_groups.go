@@ -1,6 +1,7 @@
 package lag
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -12,8 +13,9 @@ import (
 
 // Group sums up one group.
 type Group struct {
-	Name, State string
-	Members     []Member
+	// Type is Classic, Consumer or Share.
+	Name, Type, State string
+	Members           []Member
 	// ByTopic has the lag in each topic that the group consumes or has offsets in.
 	ByTopic map[string]int64
 }
@@ -36,7 +38,12 @@ func (g *Group) Total() (total int64) {
 // It asks about a few groups at a time, and about each topic once, when the first
 // group needs it. So records that arrive during a long listing may not be counted.
 func EachGroup(ctx context.Context, admin *kadm.Client, visit func(*Group) bool) error {
-	listed, err := admin.ListGroupsByType(ctx, []string{"classic", "consumer"})
+	return EachGroupOf(ctx, admin, []string{Classic, Consumer, Share}, visit)
+}
+
+// EachGroupOf is EachGroup for some types. A cluster that is too old to tell them apart lists all.
+func EachGroupOf(ctx context.Context, admin *kadm.Client, types []string, visit func(*Group) bool) error {
+	listed, err := admin.ListGroupsByType(ctx, types)
 	if isTotalFailure(err) {
 		return err
 	}
@@ -67,13 +74,43 @@ type listing struct {
 }
 
 func (l *listing) visitGroups(ctx context.Context, names []string, visit func(*Group) bool) error {
-	groups, err := l.describe(ctx, names)
+	var consumerNames, shareNames []string
+	for _, name := range names {
+		if typeOf(l.listed[name]) == Share {
+			shareNames = append(shareNames, name)
+		} else {
+			consumerNames = append(consumerNames, name)
+		}
+	}
+	consumers, err := l.measureConsumerGroups(ctx, consumerNames)
 	if err != nil {
 		return err
 	}
+	shares, err := l.measureShareGroups(ctx, shareNames)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if g := cmp.Or(consumers[name], shares[name]); g != nil && !visit(g) {
+			return errEnough
+		}
+	}
+	return nil
+}
+
+func (l *listing) newGroup(name string) *Group {
+	return &Group{Name: name, Type: typeOf(l.listed[name]), State: l.listed[name].State, ByTopic: map[string]int64{}}
+}
+
+// measureConsumerGroups returns those of the groups that the user may see, with their members and lag.
+func (l *listing) measureConsumerGroups(ctx context.Context, names []string) (map[string]*Group, error) {
+	groups, err := l.describe(ctx, names)
+	if err != nil || len(groups) == 0 {
+		return nil, err
+	}
 	commits := l.admin.FetchManyOffsets(ctx, names...)
 	if err := ctx.Err(); err != nil {
-		return err
+		return nil, err
 	}
 	for name, g := range groups {
 		for topic := range commits[name].Fetched {
@@ -81,19 +118,16 @@ func (l *listing) visitGroups(ctx context.Context, names []string, visit func(*G
 		}
 	}
 	if err := l.learnTopics(ctx, groups); err != nil {
-		return err
+		return nil, err
 	}
-	for _, name := range names {
-		g := groups[name]
-		if g == nil || denied(commits[name].Err) || !l.maySeeTopics(g) {
-			continue
-		}
-		l.addUpLag(g, commits[name])
-		if !visit(g) {
-			return errEnough
+	for name, g := range groups {
+		if denied(commits[name].Err) || !l.maySeeTopics(g) {
+			delete(groups, name)
+		} else {
+			l.addUpLag(g, commits[name])
 		}
 	}
-	return nil
+	return groups, nil
 }
 
 // describe returns the groups with their members, and a lag of 0 in the topics that those consume.
@@ -101,9 +135,8 @@ func (l *listing) describe(ctx context.Context, names []string) (map[string]*Gro
 	groups := make(map[string]*Group, len(names))
 	var inUse []string
 	for _, name := range names {
-		state := l.listed[name].State
-		groups[name] = &Group{Name: name, State: state, ByTopic: map[string]int64{}}
-		if state != "Empty" {
+		groups[name] = l.newGroup(name)
+		if groups[name].State != "Empty" {
 			inUse = append(inUse, name)
 		}
 	}

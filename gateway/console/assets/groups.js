@@ -3,9 +3,12 @@ import { count, element, firstRows, link, section, table } from "./dom.js";
 
 /**
  * @typedef {{topic: string, partition: number, committed: number, end: number, lag: number, member: string}} Progress
- * @typedef {{name: string, state: string, lag: number, members: {id: string, clientId: string, host: string}[],
+ * @typedef {{name: string, isShare: boolean, state: string, lag: number, members: {id: string, clientId: string, host: string}[],
  *   partitions: Progress[]}} Group
  */
+
+/** @param {Group} group */
+const kindOf = (group) => (group.isShare ? "Share group" : "Consumer group");
 
 /** @param {AbortSignal} signal */
 export function groupList(signal) {
@@ -17,9 +20,10 @@ export function groupList(signal) {
       State: (g) => g.state,
       "#Members": (g) => count(g.members.length),
       "#Lag": (g) => count(g.lag),
+      Kind: kindOf,
     });
   });
-  return [section("Consumer groups", list)];
+  return [section("Groups", list)];
 }
 
 /**
@@ -38,12 +42,13 @@ export function groupPage(signal, name) {
     const partitions = table(group.partitions, "The group has no offsets.", {
       Topic: (p) => link("topics", p.topic),
       "#Partition": (p) => count(p.partition),
-      "#Committed": (p) => count(p.committed),
+      [group.isShare ? "#Start" : "#Committed"]: (p) => count(p.committed),
       "#End": (p) => count(p.end),
       "#Lag": (p) => count(p.lag),
-      Member: (p) => p.member || "–",
+      [group.isShare ? "Members" : "Member"]: (p) => p.member || "–",
     });
-    return element("div", {}, section(`Members (${group.state})`, members), section(`Lag: ${count(group.lag)}`, partitions));
+    const kind = element("p", {}, kindOf(group));
+    return element("div", {}, kind, section(`Members (${group.state})`, members), section(`Lag: ${count(group.lag)}`, partitions));
   });
   return [element("h1", {}, name), details];
 }

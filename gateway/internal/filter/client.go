@@ -93,7 +93,7 @@ type Call struct {
 	// ServedInDebt says that the protocol serves a client that is over its quota
 	// and makes it wait afterwards, as Kafka's does.
 	ServedInDebt bool
-	// Group is the consumer group that a read names, if it names one.
+	// Group is the consumer group or share group that a read names, if it names one.
 	Group *string
 
 	// Throttle is how long the client is to wait: before it tries again if the call

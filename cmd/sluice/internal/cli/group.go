@@ -21,14 +21,14 @@ func groupNames(ctx context.Context, admin *kadm.Client) []string {
 }
 
 func groupCommand(a *app) *cobra.Command {
-	list := a.adminCommand("list", "List groups, with their members and lag", cobra.NoArgs, a.listGroups)
+	list := a.adminCommand("list", "List groups, with their members, lag and type", cobra.NoArgs, a.listGroups)
 	describe := a.adminCommand("lag GROUP", "Show a group's offset, lag and member for each partition", cobra.ExactArgs(1), a.groupLag)
 	describe.Aliases = []string{"describe"}
 	remove := a.adminCommand("delete GROUP...", "Delete groups and their offsets", cobra.MinimumNArgs(1), a.deleteGroups)
 	reset := a.resetCommand()
 	a.destructive(remove, reset)
 	a.completeWith(groupNames, describe, reset, remove)
-	return group("group", "Inspect consumer groups and move their offsets", list, describe, reset, remove)
+	return group("group", "Inspect consumer groups and share groups, and move their offsets", list, describe, reset, remove)
 }
 
 func (a *app) listGroups(ctx context.Context, admin *kadm.Client, _ []string) error {
@@ -37,25 +37,17 @@ func (a *app) listGroups(ctx context.Context, admin *kadm.Client, _ []string) er
 		State   string `json:"state"`
 		Members int    `json:"members"`
 		Lag     int64  `json:"lag"`
+		Type    string `json:"type"`
 	}
 	var rows []row
 	err := lag.EachGroup(ctx, admin, func(g *lag.Group) bool {
-		rows = append(rows, row{g.Name, g.State, len(g.Members), g.Total()})
+		rows = append(rows, row{g.Name, g.State, len(g.Members), g.Total(), g.Type})
 		return true
 	})
 	if err != nil {
 		return err
 	}
 	return printRows(a, rows)
-}
-
-func lagOf(ctx context.Context, admin *kadm.Client, name string) (kadm.DescribedGroupLag, error) {
-	lags, err := lag.Of(ctx, admin, name)
-	g := lags[name]
-	if err = cmp.Or(err, g.Error()); err == nil && g.State == "Dead" {
-		err = kerr.GroupIDNotFound
-	}
-	return g, refused("group "+printable(name), err, "")
 }
 
 func (a *app) groupLag(ctx context.Context, admin *kadm.Client, args []string) error {
@@ -68,17 +60,20 @@ func (a *app) groupLag(ctx context.Context, admin *kadm.Client, args []string) e
 		Client    string `json:"client"`
 		Host      string `json:"host"`
 	}
-	g, err := lagOf(ctx, admin, args[0])
+	g, err := lag.Of(ctx, admin, args[0])
 	if err != nil {
-		return err
+		return refused("group "+printable(args[0]), err, "")
+	}
+	if g.IsShare {
+		a.say("%s is a share group. It has finished every record before COMMITTED, and LAG counts those that it has not.", printable(args[0]))
 	}
 	var rows []row
-	for _, p := range g.Lag.Sorted() {
-		r := row{Topic: p.Topic, Partition: p.Partition, Committed: known(p.Commit.At), End: known(p.End.Offset), Lag: known(p.Lag)}
-		if p.Member != nil {
-			r.Client, r.Host = p.Member.ClientID, strings.TrimPrefix(p.Member.ClientHost, "/")
+	for _, p := range g.Partitions {
+		var clients, hosts []string
+		for _, m := range p.Members {
+			clients, hosts = append(clients, m.ClientID), append(hosts, strings.TrimPrefix(m.Host, "/"))
 		}
-		rows = append(rows, r)
+		rows = append(rows, row{p.Topic, p.Partition, known(p.Committed), known(p.End), known(p.Lag), strings.Join(clients, ","), strings.Join(hosts, ",")})
 	}
 	return printRows(a, rows)
 }
@@ -92,10 +87,10 @@ func known(offset int64) *int64 {
 }
 
 type reset struct {
-	to         string
-	topics     []string
-	partitions []int32
-	dryRun     bool
+	to            string
+	topics        []string
+	partitions    []int32
+	dryRun, share bool
 }
 
 func (a *app) resetCommand() *cobra.Command {
@@ -107,6 +102,7 @@ func (a *app) resetCommand() *cobra.Command {
 	cmd.Flags().StringVar(&r.to, "to", "", "`position`: "+positionHelp)
 	cmd.Flags().StringSliceVarP(&r.topics, "topic", "t", nil, "`topics` to move in (default: all that the group has offsets in)")
 	cmd.Flags().Int32SliceVarP(&r.partitions, "partition", "p", nil, "`partitions` to move in (default: all)")
+	cmd.Flags().BoolVar(&r.share, "share", false, "if the group does not exist yet, make it a share group")
 	cmd.Flags().BoolVarP(&r.dryRun, "dry-run", "n", false, "only show what would change")
 	return cmd
 }
@@ -126,12 +122,20 @@ func (a *app) reset(ctx context.Context, admin *kadm.Client, name string, r rese
 	if err != nil {
 		return err
 	}
-	current, err := admin.FetchOffsets(ctx, name)
+	isShare, err := lag.IsShareGroup(ctx, admin, name)
+	if err != nil {
+		return refused(subject, err, "")
+	}
+	keeper := committedOffsets
+	if isShare || r.share {
+		keeper, subject = startOffsets, "share "+subject
+	}
+	current, err := keeper.read(ctx, admin, name)
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return refused(subject, err, "")
 	}
 	if len(r.topics) == 0 {
-		r.topics = current.Partitions().Topics()
+		r.topics = current.TopicsSet().Topics()
 		if len(r.topics) == 0 {
 			return refused(subject, kerr.GroupIDNotFound, "it has no offsets; name a topic with --topic")
 		}
@@ -163,10 +167,7 @@ func (a *app) reset(ctx context.Context, admin *kadm.Client, name string, r rese
 	if err := a.confirm("Move these offsets of %s?", subject); err != nil {
 		return err
 	}
-	if err = admin.CommitAllOffsets(ctx, name, offsets); errors.Is(err, kerr.UnknownMemberID) {
-		return refused(subject, err, "nothing was moved, because it has live members; stop them first")
-	}
-	return refused(subject, err, "")
+	return keeper.explainMove(subject, keeper.move(ctx, admin, name, offsets))
 }
 
 // resolve finds a position in every partition of the topics, within its records.

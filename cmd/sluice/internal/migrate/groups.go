@@ -4,13 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+)
+
+const (
+	// listsTypes is the first version of ListGroups that gives the groups' types.
+	listsTypes = 5
+	hasMembers = "it has members on the cluster; stop them, and run this again"
 )
 
 type group struct {
-	name      string
+	name string
+	// isShare is set for a share group that has positions.
+	isShare   bool
 	positions []*position
 	configs   map[string]*string
 }
@@ -37,21 +48,21 @@ func (s *source) findGroups(ctx context.Context) error {
 	}
 
 	var listed []kmsg.ListGroupsResponseGroup
-	err := ask(ctx, s, &kmsg.ListGroupsRequest{}, func(resp *kmsg.ListGroupsResponse) error {
+	err := ask(ctx, s, &kmsg.ListGroupsRequest{Version: listsTypes}, func(resp *kmsg.ListGroupsResponse) error {
 		listed = resp.Groups
 		return kerr.ErrorForCode(resp.ErrorCode)
 	})
 	for i := 0; err == nil && i < len(listed); i++ {
-		err = ask(ctx, s, &kmsg.OffsetFetchRequest{Group: listed[i].Group}, func(resp *kmsg.OffsetFetchResponse) error {
-			for _, rt := range resp.Topics {
-				for _, rp := range rt.Partitions {
-					if t := topics[rt.Topic]; t != nil && rp.Offset >= 0 && int(rp.Partition) < len(t.partitions) {
-						g, p := named(listed[i].Group), &position{partition: t.partitions[rp.Partition], old: rp.Offset, metadata: rp.Metadata}
-						g.positions, p.partition.positions = append(g.positions, p), append(p.partition.positions, p)
-					}
-				}
+		isShare, eachOffset := strings.EqualFold(listed[i].GroupType, "share"), eachCommit
+		if isShare {
+			eachOffset = eachStartOffset
+		}
+		err = eachOffset(ctx, s, listed[i].Group, func(topic string, index int32, offset int64, metadata *string) {
+			if t := topics[topic]; t != nil && int(index) < len(t.partitions) {
+				g, p := named(listed[i].Group), &position{partition: t.partitions[index], old: offset, metadata: metadata}
+				g.isShare = isShare
+				g.positions, p.partition.positions = append(g.positions, p), append(p.partition.positions, p)
 			}
-			return kerr.ErrorForCode(resp.ErrorCode)
 		})
 	}
 	if err != nil {
@@ -75,10 +86,29 @@ func (s *source) findGroups(ctx context.Context) error {
 	})
 }
 
+// visitOffset is shown a group's offset in one partition.
+type visitOffset func(topic string, partition int32, offset int64, metadata *string)
+
+func eachCommit(ctx context.Context, e engine.Engine, group string, visit visitOffset) error {
+	return ask(ctx, e, &kmsg.OffsetFetchRequest{Group: group}, func(resp *kmsg.OffsetFetchResponse) error {
+		for _, t := range resp.Topics {
+			for _, p := range t.Partitions {
+				if p.Offset >= 0 {
+					visit(t.Topic, p.Partition, p.Offset, p.Metadata)
+				}
+			}
+		}
+		return kerr.ErrorForCode(resp.ErrorCode)
+	})
+}
+
 func (m *migration) copyGroup(ctx context.Context, g *group) error {
 	m.alterGroup(ctx, g)
 	if len(g.positions) == 0 {
 		return nil
+	}
+	if g.isShare {
+		return m.copyStartOffsets(ctx, g)
 	}
 	req := kmsg.NewPtrOffsetCommitRequest()
 	req.Group = g.name
@@ -100,7 +130,7 @@ func (m *migration) copyGroup(ctx context.Context, g *group) error {
 		return nil
 	})
 	if errors.Is(err, kerr.UnknownMemberID) {
-		return fmt.Errorf("it has members on the cluster; stop them, and run this again: %w", err)
+		return fmt.Errorf("%s: %w", hasMembers, err)
 	}
 	return err
 }

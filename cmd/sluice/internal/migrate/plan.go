@@ -3,6 +3,8 @@ package migrate
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -15,6 +17,9 @@ func (m *migration) plan(ctx context.Context) (Report, error) {
 	done, err := m.tryClaim(ctx)
 	if done || err != nil {
 		return Report{AlreadyDone: done}, err
+	}
+	if err := m.checkShareGroups(); err != nil {
+		return Report{}, err
 	}
 	report := Report{Topics: len(m.source.topics), Groups: len(m.source.groups), StateEntries: len(m.source.state)}
 	for _, t := range m.source.topics {
@@ -35,8 +40,21 @@ func (m *migration) alterGroup(ctx context.Context, g *group) {
 	if len(g.configs) == 0 {
 		return
 	}
-	if err := alterConfigs(ctx, m.target, kmsg.ConfigResourceTypeGroupConfig, g.name, g.configs, m.DryRun); err != nil {
-		m.noteChange("group %q: its configs are left to the cluster: %v", g.name, err)
+	alter := func(configs map[string]*string) error {
+		return alterConfigs(ctx, m.target, kmsg.ConfigResourceTypeGroupConfig, g.name, configs, m.DryRun)
+	}
+	if alter(g.configs) == nil {
+		return
+	}
+	// One that is refused must not take the others along: without share.auto.offset.reset,
+	// a share group would skip the records of the partitions that it has not started in.
+	taken := map[string]*string{}
+	for _, name := range slices.Sorted(maps.Keys(g.configs)) {
+		taken[name] = g.configs[name]
+		if err := alter(taken); err != nil {
+			delete(taken, name)
+			m.noteChange("group %q: %s is left to the cluster: %v", g.name, name, err)
+		}
 	}
 }
 

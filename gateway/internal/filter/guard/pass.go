@@ -76,7 +76,11 @@ func (c check) passAllowed(j judge) { passAllowedAndAmend(c, j, func(kmsg.Respon
 
 // passAllowedAndAmend lets amend change the engine's reply before the refusals are added.
 func passAllowedAndAmend[R kmsg.Response](c check, j judge, amend func(R)) {
-	s := c.split(j)
+	passRestAndAmend(c, c.split(j), amend)
+}
+
+// passRestAndAmend is passAllowedAndAmend for a request that has been split.
+func passRestAndAmend[R kmsg.Response](c check, s api.Split, amend func(R)) {
 	if s.Kept == 0 && s.Refused > 0 {
 		c.answer(c.onlyRefusals(s))
 		return

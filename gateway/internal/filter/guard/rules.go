@@ -39,8 +39,8 @@ var rules = map[kmsg.Key]rule{
 	kmsg.CreatePartitions:        {eachPart: alter},
 
 	kmsg.DescribeConfigs:         {eachPart: describeConfigs},
-	kmsg.AlterConfigs:            {eachPart: alterConfigs},
-	kmsg.IncrementalAlterConfigs: {eachPart: alterConfigs},
+	kmsg.AlterConfigs:            {then: check.alterConfigs},
+	kmsg.IncrementalAlterConfigs: {then: check.alterConfigs},
 	kmsg.ListConfigResources:     {cluster: describeConfigs, then: check.listConfigResources},
 
 	kmsg.FindCoordinator: {then: special(check.findCoordinator)},

@@ -61,6 +61,13 @@ func (sp space) requestInFull(short kmsg.Request, reserved bool) (kmsg.Request, 
 		}
 	})
 
+	api.DeadLetterTopics(req, func(_ int, value *string) {
+		// The prefix would make a name of a blank, and a legal one of one that the guard is to refuse.
+		if topic, allowed := api.DeadLetterTopic(*value); topic != "" && allowed {
+			*value = sp.fullTopic(topic)
+		}
+	})
+
 	switch req := req.(type) {
 	case *kmsg.JoinGroupRequest:
 		return req, sp.joinInFull(req)
@@ -100,6 +107,7 @@ func (sp space) replyInShort(full kmsg.Response) kmsg.Response {
 		}
 	})
 
+	api.DeadLetterTopics(resp, func(_ int, value *string) { *value = sp.shortTopic(*value) })
 	markOffsetsTopic(resp)
 	switch resp := resp.(type) {
 	case *kmsg.JoinGroupResponse:

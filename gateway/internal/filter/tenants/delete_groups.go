@@ -34,7 +34,7 @@ func (m *manager) deleteGroups(ctx context.Context, admin *kadm.Client, groups [
 }
 
 // removeMembers spares the wait for the sessions of clients whose connections have
-// been closed. LeaveGroup removes the members of both kinds of group.
+// been closed. LeaveGroup removes the members of both kinds of consumer group.
 func (m *manager) removeMembers(ctx context.Context, group string) error {
 	client := m.client()
 	defer client.Close()
@@ -59,8 +59,28 @@ func (m *manager) removeMembers(ctx context.Context, group string) error {
 			}
 		}
 	}
+	if len(leave.Members) == 0 && m.Engine.Versions().Serves(kmsg.ShareGroupDescribe, 1) {
+		return removeShareMembers(ctx, client, group)
+	}
 	_, err = engine.Ask(ctx, client, leave, anyReply[*kmsg.LeaveGroupResponse])
 	return err
+}
+
+// removeShareMembers leaves in each member's name, since no request removes another.
+func removeShareMembers(ctx context.Context, client *engine.Client, group string) error {
+	described, err := engine.Ask(ctx, client, &kmsg.ShareGroupDescribeRequest{Version: 1, GroupIDs: []string{group}}, anyReply[*kmsg.ShareGroupDescribeResponse])
+	if err != nil {
+		return err
+	}
+	for _, g := range described.Groups {
+		for _, member := range g.Members {
+			leave := &kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: group, MemberID: member.MemberID, MemberEpoch: -1}
+			if _, err := engine.Ask(ctx, client, leave, anyReply[*kmsg.ShareGroupHeartbeatResponse]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // anyReply is for the requests whose failure shows in the next listing.

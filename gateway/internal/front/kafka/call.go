@@ -63,6 +63,9 @@ func (c *call) admit() bool {
 		Writes: key == kmsg.Produce, Reads: key == kmsg.Fetch || key == kmsg.ShareFetch,
 		ChangesPartitions: row.ChangesPartitions() && !row.CanBeThrottled(c.header.Version),
 	}
+	if key == kmsg.ShareFetch {
+		c.terms.Group = kafkawire.PeekShareGroup(c.exchange.Frame)
+	}
 	return h.Backend.Filters.Admit(&c.terms)
 }
 
