@@ -171,7 +171,7 @@ func TestCLIGroups(t *testing.T) {
 	if follower.Wait() != nil {
 		t.Fatal(follower.ProcessState)
 	}
-	s.expect("group list", "GROUP STATE MEMBERS LAG TYPE g Empty 0 0 classic")
+	s.expect("group list", "GROUP STATE MEMBERS LAG TYPE g Empty 0 0 consumer")
 	s.expect("group delete g", "")
 	s.fails("", "group lag g", harness.ExitNotFound, "group g")
 }
