@@ -6,6 +6,7 @@ import (
 	"github.com/sluice/sluice/gateway/internal/filter/admin"
 	"github.com/sluice/sluice/gateway/internal/filter/auditing"
 	"github.com/sluice/sluice/gateway/internal/filter/autocreate"
+	"github.com/sluice/sluice/gateway/internal/filter/deadletters"
 	"github.com/sluice/sluice/gateway/internal/filter/guard"
 	"github.com/sluice/sluice/gateway/internal/filter/meter"
 	"github.com/sluice/sluice/gateway/internal/filter/mutations"
@@ -26,6 +27,7 @@ func (s *service) filters() *filter.Chain {
 		auditing.New(audited),
 		guard.New(guard.Options{Engine: s.engine, Names: names, AutoCreate: s.config.Topics.AutoCreate, OnDenial: s.backend.ReportDenial, Logger: s.logger}),
 		autocreate.New(len(s.config.Upstream) > 0 && !s.config.Topics.AutoCreate),
+		deadletters.New(s.engine, len(s.config.Upstream) > 0, s.logger),
 		auditing.NewFirstUse(audited, s.config.Topics.AutoCreate),
 		traffic.New(s.metrics, names.Name),
 		s.recordsFilter(names.Name),

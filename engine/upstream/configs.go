@@ -17,7 +17,7 @@ var (
 	// shownSettings are the broker configs that say how topics, groups and
 	// transactions behave. Others may hold addresses, paths or rules for logins.
 	shownSettings = regexp.MustCompile(`^(log\.(cleaner|cleanup|flush|index|message|retention|roll|segment)\..*|(compression|group|offsets?|producer\.id|transaction|transactional)\..*|` +
-		`auto\.create\.topics\.enable|default\.replication\.factor|delete\.topic\.enable|fetch\.max\.bytes|inter\.broker\.protocol\.version|` +
+		`auto\.create\.topics\.enable|default\.replication\.factor|delete\.topic\.enable|errors\.deadletterqueue\..*|fetch\.max\.bytes|inter\.broker\.protocol\.version|` +
 		`message\.max\.bytes|min\.insync\.replicas|num\.partitions|unclean\.leader\.election\.enable)$`)
 
 	// brokerCounts are the broker configs that say how many brokers are needed.
