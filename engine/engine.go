@@ -67,9 +67,21 @@ type Peer struct {
 	// in all, before it is built. It reports false if there is no room now or,
 	// with wait, if the connection ends first. It is not for a Produce.
 	Reserve func(bytes int, wait bool) bool
+	// InputEnded, if set, returns a channel that is closed once the client can send no more,
+	// which can be seconds before its session is closed. A ShareFetch then answers without
+	// acquiring records, since nobody could acknowledge them.
+	InputEnded func() <-chan struct{}
 	// Identity says whose requests the session carries now, which a login changes.
 	// It is nil for the gateway's own sessions. It does not block or allocate.
 	Identity func() Identity
+}
+
+// Gone returns the channel of InputEnded, or nil, which never delivers.
+func (p *Peer) Gone() <-chan struct{} {
+	if p.InputEnded == nil {
+		return nil
+	}
+	return p.InputEnded()
 }
 
 // Identity is who is behind a session. It is zero before a login.

@@ -25,6 +25,8 @@ var launchKafka = sync.OnceValues(func() (*oracle.Cluster, error) {
 		"default.replication.factor": "3", "min.insync.replicas": "2", "auto.leader.rebalance.enable": "false",
 		"group.consumer.min.heartbeat.interval.ms": "200", "group.consumer.heartbeat.interval.ms": "200",
 		"group.consumer.min.session.timeout.ms": "15000", "group.consumer.session.timeout.ms": "15000",
+		"group.share.record.lock.duration.ms": "600000", "group.share.max.record.lock.duration.ms": "600000", "group.share.min.record.lock.duration.ms": "2000",
+		"group.share.min.heartbeat.interval.ms": "200", "group.share.heartbeat.interval.ms": "200",
 	}})
 	if err == nil {
 		afterAll = append(afterAll, c.Close)
@@ -90,6 +92,9 @@ func TestBehaviourOnOlderKafka(t *testing.T) {
 			t.Run("behaviour", func(t *testing.T) {
 				testBehaviour(t, backend{Server: harness.Start(t, inFrontOf(brokers)), brokers: brokers, release: release, moveLeaders: func(*testing.T, string) {}})
 			})
+			t.Run("no share groups", func(t *testing.T) {
+				equal(t, "what is offered for them", offeredForShareGroups(t, harness.Start(t, inFrontOf(brokers)).Addr), 0)
+			})
 			t.Run("migrate", func(t *testing.T) { testMigrate(t, brokers) })
 			t.Run("policy", func(t *testing.T) { testPolicy(t, brokers, false) })
 		})
@@ -133,7 +138,14 @@ func TestTheUpstreamAccountOnKafka(t *testing.T) {
 	wantRefusal(t, with("SCRAM-SHA-512", "not-this"), k.Addrs()[0], `user "gateway"`, "invalid credentials")
 	wantRefusal(t, with("SCRAM-SHA-256", "secret"), "offers only")
 
-	outlastLogins(t, harness.Start(t, with("SCRAM-SHA-512", "secret")), 18*time.Second)
+	s := harness.Start(t, with("SCRAM-SHA-512", "secret"))
+	q := newQueue(t, backend{Server: s}, newTopic(t, s.Kafka(t), 3))
+	q.configure("share.record.lock.duration.ms", "60000")
+	w := q.join()
+	q.add(0, 1, 2)
+	jobs := w.take(3)
+	outlastLogins(t, s, 18*time.Second)
+	equal(t, "accepting what was acquired under an expired login", w.acknowledge(w.acknowledgement(accept, jobs...)), allAcknowledged)
 }
 
 // outlastLogins uses one connection through several of the gateway's logins, with no error.

@@ -116,13 +116,11 @@ func nothingIsAcquiredInVain(t *testing.T, q *queue) {
 	q.add(0)
 	equal(t, "the first job", idle.fetch(idle.request(forever)), []job{{0, 0, 1}})
 
-	gone.conn.Send(harness.KafkaFrame(gone.request(forever), 1))
+	waiting := gone.request(forever)
+	gone.conn.Send(harness.KafkaFrame(waiting, 1))
 	time.Sleep(50 * time.Millisecond)
-	gone.conn.Close()
-	harness.Eventually(t, "the session to end with its connection", func() bool {
-		wrongEpoch := &kmsg.ShareAcknowledgeRequest{Version: 2, GroupID: &q.group, MemberID: &gone.member, ShareSessionEpoch: 99}
-		return last.conn.Kafka(wrongEpoch).(*kmsg.ShareAcknowledgeResponse).ErrorCode == kerr.ShareSessionNotFound.Code
-	})
+	check(t, gone.conn.CloseWrite()) // To the gateway that is the same as a close.
+	equal(t, "jobs of a client that has hung up", jobsIn(gone.conn.ReadKafka(waiting, 1).(*kmsg.ShareFetchResponse)), nil)
 	closed.epoch = -1
 	closed.fetch(closed.request(0))
 	forgetting := forgetful.request(forever)
@@ -237,14 +235,7 @@ func shareAdministration(t *testing.T, q *queue) {
 		Topic: q.topic, Partitions: []kmsg.AlterShareGroupOffsetsRequestTopicPartition{{Partition: 1, StartOffset: 0}},
 	}}}).(*kmsg.AlterShareGroupOffsetsResponse)
 	check(t, kerr.ErrorForCode(altered.ErrorCode))
-	offsets := w.conn.Kafka(&kmsg.DescribeShareGroupOffsetsRequest{
-		Version: 1, Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: q.group}},
-	}).(*kmsg.DescribeShareGroupOffsetsResponse)
-	lags := map[int32]int64{}
-	for _, p := range offsets.Groups[0].Topics[0].Partitions {
-		lags[p.Partition] = p.Lag
-	}
-	equal(t, "the lag", lags, map[int32]int64{0: 0, 1: 1, 2: 0})
+	equal(t, "the lag", q.lags(), map[int32]int64{0: 0, 1: 1, 2: 0})
 
 	deleted := w.conn.Kafka(&kmsg.DeleteShareGroupOffsetsRequest{
 		GroupID: q.group, Topics: []kmsg.DeleteShareGroupOffsetsRequestTopic{{Topic: q.topic}},

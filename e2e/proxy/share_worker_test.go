@@ -65,6 +65,19 @@ func (q *queue) add(partitions ...int32) {
 	}
 }
 
+func (q *queue) lags() map[int32]int64 {
+	conn := harness.Dial(q.t, q.Addr)
+	defer conn.Close()
+	req := &kmsg.DescribeShareGroupOffsetsRequest{Version: 1, Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: q.group}}}
+	lags := map[int32]int64{}
+	for _, t := range conn.Kafka(req).(*kmsg.DescribeShareGroupOffsetsResponse).Groups[0].Topics {
+		for _, p := range t.Partitions {
+			lags[p.Partition] = p.Lag
+		}
+	}
+	return lags
+}
+
 // job is an acquired record.
 type job struct {
 	partition  int32

@@ -166,6 +166,23 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
+// signal wakes the receiver of a channel with room for one, unless that is to wake already.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
 // inParallel runs job for each item, and waits. A job's panic is raised again on
 // the caller's goroutine, where it costs only the caller's request.
 func inParallel[T any](items []T, job func(int, T)) {

@@ -39,14 +39,7 @@ type inquiry struct {
 	done  chan struct{}
 }
 
-func (q *inquiry) isDone() bool {
-	select {
-	case <-q.done:
-		return true
-	default:
-		return false
-	}
-}
+func (q *inquiry) isDone() bool { return isClosed(q.done) }
 
 // run outlasts its fetch once it has begun to ask, since to stop would cost a connection.
 func (q *inquiry) run(wanted context.Context, user *session, clientID string) {

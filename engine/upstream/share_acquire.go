@@ -60,7 +60,8 @@ func (g *shareGather) acquire(waiting context.Context) error {
 	}
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
-	for !g.done && waiting.Err() == nil {
+	gone := g.session.peer.Gone()
+	for !g.done && waiting.Err() == nil && !isClosed(gone) {
 		select {
 		case p := <-g.share.arrivals: // What is already acquired comes before any new poll.
 			g.receive(p)
@@ -78,6 +79,7 @@ func (g *shareGather) acquire(waiting context.Context) error {
 		case <-g.share.wake:
 		case <-timer.C:
 		case <-waiting.Done():
+		case <-gone:
 		}
 	}
 	if g.session.waiting.Err() != nil {

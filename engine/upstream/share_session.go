@@ -215,11 +215,3 @@ func (s *shareSession) leaderAt(b *broker) *leaderSession {
 	s.leaders[b] = l
 	return l
 }
-
-// signal wakes the receiver of a channel with room for one, unless that is to wake already.
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}

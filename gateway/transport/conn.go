@@ -40,6 +40,8 @@ type Conn struct {
 	// wake tells a detached reader to look again; inputStopped is closed when the state leaves open.
 	wake         chan struct{}
 	inputStopped chan struct{}
+	// inputEnded is set only while it has been asked for and is still open.
+	inputEnded chan struct{}
 
 	mu sync.Mutex
 	// fd is written to directly while mu is held. It is -1 once closed, and under TLS.

@@ -259,4 +259,25 @@ func (c *Conn) endInput() {
 	c.mu.Lock()
 	defer c.advanceAndUnlock()
 	c.reader, c.progressed = readerFinished, true
+	c.reportInputEndLocked()
+}
+
+// InputEnded returns a channel that is closed once no more requests will be read, because
+// the client has hung up or the connection is ending. Those under way are still answered.
+func (c *Conn) InputEnded() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.inputEnded == nil {
+		c.inputEnded = make(chan struct{})
+	}
+	ended := c.inputEnded
+	c.reportInputEndLocked()
+	return ended
+}
+
+func (c *Conn) reportInputEndLocked() {
+	if c.inputEnded != nil && (c.state > open || c.reader == readerFinished) {
+		close(c.inputEnded)
+		c.inputEnded = nil
+	}
 }

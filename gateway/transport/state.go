@@ -48,6 +48,7 @@ func (c *Conn) enterLocked(next state) {
 		close(c.inputStopped)
 	}
 	c.state = max(c.state, next)
+	c.reportInputEndLocked()
 }
 
 // endsWhenIdleLocked reports whether nothing but unanswered requests keeps the connection open.
