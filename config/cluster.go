@@ -87,6 +87,7 @@ func (c *Config) EmbeddedOnly() (changed []string) {
 		{"limits.max_producers", c.Limits.MaxProducers, d.Limits.MaxProducers},
 		{"limits.max_aborted_transactions", c.Limits.MaxAbortedTransactions, d.Limits.MaxAbortedTransactions},
 		{"limits.group_memory", c.Limits.GroupMemory, d.Limits.GroupMemory},
+		{"limits.share_memory", c.Limits.ShareMemory, d.Limits.ShareMemory},
 		{"limits.max_transactional_ids", c.Limits.MaxTransactionalIDs, d.Limits.MaxTransactionalIDs},
 	} {
 		changed = append(changed, changedKeys(s.name, reflect.ValueOf(s.given), reflect.ValueOf(s.standard))...)

@@ -95,6 +95,11 @@ type Groups struct {
 	// ConsumerSessionTimeout and ConsumerHeartbeatInterval are for KIP-848 and native members.
 	ConsumerSessionTimeout    Duration `toml:"consumer_session_timeout" env:"CONSUMER_SESSION_TIMEOUT"`
 	ConsumerHeartbeatInterval Duration `toml:"consumer_heartbeat_interval" env:"CONSUMER_HEARTBEAT_INTERVAL"`
+	// ShareSessionTimeout and ShareHeartbeatInterval are the same for the members of share groups.
+	ShareSessionTimeout    Duration `toml:"share_session_timeout" env:"SHARE_SESSION_TIMEOUT"`
+	ShareHeartbeatInterval Duration `toml:"share_heartbeat_interval" env:"SHARE_HEARTBEAT_INTERVAL"`
+	// ShareLockDuration is how long such a member holds a record before it is given to another.
+	ShareLockDuration Duration `toml:"share_lock_duration" env:"SHARE_LOCK_DURATION"`
 	// OffsetRetention is how long unused offsets are kept.
 	OffsetRetention Duration `toml:"offset_retention" env:"OFFSET_RETENTION"`
 }
@@ -139,6 +144,7 @@ type Limits struct {
 	MaxPartitions       int      `toml:"max_partitions" env:"MAX_PARTITIONS"`
 	MaxGroups           int      `toml:"max_groups" env:"MAX_GROUPS"`
 	GroupMemory         Size     `toml:"group_memory" env:"GROUP_MEMORY"`
+	ShareMemory         Size     `toml:"share_memory" env:"SHARE_MEMORY"`
 	MaxTransactionalIDs int      `toml:"max_transactional_ids" env:"MAX_TRANSACTIONAL_IDS"`
 	SchemaMemory        Size     `toml:"schema_memory" env:"SCHEMA_MEMORY"`
 	// These two count once for each partition.
@@ -162,6 +168,7 @@ func Default() Config {
 		Groups: Groups{
 			InitialRebalanceDelay: 3 * second, MinSessionTimeout: 6 * second, MaxSessionTimeout: 30 * minute,
 			ConsumerSessionTimeout: 45 * second, ConsumerHeartbeatInterval: 5 * second, OffsetRetention: 7 * day,
+			ShareSessionTimeout: 45 * second, ShareHeartbeatInterval: 5 * second, ShareLockDuration: 30 * second,
 		},
 		Transactions: Transactions{MaxTimeout: 15 * minute, IDExpiry: 7 * day, ProducerExpiry: day},
 		Storage:      Storage{JournalBytes: 64 << 20, RetentionInterval: 5 * second},
@@ -170,7 +177,7 @@ func Default() Config {
 			MaxConnections: 12_000, MaxHTTPClients: 4096, RequestMemory: 96 << 20,
 			MaxProduceRequestBytes: 100 << 20, MaxNativeRequestBytes: 10 << 20, MaxDecompressedBytes: 1 << 30,
 			IdleTimeout: 10 * minute, StallTimeout: 30 * second,
-			MaxPartitions: 100_000, MaxGroups: 100_000, GroupMemory: 320 << 20, MaxTransactionalIDs: 100_000,
+			MaxPartitions: 100_000, MaxGroups: 100_000, GroupMemory: 320 << 20, ShareMemory: 128 << 20, MaxTransactionalIDs: 100_000,
 			SchemaMemory: 256 << 20,
 			MaxProducers: 500_000, MaxAbortedTransactions: 1_000_000,
 		},

@@ -3,6 +3,7 @@ package gateway
 import (
 	"fmt"
 
+	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/quota"
@@ -14,6 +15,9 @@ func (s *service) openPolicy() (err error) {
 	c := &s.config
 	if s.tenants, err = tenant.Open(s.state); err != nil {
 		return err
+	}
+	if e, ok := s.engine.(*embedded.Engine); ok {
+		e.UseTenants(func(full string) string { return s.tenants.Of(full).Prefix() })
 	}
 	if s.users, err = auth.Open(s.state, s.tenants, string(c.AdminPassword)); err != nil {
 		return err

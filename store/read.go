@@ -13,6 +13,8 @@ import (
 type Query struct {
 	Offset   int64
 	MaxBytes int
+	// Until, if it is past Offset, leaves out the batches that start at or after it, other than the first.
+	Until int64
 	// AtLeastOne returns the first batch even if it is larger than MaxBytes.
 	AtLeastOne bool
 	// Committed stops at the last stable offset, and lists aborted transactions.
@@ -146,11 +148,18 @@ func (seg *segment) locate(q Query, limit int64) (start int64, end boundary, err
 	}
 	full := start + int64(q.MaxBytes)
 	end = (boundary{v.end, v.size})
-	if v.end > limit || v.size > full {
+	until := limit
+	if q.Until > q.Offset {
+		until = min(q.Until, limit)
+	}
+	if v.end > until || v.size > full {
 		end, _, err = v.seek(start,
-			func(e indexEntry) bool { return e.offset <= limit && e.position <= full },
+			func(e indexEntry) bool { return e.offset <= until && e.position <= full },
 			func(b kafkawire.Batch, position int64) bool {
-				return b.NextOffset() > limit || position+int64(b.Size()) > full && (position > start || !q.AtLeastOne)
+				if b.NextOffset() > limit || position > start && b.BaseOffset() >= until {
+					return true
+				}
+				return position+int64(b.Size()) > full && (position > start || !q.AtLeastOne)
 			})
 	}
 	return start, end, cmp.Or(err, v.verify(start, end.position))

@@ -48,6 +48,12 @@ var apis = withCoordinators(map[kmsg.Key]handler{
 	kmsg.DescribeProducers:    serves(0, 0, (*call).describeProducers),
 	kmsg.WriteTxnMarkers:      serves(1, 2, (*call).writeTxnMarkers),
 
+	kmsg.ShareFetch:                serves(1, 2, (*call).shareFetch),
+	kmsg.ShareAcknowledge:          serves(1, 2, (*call).shareAcknowledge),
+	kmsg.DescribeShareGroupOffsets: serves(0, 1, (*call).describeShareGroupOffsets),
+	kmsg.AlterShareGroupOffsets:    serves(0, 0, (*call).alterShareGroupOffsets),
+	kmsg.DeleteShareGroupOffsets:   serves(0, 0, (*call).deleteShareGroupOffsets),
+
 	kmsg.CreatePartitions:           serves(0, 3, (*call).createPartitions),
 	kmsg.DeleteRecords:              serves(0, 2, (*call).deleteRecords),
 	kmsg.DescribeConfigs:            serves(1, 4, (*call).describeConfigs),
@@ -67,6 +73,9 @@ func withCoordinators(table map[kmsg.Key]handler) map[kmsg.Key]handler {
 	for key, versions := range group.APIs {
 		table[key] = handler{versions, (*call).groupRequest}
 	}
+	// These two also concern what share groups have been delivered.
+	table[kmsg.ShareGroupHeartbeat] = handler{group.APIs[kmsg.ShareGroupHeartbeat], (*call).shareGroupHeartbeat}
+	table[kmsg.DeleteGroups] = handler{group.APIs[kmsg.DeleteGroups], (*call).deleteGroups}
 	for key, versions := range txn.APIs {
 		table[key] = handler{versions, (*call).transactionRequest}
 	}
@@ -80,6 +89,8 @@ func versionsOf(clusterID string) kafkawire.Versions {
 		Features: []kafkawire.Feature{
 			txn.Feature,
 			{Name: "group.version", Supported: kafkawire.Range{Min: 0, Max: 1}, Level: 1},
+			// Level 2 has dead letters.
+			{Name: "share.version", Supported: kafkawire.Range{Min: 0, Max: 2}, Level: 2},
 			// Tools read a cluster's release from this. The levels are those of Kafka 4.4.
 			{Name: "metadata.version", Supported: kafkawire.Range{Min: 7, Max: 33}, Level: 33},
 		},

@@ -87,12 +87,16 @@ func (c *configs) setGroup(name string, own map[string]string) {
 	}
 }
 
-// groupConfigBytes estimates the memory of a group's entry, whose values are small numbers.
+// groupConfigBytes estimates the memory of a group's entry.
 func groupConfigBytes(name string, own map[string]string) int {
 	if len(own) == 0 {
 		return 0
 	}
-	return 2*len(name) + 512
+	bytes := 2*len(name) + 384
+	for key, value := range own {
+		bytes += 2 * (len(key) + len(value))
+	}
+	return bytes
 }
 
 func (e *Engine) loadConfigs() (err error) {
@@ -131,6 +135,10 @@ func (e *Engine) staticConfigs() map[string]string {
 		"group.consumer.session.timeout.ms":     groups.ConsumerSessionTimeout.Milliseconds(),
 		"group.consumer.heartbeat.interval.ms":  groups.ConsumerHeartbeatInterval.Milliseconds(),
 		"group.consumer.assignment.interval.ms": groups.ConsumerAssignmentInterval.Milliseconds(),
+		"group.share.session.timeout.ms":        groups.ShareSessionTimeout.Milliseconds(),
+		"group.share.heartbeat.interval.ms":     groups.ShareHeartbeatInterval.Milliseconds(),
+		"group.share.record.lock.duration.ms":   e.opts.ShareLockDuration.Milliseconds(),
+		"group.share.max.size":                  groups.MaxShareGroupSize,
 		"offsets.retention.minutes":             int64(groups.OffsetRetention.Minutes()),
 		"offset.metadata.max.bytes":             groups.MaxOffsetMetadata,
 		"transaction.max.timeout.ms":            txns.MaxTimeout.Milliseconds(),

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine/embedded/ledger"
+	"github.com/sluice/sluice/engine/embedded/share"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/store"
 )
@@ -66,6 +67,13 @@ func (c *call) deleteTopics(req *kmsg.DeleteTopicsRequest) (*kmsg.DeleteTopicsRe
 	}
 	commits.Wait()
 	c.groups.TopicsChanged()
+	var shared []*share.Partition
+	for _, answer := range resp.Topics {
+		if answer.ErrorCode == 0 {
+			shared = append(shared, c.shares.OfTopic(answer.TopicID)...)
+		}
+	}
+	c.dropShares(shared)
 	return resp, nil
 }
 

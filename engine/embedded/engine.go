@@ -16,9 +16,11 @@ import (
 	"log/slog"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/engine/embedded/group"
+	"github.com/sluice/sluice/engine/embedded/share"
 	"github.com/sluice/sluice/engine/embedded/txn"
 	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/kafkawire"
@@ -37,9 +39,17 @@ type Engine struct {
 	configs  configs
 	groups   *group.Coordinator
 	txns     *txn.Coordinator
+	shares   *share.Coordinator
 	// callbacks runs what the coordinators do once a commit has ended. That takes their
 	// locks, which a listing or an expiry can hold for long, so the committer must not.
 	callbacks lane.Lane
+
+	// shareAdminMu keeps members from joining while a share group is deleted, or its offsets are changed.
+	shareAdminMu sync.RWMutex
+	// tenantPrefix is nil unless UseTenants was called.
+	tenantPrefix func(full string) string
+	// closing is set by BeginClose.
+	closing atomic.Bool
 
 	// adminMu is held from deciding on a change of topics until it is in the catalog.
 	adminMu                          sync.Mutex
@@ -114,7 +124,10 @@ func (e *Engine) load() error {
 		return err
 	}
 	e.rememberNode()
-	if err := e.openCoordinators(); err != nil || !wentBack {
+	if err := e.openCoordinators(); err != nil {
+		return err
+	}
+	if err := e.openShares(wentBack); err != nil || !wentBack {
 		return err
 	}
 	return e.fenceProducers()
@@ -153,11 +166,17 @@ func (e *Engine) Deposed() <-chan struct{} { return e.store.Deposed() }
 func (e *Engine) BucketStatus() store.BucketStatus { return e.store.BucketStatus() }
 
 // BeginClose bounds how long requests wait for the bucket from now on.
-func (e *Engine) BeginClose() { e.store.BeginClose() }
+func (e *Engine) BeginClose() {
+	e.closing.Store(true)
+	e.store.BeginClose()
+}
 
 // Close implements engine.Engine.
 func (e *Engine) Close() error {
 	e.BeginClose()
+	if e.shares != nil {
+		e.shares.Close()
+	}
 	if e.txns != nil {
 		e.txns.Close()
 	}

@@ -8,6 +8,7 @@ import (
 // or has offsets in. It gives what lag.EachGroup does through requests, but makes
 // next to no garbage, which suits a caller that asks again and again.
 func (e *Engine) EachLag(visit func(group, topic string, lag int64)) {
+	e.eachShareLag(visit)
 	measured := map[*topic]lag.Topic{}
 	behind := map[*topic]int64{}
 	// begin notes that the current group uses a topic.

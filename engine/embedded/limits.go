@@ -19,6 +19,6 @@ func (e *Engine) newLimits() engineLimits {
 
 // Limits returns the limits that all clients share, with the store's and the coordinators'.
 func (e *Engine) Limits() []*limit.Limit {
-	own := []*limit.Limit{e.limits.partitions, e.limits.fetchSessions, e.limits.groupConfigs, e.txns.Limit()}
+	own := []*limit.Limit{e.limits.partitions, e.limits.fetchSessions, e.limits.groupConfigs, e.txns.Limit(), e.shares.Limit()}
 	return slices.Concat(own, e.groups.Limits(), e.store.Limits())
 }

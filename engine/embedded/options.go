@@ -28,6 +28,10 @@ type Options struct {
 	MaxPartitions int
 	// MaxDecompressedBytes bounds the records of one compressed batch.
 	MaxDecompressedBytes int
+	// ShareLockDuration is for the share groups that do not set their own.
+	ShareLockDuration time.Duration
+	// ShareMemory bounds the estimated memory of share groups' deliveries and sessions.
+	ShareMemory int64
 
 	// Address tells this server from the others that take turns to lead its bucket. It is
 	// empty if there are none.
@@ -55,6 +59,8 @@ func OptionsFrom(c *config.Config) Options {
 		AcceptReplication:    c.Topics.AcceptReplication,
 		MaxPartitions:        c.Limits.MaxPartitions,
 		MaxDecompressedBytes: int(c.Limits.MaxDecompressedBytes),
+		ShareLockDuration:    time.Duration(c.Groups.ShareLockDuration),
+		ShareMemory:          int64(c.Limits.ShareMemory),
 		Store: store.Options{
 			JournalBytes:      int64(c.Storage.JournalBytes),
 			RetentionInterval: time.Duration(c.Storage.RetentionInterval),

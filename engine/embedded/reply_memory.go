@@ -52,6 +52,8 @@ func (c *call) replyBytes() (bytes int) {
 		return c.groups.MemberBytes(req.Groups)
 	case *kmsg.ConsumerGroupDescribeRequest:
 		return c.groups.MemberBytes(req.Groups)
+	case *kmsg.ShareGroupDescribeRequest:
+		return c.groups.MemberBytes(req.GroupIDs)
 	case *kmsg.OffsetFetchRequest:
 		return c.groups.OffsetBytes(fetchedWhole(req))
 	}

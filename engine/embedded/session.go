@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/embedded/share"
 	"github.com/sluice/sluice/internal/lane"
 )
 
@@ -17,8 +18,9 @@ type session struct {
 	cancel context.CancelCauseFunc
 	// slowProduces keeps order between produces that may run on an event loop
 	// and those that may not.
-	slowProduces lane.Lane
-	fetches      fetchSessions
+	slowProduces  lane.Lane
+	fetches       fetchSessions
+	shareSessions share.Connection
 	// bridged says that the last fetch was given the empty batch at the end of a gap.
 	// KafkaJS takes that for one offset, so the next is not worth cutting a poll short.
 	bridged bool
@@ -35,6 +37,7 @@ func (e *Engine) Open(peer engine.Peer) engine.Session {
 func (s *session) Close() {
 	s.cancel(engine.ErrClosed)
 	s.fetches.close()
+	s.engine.shares.Disconnect(&s.shareSessions, !s.engine.closing.Load())
 }
 
 func (s *session) Submit(r *engine.Request) {

@@ -32,6 +32,9 @@ func (s *machine) listGroups(req *kmsg.ListGroupsRequest) *kmsg.ListGroupsRespon
 		if g.isConsumer {
 			listed.ProtocolType, listed.GroupType = consumerProtocolType, "consumer"
 		}
+		if g.isShare {
+			listed.ProtocolType, listed.GroupType = shareProtocolType, "share"
+		}
 		if (len(states) == 0 || states[strings.ToLower(listed.GroupState)]) && (len(types) == 0 || types[listed.GroupType]) {
 			resp.Groups = append(resp.Groups, listed)
 		}
@@ -54,6 +57,8 @@ func (s *machine) describeGroups(req *kmsg.DescribeGroupsRequest) *kmsg.Describe
 		switch g := s.groups[id]; {
 		case g == nil:
 			d.State, p = "Dead", noSuchGroup(id)
+		case g.isShare:
+			d.State, p = "Dead", isShareGroup(id)
 		case g.isConsumer:
 			d.State, p = "Dead", problemf(kerr.GroupIDNotFound, "group %q uses the consumer protocol", id)
 		case !budget.spend(g.cost):

@@ -36,6 +36,10 @@ type Config struct {
 	// (group.consumer.regex.refresh.interval.ms). Default 10 min.
 	RegexRefreshInterval time.Duration
 
+	// ShareSessionTimeout, ShareHeartbeatInterval and ShareAssignmentInterval are the
+	// same three for share groups (group.share.session.timeout.ms and so on).
+	ShareSessionTimeout, ShareHeartbeatInterval, ShareAssignmentInterval time.Duration
+
 	// OffsetRetention is how long unused offsets are kept
 	// (offsets.retention.minutes).
 	OffsetRetention time.Duration
@@ -51,6 +55,9 @@ type Config struct {
 	// MaxGroupSize is the most members of one group (group.max.size,
 	// group.consumer.max.size). Default 10,000.
 	MaxGroupSize int
+	// MaxShareGroupSize is that of a share group (group.share.max.size). Default
+	// 1,000, the most that Kafka can be set to.
+	MaxShareGroupSize int
 	// MaxMemberBytes is the largest subscription, and the largest classic
 	// assignment, of one member. Default 1 MiB.
 	MaxMemberBytes int
@@ -71,11 +78,15 @@ func ConfigFrom(c *config.Config) Config {
 		ConsumerHeartbeatInterval:    time.Duration(c.Groups.ConsumerHeartbeatInterval),
 		ConsumerAssignmentInterval:   time.Second,
 		RegexRefreshInterval:         10 * time.Minute,
+		ShareSessionTimeout:          time.Duration(c.Groups.ShareSessionTimeout),
+		ShareHeartbeatInterval:       time.Duration(c.Groups.ShareHeartbeatInterval),
+		ShareAssignmentInterval:      time.Second,
 		OffsetRetention:              retention,
 		OffsetRetentionCheckInterval: min(10*time.Minute, retention),
 		MaxOffsetMetadata:            4096,
 		MaxGroups:                    c.Limits.MaxGroups,
 		MaxGroupSize:                 10_000,
+		MaxShareGroupSize:            1000,
 		MaxMemberBytes:               1 << 20,
 		MaxStateBytes:                int64(c.Limits.GroupMemory),
 	}
@@ -100,25 +111,31 @@ func (c Config) Validate() error {
 	return nil
 }
 
-// consumerTiming is a KIP-848 group's settings after its own overrides.
-type consumerTiming struct{ session, heartbeat, assignment time.Duration }
+// memberTiming is a KIP-848 or share group's settings after its own overrides.
+type memberTiming struct{ session, heartbeat, assignment time.Duration }
 
-func (s *machine) timing(groupID string) consumerTiming {
-	overrides := s.groupConfig(groupID)
+func (s *machine) timing(g *group) memberTiming {
+	t := memberTiming{s.config.ConsumerSessionTimeout, s.config.ConsumerHeartbeatInterval, s.config.ConsumerAssignmentInterval}
+	prefix := "consumer."
+	if g.isShare {
+		t = memberTiming{s.config.ShareSessionTimeout, s.config.ShareHeartbeatInterval, s.config.ShareAssignmentInterval}
+		prefix = "share."
+	}
+	overrides := s.groupConfig(g.id)
+	if len(overrides) == 0 {
+		return t
+	}
 	setting := func(key string, fallback time.Duration) time.Duration {
-		ms, err := strconv.ParseInt(strings.TrimSpace(overrides[key]), 10, 32)
+		ms, err := strconv.ParseInt(strings.TrimSpace(overrides[prefix+key]), 10, 32)
 		if err != nil || ms < 0 {
 			return fallback
 		}
 		return millis(int32(ms))
 	}
-	if len(overrides) == 0 {
-		return consumerTiming{s.config.ConsumerSessionTimeout, s.config.ConsumerHeartbeatInterval, s.config.ConsumerAssignmentInterval}
-	}
-	return consumerTiming{
-		session:    setting("consumer.session.timeout.ms", s.config.ConsumerSessionTimeout),
-		heartbeat:  setting("consumer.heartbeat.interval.ms", s.config.ConsumerHeartbeatInterval),
-		assignment: setting("consumer.assignment.interval.ms", s.config.ConsumerAssignmentInterval),
+	return memberTiming{
+		session:    setting("session.timeout.ms", t.session),
+		heartbeat:  setting("heartbeat.interval.ms", t.heartbeat),
+		assignment: setting("assignment.interval.ms", t.assignment),
 	}
 }
 

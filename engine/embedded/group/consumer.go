@@ -73,10 +73,12 @@ func (s *machine) consumerMemberID() string {
 // stateName is the state that the admin APIs show.
 func (g *group) stateName() string {
 	switch {
-	case !g.isConsumer:
+	case !g.isConsumer && !g.isShare:
 		return g.state.String()
 	case len(g.members) == 0:
 		return "Empty"
+	case g.isShare:
+		return "Stable"
 	case g.epoch > g.targetEpoch:
 		return "Assigning"
 	}
@@ -156,7 +158,7 @@ func (s *machine) retarget(g *group) {
 		return
 	}
 	// A stored time may lie ahead if the clock was set back.
-	if age := s.now.Sub(g.targetTime); age >= 0 && age < s.timing(g.id).assignment {
+	if age := s.now.Sub(g.targetTime); age >= 0 && age < s.timing(g).assignment {
 		return
 	}
 	added := 0
@@ -186,7 +188,11 @@ func (s *machine) retarget(g *group) {
 			}
 		}
 	}
-	for i, target := range assignor.ByName[g.assignorName()](input) {
+	assign := assignor.ByName[g.assignorName()]
+	if g.isShare {
+		assign = assignor.Shared
+	}
+	for i, target := range assign(input) {
 		if m := members[i]; !slices.Equal(m.target, target) {
 			m.target = target
 			s.touch(g, m)
@@ -196,8 +202,8 @@ func (s *machine) retarget(g *group) {
 	s.touchGroup(g)
 }
 
-// fence removes members, which may be named twice, from a KIP-848 group. If
-// only classic members remain, the group becomes a classic one.
+// fence removes members, which may be named twice, from a KIP-848 or share group.
+// If only classic members remain, the group becomes a classic one.
 func (s *machine) fence(g *group, reason string, members ...*member) {
 	for _, m := range members {
 		if g.members[m.id] == m {

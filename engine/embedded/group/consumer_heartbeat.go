@@ -32,10 +32,12 @@ func (s *machine) consumerHeartbeat(from *call, req *kmsg.ConsumerGroupHeartbeat
 	return resp
 }
 
+// blank is false of null.
+func blank(s *string) bool {
+	return s != nil && strings.TrimFunc(*s, func(r rune) bool { return r <= ' ' }) == ""
+}
+
 func checkHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) *problem {
-	blank := func(s *string) bool {
-		return s != nil && strings.TrimFunc(*s, func(r rune) bool { return r <= ' ' }) == ""
-	}
 	joining := req.MemberEpoch == joinEpoch
 	switch {
 	case tooLong(&req.Group, &req.MemberID, req.InstanceID, req.RackID, req.SubscribedTopicRegex, req.ServerAssignor):
@@ -70,6 +72,8 @@ func (s *machine) findConsumerGroup(id string) (*group, *problem) {
 	switch g := s.groups[id]; {
 	case g == nil:
 		return nil, noSuchGroup(id)
+	case g.isShare:
+		return nil, isShareGroup(id)
 	case !g.isConsumer:
 		return nil, problemf(kerr.GroupIDNotFound, "group %q uses the classic protocol", id)
 	default:
@@ -151,7 +155,7 @@ func (s *machine) consumerStay(from *call, req *kmsg.ConsumerGroupHeartbeatReque
 	s.keepAlive(g, m)
 
 	resp.MemberID, resp.MemberEpoch = new(m.id), m.epoch
-	resp.HeartbeatIntervalMillis = int32(s.timing(g.id).heartbeat.Milliseconds())
+	resp.HeartbeatIntervalMillis = int32(s.timing(g).heartbeat.Milliseconds())
 	// A member that sends everything may have lost the last answer.
 	full := req.RebalanceTimeoutMillis != -1 && r.given && (req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil)
 	if full || !maps.Equal(before, m.assigned) {
@@ -206,6 +210,8 @@ func (s *machine) consumerJoin(from *call, req *kmsg.ConsumerGroupHeartbeatReque
 		known = g.returning(req.MemberID, req.InstanceID)
 		holder := g.staticMember(req.InstanceID)
 		switch {
+		case g.isShare:
+			return nil, nil, isShareGroup(g.id)
 		case known == nil && len(g.members) >= s.config.MaxGroupSize:
 			return nil, nil, problemf(kerr.GroupMaxSizeReached, "a group has at most %d members", s.config.MaxGroupSize)
 		case holder != nil && !holder.isClassic() && holder.epoch != awayEpoch:

@@ -33,6 +33,8 @@ var APIs = map[kmsg.Key]kafkawire.Range{
 	kmsg.OffsetDelete:           {Min: 0, Max: 0},
 	kmsg.ConsumerGroupHeartbeat: {Min: 0, Max: 1},
 	kmsg.ConsumerGroupDescribe:  {Min: 0, Max: 1},
+	kmsg.ShareGroupHeartbeat:    {Min: 1, Max: 1},
+	kmsg.ShareGroupDescribe:     {Min: 1, Max: 1},
 }
 
 // Topic is what the coordinator needs to know of a topic.

@@ -1,6 +1,6 @@
 // Package group is the embedded engine's group coordinator: classic groups,
-// KIP-848 consumer groups, groups that mix both kinds of member, and committed
-// offsets. Authorization and the checks on a transactional producer are left
+// KIP-848 consumer groups, groups that mix both kinds of member, committed
+// offsets, and the members of share groups. Authorization and the checks on a transactional producer are left
 // to its callers.
 //
 // A machine decides everything. It has no disk, clock, lock or randomness:

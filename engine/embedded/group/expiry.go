@@ -1,7 +1,8 @@
 package group
 
 // expireOffsets drops the offsets that nobody has used for the retention time
-// (KIP-211), and then the groups that have nothing left.
+// (KIP-211), and then the groups that have nothing left. As in Kafka, a share
+// group stays until it is deleted.
 func (s *machine) expireOffsets() {
 	for _, g := range s.groups {
 		for p, o := range g.offsets {
@@ -9,7 +10,7 @@ func (s *machine) expireOffsets() {
 				s.dropOffset(g, p)
 			}
 		}
-		if g.isEmpty() && len(g.invited) == 0 && !g.hasOffsets() {
+		if !g.isShare && g.isEmpty() && len(g.invited) == 0 && !g.hasOffsets() {
 			s.deleteGroup(g)
 		}
 	}

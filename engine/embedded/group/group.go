@@ -36,6 +36,8 @@ type group struct {
 type membership struct {
 	// isConsumer marks a KIP-848 group, which may have classic members too.
 	isConsumer bool
+	// isShare marks a share group, which never changes its kind and has no offsets here.
+	isShare bool
 	// epoch is the generation of a classic group, or the group epoch.
 	epoch int32
 	// since is when a classic group entered its state, or when a KIP-848 group
@@ -80,7 +82,7 @@ type profile struct {
 	protocols      []kmsg.JoinGroupRequestProtocol
 	sessionTimeout time.Duration
 
-	// The rest is set only in a KIP-848 group.
+	// The rest is set only in a KIP-848 or share group.
 	rack            *string
 	assignor, regex string
 	// topics is subscribed by name, and matched through regex. Both are sorted.
@@ -118,7 +120,7 @@ func (s *machine) deleteGroup(g *group) {
 func (g *group) isEmpty() bool { return len(g.members) == 0 && g.state == empty }
 
 // isBare reports whether the group has no membership worth a record.
-func (g *group) isBare() bool { return !g.isConsumer && g.protocolType == "" }
+func (g *group) isBare() bool { return !g.isConsumer && !g.isShare && g.protocolType == "" }
 
 // resetMembership leaves a group only its offsets.
 func (s *machine) resetMembership(g *group) {

@@ -46,6 +46,8 @@ func (s *machine) join(j *joinRequest) *kmsg.JoinGroupResponse {
 	}
 	g := s.groups[j.Group]
 	switch {
+	case g != nil && g.isShare:
+		return refuse(kerr.InconsistentGroupProtocol)
 	case g != nil && g.isConsumer && len(g.members) > 0:
 		return s.joinConsumerGroup(g, j)
 	case (g == nil || g.isConsumer) && j.MemberID != "":

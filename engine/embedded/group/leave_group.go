@@ -17,6 +17,9 @@ func (s *machine) leaveGroup(req *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupRespon
 	}
 	resp := new(kmsg.LeaveGroupResponse)
 	g := s.groups[req.Group]
+	if g != nil && g.isShare {
+		return &kmsg.LeaveGroupResponse{ErrorCode: kerr.UnknownMemberID.Code}
+	}
 	left := false
 	var fenced []*member
 	for _, l := range leavers {

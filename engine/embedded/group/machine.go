@@ -120,6 +120,10 @@ func (s *machine) handle(from *call, req kmsg.Request) {
 		s.reply(from, s.leaveGroup(r), membershipOf(r.Group))
 	case *kmsg.ConsumerGroupHeartbeatRequest:
 		s.reply(from, s.consumerHeartbeat(from, r), membershipOf(r.Group))
+	case *kmsg.ShareGroupHeartbeatRequest:
+		s.reply(from, s.shareHeartbeat(from, r), membershipOf(r.GroupID))
+	case *kmsg.ShareGroupDescribeRequest:
+		s.reply(from, s.shareGroupDescribe(r), scope{groups: r.GroupIDs, offsets: true})
 	case *kmsg.OffsetCommitRequest:
 		s.reply(from, s.offsetCommit(r), membershipOf(r.Group))
 	case *kmsg.TxnOffsetCommitRequest:

@@ -153,6 +153,8 @@ func (s *machine) metadataTooLong(metadata string) bool {
 func (s *machine) checkCommitter(c committer) (g *group, behind *member, err *kerr.Error) {
 	g = s.groups[c.group]
 	switch {
+	case g != nil && g.isShare:
+		return nil, nil, kerr.GroupIDNotFound
 	case g != nil:
 	case c.generation >= 0 && c.knowsEpochs:
 		return nil, nil, kerr.GroupIDNotFound

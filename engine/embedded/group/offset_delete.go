@@ -12,7 +12,7 @@ func (s *machine) offsetDelete(req *kmsg.OffsetDeleteRequest) *kmsg.OffsetDelete
 	switch {
 	case req.Group == "":
 		return &kmsg.OffsetDeleteResponse{ErrorCode: kerr.InvalidGroupID.Code}
-	case g == nil:
+	case g == nil || g.isShare:
 		return &kmsg.OffsetDeleteResponse{ErrorCode: kerr.GroupIDNotFound.Code}
 	case !g.isConsumer && !g.isEmpty() && g.protocolType != consumerProtocolType:
 		return &kmsg.OffsetDeleteResponse{ErrorCode: kerr.NonEmptyGroup.Code}

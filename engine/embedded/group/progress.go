@@ -20,7 +20,7 @@ type Commit struct {
 	Offset    int64
 }
 
-// EachProgress yields every group's progress, which is valid until the next is yielded.
+// EachProgress yields the progress of every group but share groups, which is valid until the next is yielded.
 // It takes the lock for one group at a time, and does not hold it while it yields.
 func (c *Coordinator) EachProgress(yield func(*Progress) bool) {
 	c.mu.Lock()
@@ -29,9 +29,10 @@ func (c *Coordinator) EachProgress(yield func(*Progress) bool) {
 	var p Progress
 	for _, g := range groups {
 		c.mu.Lock()
+		isShare := g.isShare
 		g.readProgress(&p)
 		c.mu.Unlock()
-		if !yield(&p) {
+		if !isShare && !yield(&p) {
 			return
 		}
 	}

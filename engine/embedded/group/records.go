@@ -173,11 +173,25 @@ func (c *codec) held(v *map[partition]int32) {
 	}
 }
 
+// layoutKind is one byte: 0 for a classic group, 1 for a KIP-848 one, and 2 for a share group.
+func (g *group) layoutKind(c *codec) {
+	switch {
+	case c.reading:
+		kind := c.in.Int8()
+		g.isConsumer, g.isShare = kind == 1, kind == 2
+		c.bad = c.bad || kind < 0 || kind > 2
+	case g.isShare:
+		c.out = append(c.out, 2)
+	default:
+		c.flag(&g.isConsumer)
+	}
+}
+
 func (g *group) layout(c *codec) {
-	c.flag(&g.isConsumer)
+	g.layoutKind(c)
 	number(c, &g.epoch)
 	c.time(&g.since)
-	if g.isConsumer {
+	if g.isConsumer || g.isShare {
 		number(c, &g.targetEpoch)
 		c.time(&g.targetTime)
 		number(c, &g.topicsHash)
@@ -200,7 +214,7 @@ func (m *member) layout(c *codec, g *group) {
 		c.string(&p.Name)
 		c.bytes(&p.Metadata)
 	})
-	if !g.isConsumer {
+	if !g.isConsumer && !g.isShare {
 		c.bytes(&m.assignment)
 		return
 	}

@@ -23,6 +23,9 @@ type problem struct {
 	message string
 }
 
+func (p *problem) Error() string { return p.message }
+func (p *problem) Unwrap() error { return p.err }
+
 func problemf(err *kerr.Error, format string, args ...any) *problem {
 	return &problem{err, fmt.Sprintf(format, args...)}
 }

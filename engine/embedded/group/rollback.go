@@ -57,7 +57,7 @@ func emptiedGroup(keyFields string, value []byte, now time.Time, minEpoch int32)
 	if err := decode(value, old.layout); err != nil {
 		return nil, err
 	}
-	g.isConsumer, g.protocolType, g.since = old.isConsumer, old.protocolType, now
+	g.isConsumer, g.isShare, g.protocolType, g.since = old.isConsumer, old.isShare, old.protocolType, now
 	g.epoch = max(old.epoch+1, minEpoch)
 	g.targetEpoch = g.epoch
 	out := newValue()

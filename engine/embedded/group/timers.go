@@ -85,9 +85,12 @@ func (s *machine) tick() {
 	for len(s.alarms) > 0 && s.due(s.alarms[0].alarm) {
 		g := s.alarms[0]
 		s.clearAlarm(g)
-		if g.isConsumer {
+		switch {
+		case g.isConsumer:
 			s.tickConsumer(g)
-		} else {
+		case g.isShare:
+			s.tickShare(g)
+		default:
 			s.tickClassic(g)
 		}
 		s.wakeBy(g, g.joinBy)
@@ -110,7 +113,7 @@ func (s *machine) tick() {
 func (s *machine) keepAlive(g *group, m *member) {
 	timeout := m.sessionTimeout
 	if !m.isClassic() {
-		timeout = s.timing(g.id).session
+		timeout = s.timing(g).session
 	}
 	m.expires = s.after(g, timeout)
 }

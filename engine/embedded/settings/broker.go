@@ -3,22 +3,23 @@ package settings
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// assignmentInterval is the one group config whose default clients may alter.
-const assignmentInterval = "consumer.assignment.interval.ms"
+// assignmentIntervals are the group configs whose defaults clients may alter.
+var assignmentIntervals = []string{"consumer.assignment.interval.ms", "share.assignment.interval.ms"}
 
 // Groups is the table of group configs. Their limits are Kafka's defaults.
-var Groups = sorted(Table{
+var Groups = sorted(slices.Concat(shareGroups, Table{
 	int32Between("consumer.session.timeout.ms", 45_000, 45_000, 60_000).broker("group.consumer.session.timeout.ms").
 		doc("How long a member of a KIP-848 group may stay silent."),
 	int32Between("consumer.heartbeat.interval.ms", 5_000, 5_000, 15_000).broker("group.consumer.heartbeat.interval.ms").
 		doc("How often a member of a KIP-848 group sends a heartbeat."),
-	int32Between(assignmentInterval, 1_000, 0, 15_000).broker("group.consumer.assignment.interval.ms").
+	int32Between("consumer.assignment.interval.ms", 1_000, 0, 15_000).broker("group.consumer.assignment.interval.ms").
 		doc("The least time between two assignments of a KIP-848 group."),
-})
+}))
 
 // coarser maps a broker config to the one that holds its default, in hours.
 var coarser = map[string]string{
@@ -28,7 +29,7 @@ var coarser = map[string]string{
 }
 
 // Brokers is the table of broker configs. Clients may alter topics' defaults and
-// that of assignmentInterval. The others report how the server was started.
+// those of assignmentIntervals. The others report how the server was started.
 var Brokers = brokerTable(
 	fact(kmsg.ConfigTypeInt, "node.id", "", "The id of the one broker."),
 	fact(kmsg.ConfigTypeInt, "broker.id", "-1", "The id of the one broker."),
@@ -44,6 +45,10 @@ var Brokers = brokerTable(
 	fact(kmsg.ConfigTypeInt, "group.max.session.timeout.ms", "1800000", "The longest session that a classic member may ask for."),
 	fact(kmsg.ConfigTypeInt, "group.initial.rebalance.delay.ms", "3000", "How long an empty classic group waits for more members."),
 	fact(kmsg.ConfigTypeList, "group.consumer.assignors", "uniform,range", "The assignors of KIP-848 groups; the first is the default."),
+	fact(kmsg.ConfigTypeList, "group.share.assignors", "simple", "The assignor of share groups."),
+	fact(kmsg.ConfigTypeInt, "group.share.max.size", "200", "The most members of a share group."),
+	fact(kmsg.ConfigTypeString, "errors.deadletterqueue.topic.name.prefix", DeadLetterPrefix, "How the name of a dead-letter topic starts."),
+	fact(kmsg.ConfigTypeBoolean, "errors.deadletterqueue.auto.create.topics.enable", "false", "Dead-letter topics must be created beforehand."),
 	fact(kmsg.ConfigTypeInt, "offsets.retention.minutes", "10080", "How long unused offsets are kept."),
 	fact(kmsg.ConfigTypeInt, "offset.metadata.max.bytes", "4096", "The longest metadata of a committed offset."),
 	fact(kmsg.ConfigTypeInt, "transaction.max.timeout.ms", "900000", "The longest timeout that a transaction may ask for."),
@@ -61,9 +66,12 @@ func fact(kind kmsg.ConfigType, name, def, doc string) Definition {
 
 func brokerTable(t ...Definition) Table {
 	for _, d := range Groups {
-		if d.Name == assignmentInterval {
+		switch {
+		case d.BrokerName == "":
+			continue
+		case slices.Contains(assignmentIntervals, d.Name):
 			d.Name, d.BrokerName = d.BrokerName, ""
-		} else {
+		default:
 			d = fact(d.Type, d.BrokerName, d.Default, d.Doc)
 		}
 		t = append(t, d)
@@ -115,12 +123,19 @@ func (b Broker) TopicDefaults() map[string]string {
 
 // GroupValues returns what clients have set for a group, itself or through b.
 func (b Broker) GroupValues(own map[string]string) map[string]string {
-	d, _ := Groups.Lookup(assignmentInterval)
-	value := cmp.Or(b.Node[d.BrokerName], b.Cluster[d.BrokerName])
-	if value == "" {
+	var merged map[string]string
+	for _, name := range assignmentIntervals {
+		d, _ := Groups.Lookup(name)
+		if value := cmp.Or(b.Node[d.BrokerName], b.Cluster[d.BrokerName]); value != "" {
+			if merged == nil {
+				merged = map[string]string{}
+			}
+			merged[name] = d.display(value)
+		}
+	}
+	if merged == nil {
 		return own
 	}
-	merged := map[string]string{d.Name: d.display(value)}
 	maps.Copy(merged, own)
 	return merged
 }
@@ -131,9 +146,11 @@ func (b Broker) CheckGroup(own map[string]string) error {
 	for _, e := range b.DescribeGroup(own) {
 		v[e.Name] = *e.Value
 	}
-	const heartbeat, session = "consumer.heartbeat.interval.ms", "consumer.session.timeout.ms"
-	if v.int64(heartbeat) >= v.int64(session) {
-		return invalid(heartbeat, v[heartbeat], "below "+session+", which is "+v[session])
+	for _, kind := range []string{"consumer", "share"} {
+		heartbeat, session := kind+".heartbeat.interval.ms", kind+".session.timeout.ms"
+		if v.int64(heartbeat) >= v.int64(session) {
+			return invalid(heartbeat, v[heartbeat], "below "+session+", which is "+v[session])
+		}
 	}
 	return nil
 }

@@ -234,15 +234,3 @@ func (d Definition) inert(why string) Definition {
 	d.Inert, d.Doc = true, "Has no effect: "+why+"."
 	return d
 }
-
-// fixed refuses every value but the default.
-func (d Definition) fixed(why string) Definition {
-	parse, def := d.parse, d.Default
-	d.parse = func(s string) (string, bool) {
-		normal, ok := parse(s)
-		return normal, ok && normal == def
-	}
-	d.accepts = def + ", because " + why
-	d.Doc = "Always " + d.accepts + "."
-	return d
-}

@@ -76,7 +76,7 @@ var Topics = sorted(slices.Concat(Validation, Table{
 	int64From("local.retention.bytes", -2, -2).broker("log.local.retention.bytes").
 		doc("With a bucket, old segments leave the disk while it would keep this many bytes of the partition; -2 and -1 set no limit."),
 
-	boolean("errors.deadletterqueue.group.enable", false).fixed("there are no share groups"),
+	boolean("errors.deadletterqueue.group.enable", false).doc("Whether share groups may write their dead letters to the topic."),
 
 	int32From("min.insync.replicas", 1, 1).broker("min.insync.replicas").inert("as in Kafka, a write needs no more replicas than its partition has"),
 	boolean("unclean.leader.election.enable", false).broker("unclean.leader.election.enable").inert(noReplicas),
@@ -153,6 +153,8 @@ type Topic struct {
 	Recompress bool
 	Codec      kafkawire.Codec
 	Validation engine.Validation
+	// TakesDeadLetters lets share groups write to the topic.
+	TakesDeadLetters bool
 }
 
 // ResolveTopic lays topic configs over their defaults; later layers win. Its
@@ -191,6 +193,7 @@ func ResolveTopic(layers ...map[string]string) (Topic, error) {
 		TimestampAfterMaxMs:        v.int64("message.timestamp.after.max.ms"),
 		FlushMessages:              v.int64("flush.messages"),
 		Validation:                 v.validation(),
+		TakesDeadLetters:           v["errors.deadletterqueue.group.enable"] == "true",
 	}
 	t.RetentionChosen = anySets(layers, "retention.ms")
 	for codec := kafkawire.Uncompressed; codec <= kafkawire.Zstd; codec++ {

@@ -69,7 +69,6 @@ func TestRefusalsNameKeyValueAndRemedy(t *testing.T) {
 		{"min.cleanable.dirty.ratio", "NaN", "0 to 1"},
 		{"compression.gzip.level", "0", "1 to 9"},
 		{"compression.zstd.level", "19", "default level"},
-		{"errors.deadletterqueue.group.enable", "true", "share groups"},
 		{"min.compaction.lag.ms", "11", "at most max.compaction.lag.ms"},
 		{"Retention.ms", "", "lower case"},
 	} {

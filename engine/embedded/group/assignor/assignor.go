@@ -1,4 +1,4 @@
-// Package assignor divides partitions among the members of a KIP-848 group.
+// Package assignor divides partitions among the members of a KIP-848 or share group.
 // Its functions are pure: equal input gives equal output.
 package assignor
 

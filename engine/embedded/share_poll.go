@@ -1,0 +1,167 @@
+package embedded
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/embedded/settings"
+	"github.com/sluice/sluice/engine/embedded/share"
+	"github.com/sluice/sluice/store"
+)
+
+// sharePoll is a ShareFetch that waits for records.
+type sharePoll struct {
+	*call
+	req     *kmsg.ShareFetchRequest
+	session *share.Session
+	config  *settings.Share
+	places  []*polledPlace
+}
+
+// polledPlace is one partition of the session, and what the last try at it gave.
+type polledPlace struct {
+	share.Place
+	// state is nil if the partition has an error from the start.
+	state *share.Partition
+	share.Delivery
+	err error
+}
+
+// run acquires records once there are some, or the request's time is up.
+func (s *sharePoll) run() error {
+	wake := make(chan struct{}, 1)
+	defer func() {
+		for _, p := range s.places {
+			if p.state != nil {
+				p.state.Unwatch(wake)
+			}
+		}
+	}()
+	wanted := s.req.MaxRecords > 0 && s.req.MaxBytes > 0
+	var logs []*store.Log
+	for _, place := range s.session.Places() {
+		p := &polledPlace{Place: place, err: s.checkShareRead(place), Delivery: share.Delivery{Full: true}}
+		if p.err == nil && wanted {
+			p.state, p.err = s.shares.FindOrAdd(share.Key{Group: *s.req.GroupID, Place: place})
+		}
+		if p.state != nil {
+			p.state.Watch(wake)
+			logs = append(logs, p.state.Log())
+		}
+		s.places = append(s.places, p)
+	}
+	if len(logs) == 0 {
+		return nil
+	}
+	if err := s.awaitDurable(logs...); err != nil {
+		return err
+	}
+
+	wait, began := millis(s.req.MaxWaitMillis), time.Now()
+	deadline := time.NewTimer(wait)
+	defer deadline.Stop()
+	for expired := wait <= 0; ; {
+		var t turn
+		if expired || s.hasMinBytes() {
+			t = s.takeTurn()
+		}
+		if s.ctx.Err() != nil || s.session.Ended() {
+			s.takeBack()
+			return s.ctx.Err()
+		}
+		var retry <-chan time.Time
+		switch inTime := time.Since(began) < max(wait, maxDownloadWait); {
+		case t.records > 0 || t.failed:
+			return nil
+		case t.refused > 0:
+			if !s.reserve(s.replyMemory(t.refused), true) {
+				return engine.ErrClosed
+			}
+			continue
+		case t.again && inTime:
+			continue
+		case t.downloading && inTime:
+			retry = time.After(downloadRetry)
+		case expired:
+			return nil
+		}
+		select {
+		case <-wake:
+		case <-retry:
+		case <-deadline.C:
+			expired = true
+		case <-s.ctx.Done():
+			return s.ctx.Err()
+		}
+	}
+}
+
+// turn sums up one try at every partition.
+type turn struct {
+	records, bytes, refused    int
+	failed, again, downloading bool
+}
+
+func (s *sharePoll) request(maxBytes int) share.Request {
+	return share.Request{
+		Worker: s.session.Worker(), Config: s.config, MaxBytes: maxBytes,
+		Demand: share.Demand{Records: int(s.req.MaxRecords), Exact: s.req.ShareAcquireMode == recordLimitMode, BatchSize: int(s.req.BatchSize)},
+	}
+}
+
+func (s *sharePoll) takeTurn() (t turn) {
+	limit := min(int(s.req.MaxBytes), maxShareFetchBytes)
+	r := s.request(limit)
+	r.HasMemory = func(bytes int) bool { return s.reserve(s.replyMemory(t.bytes+bytes), false) }
+	for _, p := range s.places {
+		if p.state == nil {
+			continue
+		}
+		r.Records, r.MaxBytes, r.AtLeastOne = int(s.req.MaxRecords)-t.records, limit-t.bytes, t.bytes == 0
+		// The right may have been taken away during the wait.
+		p.Delivery, p.err = share.Delivery{}, s.checkShareRead(p.Place)
+		if p.err == nil && r.Records > 0 && r.MaxBytes > 0 {
+			p.Delivery, p.err = p.state.Deliver(&r)
+		}
+		t.records += p.Count
+		t.bytes += len(p.Batches)
+		t.refused = max(t.refused, p.Refused)
+		t.failed = t.failed || p.err != nil
+		t.again = t.again || p.Again
+		t.downloading = t.downloading || p.Downloading
+	}
+	return t
+}
+
+// replyMemory counts batches twice, as they are read and as they are encoded.
+func (s *sharePoll) replyMemory(bytes int) int { return len(s.places)*listedPartitionBytes + 2*bytes }
+
+func (s *sharePoll) hasMinBytes() bool {
+	missing := min(int(s.req.MinBytes), int(s.req.MaxBytes), maxShareFetchBytes)
+	if missing <= 1 {
+		return true
+	}
+	for _, p := range s.places {
+		if p.state == nil {
+			continue
+		}
+		r := s.request(missing)
+		bytes, err := p.state.Waiting(&r)
+		missing -= bytes
+		if err != nil || missing <= 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *sharePoll) takeBack() {
+	for _, p := range s.places {
+		if p.state != nil {
+			p.state.TakeBack(p.Delivery)
+			p.Delivery = share.Delivery{}
+		}
+	}
+}
