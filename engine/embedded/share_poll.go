@@ -17,28 +17,20 @@ type sharePoll struct {
 	req     *kmsg.ShareFetchRequest
 	session *share.Session
 	config  *settings.Share
-	places  []*polledPlace
+	// readable has those of places that records may come from.
+	places, readable []*polledPlace
 }
 
 // polledPlace is one partition of the session, and what the last try at it gave.
 type polledPlace struct {
 	share.Place
-	// state is nil if the partition has an error from the start.
 	state *share.Partition
 	share.Delivery
 	err error
 }
 
-// run acquires records once there are some, or the request's time is up.
-func (s *sharePoll) run() error {
-	wake := make(chan struct{}, 1)
-	defer func() {
-		for _, p := range s.places {
-			if p.state != nil {
-				p.state.Unwatch(wake)
-			}
-		}
-	}()
+// prepare finds the session's partitions, and starts the group in those that are new to it.
+func (s *sharePoll) prepare() error {
 	wanted := s.req.MaxRecords > 0 && s.req.MaxBytes > 0
 	var logs []*store.Log
 	for _, place := range s.session.Places() {
@@ -47,18 +39,44 @@ func (s *sharePoll) run() error {
 			p.state, p.err = s.shares.FindOrAdd(share.Key{Group: *s.req.GroupID, Place: place})
 		}
 		if p.state != nil {
-			p.state.Watch(wake)
 			logs = append(logs, p.state.Log())
 		}
 		s.places = append(s.places, p)
 	}
-	if len(logs) == 0 {
-		return nil
-	}
 	if err := s.awaitDurable(logs...); err != nil {
 		return err
 	}
+	allDurable := true
+	for _, p := range s.places {
+		if p.state == nil {
+			continue
+		}
+		var durable bool
+		if durable, p.err = p.state.Begin(s.config); p.err == nil {
+			s.readable = append(s.readable, p)
+			allDurable = allDurable && durable
+		}
+	}
+	if !allDurable {
+		_ = s.store.Apply(s.ctx, &store.Change{}) // On a full disk the group starts all the same.
+	}
+	return s.ctx.Err()
+}
 
+// run acquires records once there are some, or the request's time is up.
+func (s *sharePoll) run() error {
+	if err := s.prepare(); err != nil || len(s.readable) == 0 {
+		return err
+	}
+	wake := make(chan struct{}, 1)
+	for _, p := range s.readable {
+		p.state.Watch(wake)
+	}
+	defer func() {
+		for _, p := range s.readable {
+			p.state.Unwatch(wake)
+		}
+	}()
 	wait, began := millis(s.req.MaxWaitMillis), time.Now()
 	deadline := time.NewTimer(wait)
 	defer deadline.Stop()
@@ -115,10 +133,7 @@ func (s *sharePoll) takeTurn() (t turn) {
 	limit := min(int(s.req.MaxBytes), maxShareFetchBytes)
 	r := s.request(limit)
 	r.HasMemory = func(bytes int) bool { return s.reserve(s.replyMemory(t.bytes+bytes), false) }
-	for _, p := range s.places {
-		if p.state == nil {
-			continue
-		}
+	for _, p := range s.readable {
 		r.Records, r.MaxBytes, r.AtLeastOne = int(s.req.MaxRecords)-t.records, limit-t.bytes, t.bytes == 0
 		// The right may have been taken away during the wait.
 		p.Delivery, p.err = share.Delivery{}, s.checkShareRead(p.Place)
@@ -143,10 +158,7 @@ func (s *sharePoll) hasMinBytes() bool {
 	if missing <= 1 {
 		return true
 	}
-	for _, p := range s.places {
-		if p.state == nil {
-			continue
-		}
+	for _, p := range s.readable {
 		r := s.request(missing)
 		bytes, err := p.state.Waiting(&r)
 		missing -= bytes
@@ -158,10 +170,8 @@ func (s *sharePoll) hasMinBytes() bool {
 }
 
 func (s *sharePoll) takeBack() {
-	for _, p := range s.places {
-		if p.state != nil {
-			p.state.TakeBack(p.Delivery)
-			p.Delivery = share.Delivery{}
-		}
+	for _, p := range s.readable {
+		p.state.TakeBack(p.Delivery)
+		p.Delivery = share.Delivery{}
 	}
 }

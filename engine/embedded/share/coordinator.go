@@ -72,6 +72,7 @@ func Open(o Options) (*Coordinator, error) {
 			orphans = append(orphans, ledger.Record{Key: encoded})
 			continue
 		}
+		p.begun.Store(w.next != Unstarted)
 		c.addLocked(p)
 	}
 	if len(orphans) > 0 && !o.ReadOnly {
@@ -104,7 +105,7 @@ func (c *Coordinator) newPartition(key Key, w window) (*Partition, error) {
 	if !exists {
 		return nil, refuse(kerr.GroupIDNotFound, "there is no share group %q; a member joins it before it fetches", key.Group)
 	}
-	return &Partition{c: c, key: key, log: l, holder: holder, window: w, begun: w.next != Unstarted}, nil
+	return &Partition{c: c, key: key, log: l, holder: holder, window: w}, nil
 }
 
 func (c *Coordinator) addLocked(p *Partition) {

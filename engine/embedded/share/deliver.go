@@ -79,8 +79,6 @@ func (p *Partition) Deliver(r *Request) (Delivery, error) {
 
 // Waiting returns how many bytes a Deliver could choose from, as far as r.MaxBytes.
 func (p *Partition) Waiting(r *Request) (int, error) {
-	p.reading.Lock()
-	defer p.reading.Unlock()
 	first, end, err := p.planRead(r)
 	if err != nil || first == end {
 		return 0, err
@@ -97,11 +95,8 @@ func (p *Partition) Waiting(r *Request) (int, error) {
 	return bytes, nil
 }
 
-// planRead returns the offsets that are worth reading. The caller holds p.reading.
+// planRead returns the offsets that are worth reading.
 func (p *Partition) planRead(r *Request) (first, end int64, err error) {
-	if err := p.begin(r.Config); err != nil {
-		return 0, 0, err
-	}
 	bounds, err := p.log.Bounds()
 	if err != nil {
 		return 0, 0, err
@@ -123,24 +118,31 @@ func (p *Partition) planRead(r *Request) (first, end int64, err error) {
 	return first, end, nil
 }
 
-// begin chooses where an unstarted group starts, and stores that at once: a start that was
-// chosen again after a kill would skip the records between. Nothing waits for the commit,
-// since no record that is written after it can be durable without it.
-func (p *Partition) begin(c *settings.Share) error {
-	if p.begun {
-		return nil
+// Begin comes before Deliver. It chooses where an unstarted group starts, and reports whether the
+// start is durable. If not, the member must not be answered before the ledger's earlier commits
+// have ended: a start that was chosen again after a kill would skip the records between.
+func (p *Partition) Begin(c *settings.Share) (durable bool, err error) {
+	if p.begun.Load() {
+		return true, nil
 	}
 	start, err := p.c.opts.Start(p.log, c.StartAge)
 	if err != nil {
-		return err
+		return false, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.dropped {
-		p.next, p.begun = start, true
-		p.storeLocked(nil)
+	if p.dropped {
+		return false, errReplaced
 	}
-	return nil
+	if p.next == Unstarted {
+		p.next = start
+	}
+	p.storeLocked(func(err error) {
+		if err == nil {
+			p.begun.Store(true)
+		}
+	})
+	return false, nil
 }
 
 // acquireRead acquires from the extents, which are all that the offsets that were read have to deliver.

@@ -2,6 +2,7 @@ package share
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -28,8 +29,8 @@ type Partition struct {
 	// reading is held from planning a read until its records are acquired, so that
 	// members do not all read the same batches. Acknowledgements do not need it.
 	reading sync.Mutex
-	// begun says that the window is not Unstarted.
-	begun bool
+	// begun says that the group is known to have a durable start.
+	begun atomic.Bool
 
 	mu sync.Mutex
 	window

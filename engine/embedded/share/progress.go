@@ -51,7 +51,7 @@ func (c *Coordinator) AfterRollback() error {
 			result := make(chan error, 1)
 			stored = append(stored, result)
 			p.mu.Lock()
-			p.next, p.slots, p.begun = start, p.slots[:p.find(start)], true
+			p.next, p.slots = start, p.slots[:p.find(start)]
 			p.chargeLocked()
 			p.storeLocked(func(err error) { result <- err })
 			p.mu.Unlock()
