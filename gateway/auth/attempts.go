@@ -45,6 +45,10 @@ type failures struct {
 
 var nameSeed = maphash.MakeSeed()
 
+func suspectOf(from netip.Addr, name string) suspect {
+	return suspect{from, maphash.String(nameSeed, name)}
+}
+
 // turn books an attempt, and returns how long it has to wait.
 func (f *failures) turn(s suspect, now time.Time) time.Duration {
 	f.mu.Lock()
@@ -88,9 +92,29 @@ func sleep(ctx context.Context, d time.Duration) {
 // DelayFailure returns FailureDelay after a login's start, or when ctx ends.
 func DelayFailure(ctx context.Context, start time.Time) { sleep(ctx, FailureDelay-time.Since(start)) }
 
+// identify is attempt for a search among the users of a login name, which returns the one
+// whose credential matched. With an error, identify returns the login name.
+func (u *Users) identify(ctx context.Context, from netip.Addr, login string, search func() (full string, c *credential)) (string, error) {
+	name := login
+	err := u.attempt(ctx, from, login, func() bool {
+		full, c := search()
+		if c == nil {
+			return false
+		}
+		// An owner could guess a namesake's password without ever failing, by giving each
+		// guess to a user of its own. So a new password's first login counts as a guess.
+		if full != login && c.untried.Swap(false) {
+			u.failures.add(suspectOf(from, login), time.Now())
+		}
+		name = full
+		return true
+	})
+	return name, err
+}
+
 // attempt runs verify in its turn, on one of a few slots, and slows a failure.
 func (u *Users) attempt(ctx context.Context, from netip.Addr, name string, verify func() bool) error {
-	s := suspect{from, maphash.String(nameSeed, name)}
+	s := suspectOf(from, name)
 	for booked := false; ; booked = true {
 		select {
 		case u.hashing <- struct{}{}:

@@ -59,9 +59,20 @@ type credential struct {
 	StoredKey  []byte `json:"stored_key"`
 	ServerKey  []byte `json:"server_key"`
 
-	// proven is a keyed hash of the password that last matched, so that HTTP
-	// clients, which send it with every request, do not pay for it each time.
-	proven atomic.Pointer[[]byte]
+	// serial is higher for a credential that this gateway learnt of later.
+	serial uint64
+	// untried is set from a change of password until its first login under a short name.
+	untried atomic.Bool
+	// proven spares HTTP clients, which send the password with every request, from paying for it each time.
+	proven atomic.Pointer[provenPassword]
+}
+
+// provenPassword is the password that last matched a credential.
+type provenPassword struct {
+	// digest is a keyed hash of it.
+	digest []byte
+	// newestAhead is the highest serial of the credentials that were tried first, and did not match.
+	newestAhead uint64
 }
 
 func (m mechanism) fromSalted(saltedPassword, salt []byte, iterations int32) *credential {

@@ -26,7 +26,7 @@ func (u *Users) Roster(tx *state.Txn) *Roster {
 	return &Roster{u, tx, map[*tenant.Tenant]int{}, map[string]bool{}}
 }
 
-// Add makes a new member of the user with that full name. m needs no Login.
+// Add makes a new member of the user with that full name. m needs no Login or Rank.
 func (r *Roster) Add(home *tenant.Tenant, full string, m tenant.Member) error {
 	short, _ := home.Short(full)
 	if err := checkName(short); err != nil {
@@ -42,20 +42,23 @@ func (r *Roster) Add(home *tenant.Tenant, full string, m tenant.Member) error {
 		return refusal.New(kerr.PolicyViolation, "the tenant already has %d users, which is the limit", MaxTenantUsers)
 	}
 	r.sizes[home]++
+	m.Rank = r.users.tenants.NextRank(short)
 	r.Put(home, full, m)
 	return nil
 }
 
-// Put stores a member, and lets it log in under its short name if that is free.
+// Put stores a member, and makes it the holder of its short name if that is free. Only
+// the operator can put it ahead of other tenants' members who use that name already.
 func (r *Roster) Put(home *tenant.Tenant, full string, m tenant.Member) {
 	short, _ := home.Short(full)
-	if r.isFree(short) && (m.Assigned || !isForTokens(short)) {
+	alone := len(r.users.tenants.Namesakes(short)) == 0
+	if r.isFree(short) && (m.Assigned || alone && !isForTokens(short)) {
 		m.Login, r.claimed[short] = short, true
 	}
 	tenant.PutMember(r.tx, full, m)
 }
 
-// isFree reports whether nobody logs in under a name, or could come to as a member of a tenant.
+// isFree reports whether nobody holds a name, or could come to as a member of a tenant.
 func (r *Roster) isFree(login string) bool {
 	tenants := r.users.tenants
 	return !r.claimed[login] && r.tx.Get(keyPrefix+login) == nil && tenants.FullName(login) == login && tenants.Of(login) == nil

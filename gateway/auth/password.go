@@ -8,24 +8,69 @@ import (
 	"strings"
 )
 
-// CheckPassword returns nil if the password matches one of the user's credentials.
-func (u *Users) CheckPassword(ctx context.Context, from netip.Addr, name, password string) error {
-	return u.attempt(ctx, from, name, func() bool {
-		proof := sha256Mechanism.sign(u.secret, password)
-		for _, c := range u.find(name) {
-			if proven := c.proven.Load(); proven != nil && hmac.Equal(*proven, proof) {
-				return true
-			}
+// maxHashings bounds the salts that one login tries, so that it ends within FailureDelay.
+const maxHashings = 16
+
+// CheckPassword returns the full name of the user who has that login name and password.
+// With an error, it returns the login name.
+func (u *Users) CheckPassword(ctx context.Context, from netip.Addr, login, password string) (string, error) {
+	return u.identify(ctx, from, login, func() (string, *credential) {
+		digest := sha256Mechanism.sign(u.secret, password)
+		if full, c := u.recallPassword(login, digest); c != nil {
+			return full, c
 		}
-		for _, m := range mechanisms {
-			c := u.credential(name, m)
-			if made, err := m.fromPassword(password, c.Salt, c.Iterations); err == nil && hmac.Equal(made.StoredKey, c.StoredKey) {
-				c.proven.Store(&proof)
-				return true
-			}
-		}
-		return false
+		return u.hashPassword(login, password, digest)
 	})
+}
+
+// recallPassword finds a credential that the password has matched before, unless one
+// that comes ahead of it has changed since, and might match too.
+func (u *Users) recallPassword(login string, digest []byte) (string, *credential) {
+	var newestAhead uint64
+	for full, found := range u.accounts(login) {
+		for _, c := range found {
+			if proven := c.proven.Load(); proven != nil && proven.newestAhead >= newestAhead && hmac.Equal(proven.digest, digest) {
+				return full, c
+			}
+		}
+		newestAhead = max(newestAhead, found.serial())
+	}
+	return "", nil
+}
+
+// hashPassword hashes once for each salt, however many users share it.
+func (u *Users) hashPassword(login, password string, digest []byte) (string, *credential) {
+	type recipe struct {
+		mechanism  mechanism
+		salt       string
+		iterations int32
+	}
+	keys := map[recipe][]byte{}
+	matches := func(m mechanism, c *credential) bool {
+		r := recipe{m, string(c.Salt), c.Iterations}
+		if keys[r] == nil && len(keys) < maxHashings {
+			made, err := m.fromPassword(password, c.Salt, c.Iterations)
+			if err != nil {
+				return false
+			}
+			keys[r] = made.StoredKey
+		}
+		return hmac.Equal(keys[r], c.StoredKey)
+	}
+	var newestAhead uint64
+	for full, found := range u.accounts(login) {
+		for _, m := range mechanisms {
+			if c := found[m]; c != nil && matches(m, c) {
+				c.proven.Store(&provenPassword{digest, newestAhead})
+				return full, c
+			}
+		}
+		newestAhead = max(newestAhead, found.serial())
+	}
+	for _, m := range mechanisms {
+		matches(m, u.challenge(login, m)) // An unknown user costs as much as a wrong password.
+	}
+	return "", nil
 }
 
 // ErrOtherIdentity refuses a login that asks for the rights of somebody else.

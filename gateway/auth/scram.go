@@ -18,14 +18,13 @@ import (
 // nonce exactly, which locks out librdkafka before 2.6.1: it puts its own nonce
 // in front once more.
 type Scram struct {
-	// Name is who the client claims to be.
-	Name string
+	// login is who the client claims to be.
+	login string
 
-	users      *Users
-	mechanism  mechanism
-	credential *credential
-	header     string
-	nonce      string
+	users     *Users
+	mechanism mechanism
+	header    string
+	nonce     string
 	// said is the exchange so far, which both sides sign.
 	said string
 }
@@ -55,38 +54,56 @@ func (u *Users) StartScram(mechanismName string, message []byte) (s *Scram, chal
 	if actAs != "" && actAs != name {
 		return nil, nil, ErrOtherIdentity
 	}
-	s = &Scram{Name: unescape(name), users: u, mechanism: sha256Mechanism, header: header, nonce: nonce + rand.Text()}
+	s = &Scram{login: unescape(name), users: u, mechanism: sha256Mechanism, header: header, nonce: nonce + rand.Text()}
 	if mechanismName == ScramSHA512 {
 		s.mechanism = sha512Mechanism
 	}
-	s.credential = u.credential(s.Name, s.mechanism)
-	challenge = fmt.Appendf(nil, "r=%s,s=%s,i=%d", s.nonce, encode(s.credential.Salt), s.credential.Iterations)
+	c := u.challenge(s.login, s.mechanism)
+	challenge = fmt.Appendf(nil, "r=%s,s=%s,i=%d", s.nonce, encode(c.Salt), c.Iterations)
 	s.said = bare + "," + string(challenge)
 	return s, challenge, nil
 }
 
-// Finish checks the client's proof, and returns the server's. It is called once.
-func (s *Scram) Finish(ctx context.Context, from netip.Addr, message []byte) (proof []byte, err error) {
+// Finish checks the client's proof, and returns the user's full name and the server's
+// proof. With an error, the name is the one that the client gave. It is called once.
+func (s *Scram) Finish(ctx context.Context, from netip.Addr, message []byte) (name string, proof []byte, err error) {
 	m := s.mechanism
-	err = s.users.attempt(ctx, from, s.Name, func() bool {
-		if len(message) > 2*maxScramBytes {
-			return false
+	name, err = s.users.identify(ctx, from, s.login, func() (string, *credential) {
+		clientProof := s.readProof(message)
+		if len(clientProof) != m.hash().Size() {
+			return "", nil
 		}
-		parts := clientFinal.FindStringSubmatch(string(message))
-		if parts == nil || parts[2] != encode([]byte(s.header)) || !strings.HasSuffix(parts[3], s.nonce) {
-			return false
+		// The credentials are looked up anew, since a password may have changed since the challenge.
+		clientKey := make([]byte, len(clientProof))
+		for full, found := range s.users.accounts(s.login) {
+			c := found[m]
+			if c == nil {
+				continue
+			}
+			subtle.XORBytes(clientKey, clientProof, m.sign(c.StoredKey, s.said))
+			if hmac.Equal(m.sum(clientKey), c.StoredKey) {
+				proof = []byte("v=" + encode(m.sign(c.ServerKey, s.said)))
+				return full, c
+			}
 		}
-		s.said += "," + parts[1]
-		clientKey, err := base64.StdEncoding.DecodeString(parts[4])
-		if err != nil || len(clientKey) != len(s.credential.StoredKey) {
-			return false
-		}
-		subtle.XORBytes(clientKey, clientKey, m.sign(s.credential.StoredKey, s.said))
-		// The password may have changed since the challenge.
-		return hmac.Equal(m.sum(clientKey), s.users.credential(s.Name, m).StoredKey)
+		return "", nil
 	})
-	if err != nil {
-		return nil, err
+	return name, proof, err
+}
+
+// readProof adds the client's last message to the exchange. It returns nil for one that does not belong to it.
+func (s *Scram) readProof(message []byte) []byte {
+	if len(message) > 2*maxScramBytes {
+		return nil
 	}
-	return []byte("v=" + encode(m.sign(s.credential.ServerKey, s.said))), nil
+	parts := clientFinal.FindStringSubmatch(string(message))
+	if parts == nil || parts[2] != encode([]byte(s.header)) || !strings.HasSuffix(parts[3], s.nonce) {
+		return nil
+	}
+	s.said += "," + parts[1]
+	proof, err := base64.StdEncoding.DecodeString(parts[4])
+	if err != nil {
+		return nil
+	}
+	return proof
 }

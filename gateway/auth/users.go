@@ -39,6 +39,9 @@ var ErrFailed = errors.New("wrong user name or password")
 // user is stored as JSON under keyPrefix and the name. It is never modified.
 type user map[mechanism]*credential
 
+// serial returns that of the user's credentials, which are loaded together.
+func (u user) serial() uint64 { return cmp.Or(u[sha256Mechanism], u[sha512Mechanism]).serial }
+
 // Users is every user who logs in with a password. Its methods may be called concurrently.
 type Users struct {
 	// Limit shows MaxUsers.
@@ -55,6 +58,9 @@ type Users struct {
 	mu     sync.RWMutex
 	stored map[string]user
 	shapes map[shape]int
+	// serial counts the changes to users, and loaded is set once those from before the start are in.
+	serial uint64
+	loaded bool
 	// logins holds how to end each connection of a stored user.
 	logins map[string]map[*func()]struct{}
 }
@@ -79,7 +85,11 @@ func Open(s *state.Store, tenants *tenant.Table, adminPassword string) (u *Users
 			}
 		}
 	}
-	return u, s.Watch(keyPrefix, u.apply)
+	err = s.Watch(keyPrefix, u.apply)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.loaded = true
+	return u, err
 }
 
 // Len counts the stored users.
@@ -114,7 +124,10 @@ func (u *Users) set(name string, now user) []*func() {
 			delete(u.shapes, m.shapeOf(c))
 		}
 	}
+	u.serial++
 	for m, c := range now {
+		c.serial = u.serial
+		c.untried.Store(u.loaded)
 		u.shapes[m.shapeOf(c)]++
 	}
 	u.stored[name] = now
@@ -124,9 +137,6 @@ func (u *Users) set(name string, now user) []*func() {
 	delete(u.stored, name)
 	return slices.Collect(maps.Keys(u.logins[name]))
 }
-
-// find takes a name that a user logs in under.
-func (u *Users) find(name string) user { return u.findFull(u.tenants.FullName(name)) }
 
 func (u *Users) findFull(name string) user {
 	if name == Admin {
@@ -138,25 +148,7 @@ func (u *Users) findFull(name string) user {
 }
 
 // Exists reports whether there is a user of that name.
-func (u *Users) Exists(name string) bool { return len(u.find(name)) > 0 }
-
-// credential returns the user's, or else a decoy in the commonest shape.
-func (u *Users) credential(name string, m mechanism) *credential {
-	best, most := shape{m, minIterations, 24, false}, 0
-	u.mu.RLock()
-	for s, n := range u.shapes {
-		if s.mechanism == m && cmp.Or(n-most, int(s.iterations-best.iterations), s.saltBytes-best.saltBytes) > 0 {
-			best, most = s, n
-		}
-	}
-	u.mu.RUnlock()
-	key := u.state.Get(decoyKey)
-	if key == nil {
-		key = u.secret
-	}
-	// The decoy is made either way, so that both take as long.
-	return cmp.Or(u.find(name)[m], best.decoy(key, name))
-}
+func (u *Users) Exists(name string) bool { return len(u.findFull(u.tenants.FullName(name))) > 0 }
 
 // OnDelete calls end when the user is deleted, until forget is called. It
 // reports false if that has already happened. end must not block.

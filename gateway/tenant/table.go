@@ -28,17 +28,19 @@ type Table struct {
 
 	mu sync.RWMutex
 	// members is by full name, and logins leads from each Member.Login to that.
-	members  map[string]Member
-	logins   map[string]string
-	onChange []func()
-	onCreate []func(*Tenant)
+	members map[string]Member
+	logins  map[string]string
+	// namesakes leads from a short name to the full ones, by rank. Its lists are never modified.
+	namesakes map[string][]string
+	onChange  []func()
+	onCreate  []func(*Tenant)
 }
 
 type index struct{ byName, byPrefix map[string]*Tenant }
 
 // Open loads the tenants, and follows them from then on.
 func Open(s *state.Store) (*Table, error) {
-	t := &Table{members: map[string]Member{}, logins: map[string]string{}}
+	t := &Table{members: map[string]Member{}, logins: map[string]string{}, namesakes: map[string][]string{}}
 	t.tenants.Store(&index{map[string]*Tenant{}, map[string]*Tenant{}})
 	t.Limit = limit.New("tenants", MaxTenants, t.Len)
 	return t, s.Watch(tenancy.StatePrefix, t.apply)
@@ -176,7 +178,7 @@ func Delete(tx *state.Txn, name string) { tx.Delete(tenancy.RecordKeys + name) }
 func putJSON(tx *state.Txn, key string, value any) {
 	encoded, err := json.Marshal(value)
 	if err != nil {
-		panic(err) // Only strings and booleans are stored.
+		panic(err) // Only strings, numbers and booleans are stored.
 	}
 	tx.Put(key, encoded)
 }

@@ -45,7 +45,17 @@ const (
 	// Login is a name under which the user logs in: to an outsider the shortest, and to a
 	// member the full one. It is read-only.
 	Login = "login"
+	// Salts is read-only, and is described only when it is asked for by name: then alone,
+	// and for any user name. It is a JSON object from a SCRAM mechanism's name to a Salt.
+	Salts = "salts"
 )
+
+// Salt is what a new credential must be made with, for SCRAM to take the user's short
+// name although other tenants' users may have it too.
+type Salt struct {
+	Bytes      []byte `json:"salt"`
+	Iterations int32  `json:"iterations"`
+}
 
 // The keys of the gateway's state that hold the tenants and their members. A name
 // follows each of the last two, and the values are JSON.

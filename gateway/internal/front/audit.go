@@ -35,24 +35,44 @@ func (c *Connection) report(a Attempt) {
 	c.Backend.ReportLogin(a)
 }
 
-// claimedUser returns "" for a name that is nobody's, which may be a password in the wrong field.
-func (b *Backend) claimedUser(a Attempt) (string, *tenant.Tenant) {
-	switch full := b.Tenants.FullName(a.Name); {
-	case a.Who != nil:
-		return a.Who.Name, a.Who.Tenant
-	case a.Proof == filter.Token:
-		return a.Name, nil
-	case b.Users.Exists(full):
-		return full, b.Tenants.Of(full)
+// maxClaimed bounds the entries for one failed login.
+const maxClaimed = 64
+
+// claimed is a user that an attempt was for.
+type claimed struct {
+	name   string
+	tenant *tenant.Tenant
+}
+
+// claimedUsers returns one without a name for a name that is nobody's, which may be a password
+// in the wrong field. A failure under a short name counts against each user who has it, or
+// an owner could tell from its absence in the trail that another tenant has the name.
+func (b *Backend) claimedUsers(a Attempt) (users []claimed) {
+	if a.Who != nil {
+		return []claimed{{a.Who.Name, a.Who.Tenant}}
 	}
-	return "", nil
+	if a.Proof == filter.Token {
+		return []claimed{{name: a.Name}}
+	}
+	for _, full := range b.Users.Claimed(a.Name, maxClaimed) {
+		users = append(users, claimed{full, b.Tenants.Of(full)})
+	}
+	if len(users) == 0 {
+		return []claimed{{}}
+	}
+	return users
 }
 
 func (b *Backend) auditLogin(a Attempt) {
 	if b.Audit == nil {
 		return
 	}
-	user, t := b.claimedUser(a)
+	for _, user := range b.claimedUsers(a) {
+		b.auditLoginOf(user.name, user.tenant, a)
+	}
+}
+
+func (b *Backend) auditLoginOf(user string, t *tenant.Tenant, a Attempt) {
 	e := audit.From(a.From.Addr(), a.Protocol.String()).Did(audit.Login, "user", user, map[string]string{"method": loginMethods[a.Proof]})
 	e.User, e.ClientID, e.Result = user, a.ClientID, audit.OK
 	e.SetTenant(t)

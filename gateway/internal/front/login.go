@@ -57,8 +57,8 @@ func (c *Connection) logInAs(name string, proof filter.Proof, expires time.Time)
 	return err
 }
 
-// ConcludeLogin takes the outcome of checking a password. If that is nil, the
-// connection is the user's for lifetime, or for good if that is 0.
+// ConcludeLogin takes the outcome of checking a password. If that is nil, the name is
+// a full one, and the connection is that user's for lifetime, or for good if that is 0.
 func (c *Connection) ConcludeLogin(name string, lifetime time.Duration, outcome error) error {
 	if outcome == nil {
 		outcome = c.endWithUser(name)
@@ -76,7 +76,7 @@ func (c *Connection) ConcludeLogin(name string, lifetime time.Duration, outcome 
 
 // endWithUser has the connection closed if the user is deleted.
 func (c *Connection) endWithUser(name string) error {
-	forget, exists := c.Backend.Users.OnDelete(c.Backend.Tenants.FullName(name), func() { c.Conn.Abort(ErrUserDeleted) })
+	forget, exists := c.Backend.Users.OnDelete(name, func() { c.Conn.Abort(ErrUserDeleted) })
 	if !exists {
 		return auth.ErrFailed
 	}

@@ -9,8 +9,8 @@ import (
 )
 
 // NewPrincipal returns the principal of a user who has logged in from an address,
-// under the name in its password login or its certificate. expires is zero for a
-// login that lasts.
+// under the full name that its password proved, or the name in its certificate.
+// expires is zero for a login that lasts.
 func (b *Backend) NewPrincipal(name string, proof filter.Proof, from netip.Addr, expires time.Time) *filter.Principal {
 	return b.PrincipalOf(b.identify(name, proof), proof, from, expires)
 }

@@ -111,7 +111,7 @@ func (b *Backend) ReportLogin(a Attempt) {
 		b.Metrics.Login(a.Protocol.String(), a.Err == nil)
 	}
 	if a.Err != nil && b.denials.allow() {
-		name, _ := b.claimedUser(a)
+		name := b.claimedUsers(a)[0].name
 		b.Logger.Warn("login failed", "protocol", a.Protocol.String(), "user", cmp.Or(name, "(unknown)"), "client", a.From, "reason", a.Err)
 	}
 }

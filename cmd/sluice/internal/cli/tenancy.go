@@ -34,9 +34,10 @@ func (r resource) count(config string) int {
 func (r resource) flag(config string) bool { return r.configs[config] == "true" }
 
 // describeResources returns the resource of a name, or for "" all of that type.
-func describeResources(ctx context.Context, kafka *kgo.Client, kind kmsg.ConfigResourceType, name string) (found []resource, err error) {
+// configs names those that are described only on request.
+func describeResources(ctx context.Context, kafka *kgo.Client, kind kmsg.ConfigResourceType, name string, configs ...string) (found []resource, err error) {
 	req := kmsg.NewPtrDescribeConfigsRequest()
-	req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kind, ResourceName: name}}
+	req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kind, ResourceName: name, ConfigNames: configs}}
 	resp, err := req.RequestWith(ctx, kafka)
 	if err != nil {
 		return nil, err

@@ -15,10 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/tenancy"
 )
 
-const (
-	scramIterations     = 4096
-	newPasswordVariable = "SLUICE_NEW_PASSWORD"
-)
+const newPasswordVariable = "SLUICE_NEW_PASSWORD"
 
 // userChange is what the flags of "user set" ask for.
 type userChange struct {
@@ -92,7 +89,7 @@ func (a *app) setUser(ctx context.Context, kafka *kgo.Client, name string, c use
 		stored = m.name
 	}
 	if password != "" {
-		if err := setPassword(ctx, kadm.NewClient(kafka), stored, password); err != nil {
+		if err := setPassword(ctx, kafka, stored, password); err != nil {
 			return err
 		}
 		a.say("Set the password of %s.", printable(name))
@@ -155,11 +152,3 @@ func findMember(ctx context.Context, kafka *kgo.Client, name string, tenant *str
 	return members[i], true
 }
 
-func setPassword(ctx context.Context, admin *kadm.Client, name, password string) error {
-	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha512, kadm.ScramSha256} {
-		if err := alterUser(ctx, admin, name, nil, []kadm.UpsertSCRAM{{User: name, Mechanism: mechanism, Iterations: scramIterations, Password: password}}); err != nil {
-			return err
-		}
-	}
-	return nil
-}

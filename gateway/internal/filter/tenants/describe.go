@@ -24,10 +24,14 @@ type description struct {
 func (m *manager) describe(ctx context.Context, home *tenant.Tenant, asked kmsg.DescribeConfigsRequestResource) (entries []kmsg.DescribeConfigsResponseResource) {
 	var found []description
 	err := m.State.Sync(ctx)
-	if err == nil && asked.ResourceType == tenancy.Member {
-		found, err = m.describeMembers(home, asked.ResourceName)
-	} else if err == nil {
+	switch {
+	case err != nil:
+	case asked.ResourceType != tenancy.Member:
 		found, err = m.describeTenants(ctx, home, asked.ResourceName)
+	case slices.Contains(asked.ConfigNames, tenancy.Salts):
+		found, err = m.describeSalts(asked.ResourceName)
+	default:
+		found, err = m.describeMembers(home, asked.ResourceName)
 	}
 	if err != nil {
 		failed := kmsg.DescribeConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}

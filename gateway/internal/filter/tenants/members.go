@@ -2,6 +2,7 @@ package tenants
 
 import (
 	"context"
+	"encoding/json"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -27,7 +28,7 @@ func (m *manager) describeMembers(home *tenant.Tenant, name string) (found []des
 		if !exists && name != "" {
 			return nil, noSuchMember(name)
 		}
-		// Whether a member got its short name for logins tells of other tenants' users.
+		// Whether a member holds its short name tells of other tenants' users.
 		login := member.Login
 		if login == "" || home != nil {
 			login = full
@@ -36,6 +37,12 @@ func (m *manager) describeMembers(home *tenant.Tenant, name string) (found []des
 		found = append(found, description{full, settings, map[string]string{tenancy.Login: login}})
 	}
 	return found, nil
+}
+
+// describeSalts tells nothing that a client cannot learn by starting to log in.
+func (m *manager) describeSalts(name string) ([]description, error) {
+	salts, err := json.Marshal(m.Users.Salts(name))
+	return []description{{name: name, facts: map[string]string{tenancy.Salts: string(salts)}}}, err
 }
 
 // alterMember adds, changes or deletes a member for a client in the tenant by, or outside all.

@@ -98,7 +98,7 @@ func (s *Server) identify(r *http.Request) (*filter.Principal, error) {
 	case hasToken:
 		attempt.Name, attempt.Who, attempt.Err = s.CheckToken(r.Context(), token, from)
 	default:
-		attempt.Err = s.Users.CheckPassword(r.Context(), from, name, password)
+		name, attempt.Err = s.Users.CheckPassword(r.Context(), from, name, password)
 		if attempt.Err == nil {
 			attempt.Who = s.NewPrincipal(name, filter.Password, from, time.Time{})
 		}

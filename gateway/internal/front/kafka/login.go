@@ -123,17 +123,16 @@ func (h *handler) checkPassword(token []byte, lifetime time.Duration) (reply []b
 	switch sasl, users, from := h.sasl, h.Backend.Users, h.Conn.Remote.Addr(); {
 	case sasl.mechanism == auth.Plain:
 		if name, password, err = auth.ParsePlain(token, false); err == nil {
-			err = users.CheckPassword(h.Context, from, name, password)
+			name, err = users.CheckPassword(h.Context, from, name, password)
 		}
 	case sasl.scram == nil:
 		if sasl.scram, reply, err = users.StartScram(sasl.mechanism, token); err == nil {
 			return reply, false, nil
 		}
 	default:
-		name = sasl.scram.Name
-		reply, err = sasl.scram.Finish(h.Context, from, token)
+		name, reply, err = sasl.scram.Finish(h.Context, from, token)
 	}
-	if current := h.Client.Principal(); current.LoggedInByRequest() && current.Name != h.Backend.Tenants.FullName(name) {
+	if current := h.Client.Principal(); current.LoggedInByRequest() && current.Name != name {
 		err = cmp.Or(err, front.ErrOtherUser)
 	}
 	return reply, true, h.ConcludeLogin(name, lifetime, err)

@@ -64,8 +64,8 @@ func (h *handler) logIn(req nativewire.Request) nativewire.Response {
 		if scram == nil {
 			break
 		}
-		proof, err := scram.Finish(h.Context, h.Conn.Remote.Addr(), req.Message)
-		granted, err := h.conclude(scram.Name, err)
+		name, proof, err := scram.Finish(h.Context, h.Conn.Remote.Addr(), req.Message)
+		granted, err := h.conclude(name, err)
 		if errors.Is(err, front.ErrNoRoom) {
 			return refuseLogin(err)
 		}
@@ -80,7 +80,7 @@ func (h *handler) logIn(req nativewire.Request) nativewire.Response {
 func (h *handler) logInWithPassword(name, password string) nativewire.Response {
 	err := front.ErrCleartext
 	if h.TakesCleartext() {
-		err = h.Backend.Users.CheckPassword(h.Context, h.Conn.Remote.Addr(), name, password)
+		name, err = h.Backend.Users.CheckPassword(h.Context, h.Conn.Remote.Addr(), name, password)
 	}
 	granted, err := h.conclude(name, err)
 	if err != nil {
