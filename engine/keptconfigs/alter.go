@@ -3,7 +3,6 @@ package keptconfigs
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -45,98 +44,90 @@ func (a *alteration) take(topic string, edits []edit) api.Refusal {
 	return api.Refusal{}
 }
 
-// answer is a resource's part of either API's reply.
-type answer struct {
-	kind    kmsg.ConfigResourceType
-	topic   string
-	code    *int16
-	message **string
+// takeOurs notes a resource's edits of our configs, and returns the others.
+func takeOurs[C any](a *alteration, kind kmsg.ConfigResourceType, name string, configs []C, asEdit func(C) edit) []C {
+	if kind != kmsg.ConfigResourceTypeTopic {
+		return configs
+	}
+	ours, theirs := part(configs, asEdit)
+	a.refuseIf(name, a.take(name, ours))
+	return theirs
 }
 
-// store makes the edits of the topics that the cluster has accepted, and amends their
-// answers if that fails.
-func (a *alteration) store(answers []answer) {
-	answers = slices.DeleteFunc(answers, func(r answer) bool {
-		_, edited := a.edits[r.topic]
-		return r.kind != kmsg.ConfigResourceTypeTopic || *r.code != 0 || !edited
-	})
-	if len(answers) == 0 || a.validateOnly {
+// answer is a resource's part of either API's reply. The two have the same fields.
+type answer interface {
+	kmsg.AlterConfigsResponseResource | kmsg.IncrementalAlterConfigsResponseResource
+}
+
+// storeAccepted makes the edits of the topics that the cluster has accepted, and amends
+// their answers if that fails.
+func storeAccepted[A answer](a *alteration, answers []A) {
+	var places []int
+	var topics []string
+	for i := range answers {
+		r := kmsg.AlterConfigsResponseResource(answers[i])
+		if _, edited := a.edits[r.ResourceName]; edited && r.ResourceType == kmsg.ConfigResourceTypeTopic && r.ErrorCode == 0 {
+			places, topics = append(places, i), append(topics, r.ResourceName)
+		}
+	}
+	if len(topics) == 0 || a.validateOnly {
 		return
 	}
-	ids, err := a.topicIDs(a.ctx, slices.Collect(maps.Keys(a.edits)))
+	ids, err := a.topicIDs(a.ctx, topics)
 	if err == nil {
-		err = a.state.Update(a.ctx, func(tx *state.Txn) error { return a.write(tx, answers, ids) })
+		err = a.state.Update(a.ctx, func(tx *state.Txn) error { return a.write(tx, topics, ids) })
 	}
 	var failure api.Refusal
 	if err != nil {
 		failure = a.notStored(err)
 	}
-	for _, r := range answers {
-		*r.code, *r.message = failure.Code, failure.Message
-		if _, exists := ids[r.topic]; err == nil && !exists {
-			*r.code = kerr.UnknownTopicOrPartition.Code
+	for _, i := range places {
+		r := kmsg.AlterConfigsResponseResource(answers[i])
+		r.ErrorCode, r.ErrorMessage = failure.Code, failure.Message
+		if _, exists := ids[r.ResourceName]; err == nil && !exists {
+			r.ErrorCode = kerr.UnknownTopicOrPartition.Code
 		}
+		answers[i] = A(r)
 	}
 }
 
-func (a *alteration) write(tx *state.Txn, answers []answer, ids map[string]string) error {
-	for _, r := range answers {
-		id, exists := ids[r.topic]
+func (a *alteration) write(tx *state.Txn, topics []string, ids map[string]string) error {
+	for _, topic := range topics {
+		id, exists := ids[topic]
 		if !exists {
 			continue
 		}
 		var current map[string]string
 		if !a.replace {
-			current = read(tx, r.topic).configsOf(id)
+			current = read(tx, topic).configsOf(id)
 		}
-		configs, err := applyEdits(current, a.edits[r.topic])
+		configs, err := applyEdits(current, a.edits[topic])
 		if err != nil {
 			return err
 		}
-		write(tx, r.topic, entry{TopicID: id, Configs: configs})
+		write(tx, topic, entry{TopicID: id, Configs: configs})
 	}
 	return nil
 }
 
 func (c *call) alterConfigs(req *kmsg.AlterConfigsRequest) engine.Result {
 	c.syncBriefly() // The configs that are left out go back to their defaults, if we know of them.
-	a := alteration{call: c, replace: true, validateOnly: req.ValidateOnly, edits: map[string][]edit{}}
+	a := &alteration{call: c, replace: true, validateOnly: req.ValidateOnly, edits: map[string][]edit{}}
+	asEdit := func(c kmsg.AlterConfigsRequestResourceConfig) edit { return edit{Name: c.Name, Value: c.Value} }
 	sent := *req
 	sent.Resources = slices.Clone(req.Resources)
 	for i, r := range req.Resources {
-		if r.ResourceType == kmsg.ConfigResourceTypeTopic {
-			ours, theirs := part(r.Configs, func(c kmsg.AlterConfigsRequestResourceConfig) edit { return edit{Name: c.Name, Value: c.Value} })
-			sent.Resources[i].Configs = theirs
-			c.refuseIf(r.ResourceName, a.take(r.ResourceName, ours))
-		}
+		sent.Resources[i].Configs = takeOurs(a, r.ResourceType, r.ResourceName, r.Configs, asEdit)
 	}
-	return forwardAllowed(c, &sent, func(resp *kmsg.AlterConfigsResponse) {
-		answers := make([]answer, len(resp.Resources))
-		for i := range resp.Resources {
-			r := &resp.Resources[i]
-			answers[i] = answer{r.ResourceType, r.ResourceName, &r.ErrorCode, &r.ErrorMessage}
-		}
-		a.store(answers)
-	})
+	return forwardAllowed(c, &sent, func(resp *kmsg.AlterConfigsResponse) { storeAccepted(a, resp.Resources) })
 }
 
 func (c *call) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest) engine.Result {
-	a := alteration{call: c, validateOnly: req.ValidateOnly, edits: map[string][]edit{}}
+	a := &alteration{call: c, validateOnly: req.ValidateOnly, edits: map[string][]edit{}}
 	sent := *req
 	sent.Resources = slices.Clone(req.Resources)
 	for i, r := range req.Resources {
-		if r.ResourceType == kmsg.ConfigResourceTypeTopic {
-			ours, theirs := part(r.Configs, func(e edit) edit { return e })
-			sent.Resources[i].Configs = theirs
-			c.refuseIf(r.ResourceName, a.take(r.ResourceName, ours))
-		}
+		sent.Resources[i].Configs = takeOurs(a, r.ResourceType, r.ResourceName, r.Configs, func(e edit) edit { return e })
 	}
-	return forwardAllowed(c, &sent, func(resp *kmsg.IncrementalAlterConfigsResponse) {
-		answers := make([]answer, len(resp.Resources))
-		for i := range resp.Resources {
-			r := &resp.Resources[i]
-			answers[i] = answer{r.ResourceType, r.ResourceName, &r.ErrorCode, &r.ErrorMessage}
-		}
-		a.store(answers)
-	})
+	return forwardAllowed(c, &sent, func(resp *kmsg.IncrementalAlterConfigsResponse) { storeAccepted(a, resp.Resources) })
 }
