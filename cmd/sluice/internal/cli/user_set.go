@@ -151,4 +151,3 @@ func findMember(ctx context.Context, kafka *kgo.Client, name string, tenant *str
 	}
 	return members[i], true
 }
-
