@@ -14,7 +14,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/e2e/harness"
@@ -268,6 +270,21 @@ func TestAConsumersOwnCommitsAreCountedInAFewEntries(t *testing.T) {
 	contains(t, recorded, " 0=99 0=0 0=1 0=2 0=3 0=4 ")
 	contains(t, recorded, " 0=99]")
 	equal(t, len(recorded) < 25, true)
+}
+
+func TestEachResetByAnAdminClientHasItsOwnEntry(t *testing.T) {
+	t.Parallel()
+	s := start(t, "")
+	s.createTopics("t")
+	login := plain.Auth{User: "admin", Pass: password("admin")}
+	admin := kadm.NewClient(s.Kafka(t, kgo.SASL(login.AsMechanism()), kgo.ClientID("adminclient-1")))
+	const resets = 20
+	for offset := range int64(resets) {
+		var offsets kadm.Offsets
+		offsets.AddOffset("t", 0, offset, -1)
+		check(t, admin.CommitAllOffsets(harness.Context(t), "g", offsets))
+	}
+	equal(t, len(s.entries("admin", client.AuditQuery{Action: "offsets.*"})), resets)
 }
 
 func TestTheAuditCommandFiltersAndFollows(t *testing.T) {

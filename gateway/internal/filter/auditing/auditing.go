@@ -122,7 +122,7 @@ func (s *session) isProgress(body kmsg.Request) bool {
 }
 
 func (s *session) submitChange(r *engine.Request, describe describer) {
-	isProgress := s.isProgress(r.Body)
+	isProgress := s.isProgress(r.Body) && !isAdminClient(r.ClientID)
 	watched := *r
 	watched.Done = func(result engine.Result) {
 		s.options.recordThenAnswer(s.client, r, result, func(rep *report) {

@@ -13,12 +13,8 @@ import (
 	"github.com/sluice/sluice/gateway/internal/filter"
 )
 
-const (
-	// metadataWithChoice is the first version that can ask for no topic to be created.
-	metadataWithChoice = 4
-	// creationTime is how long a cluster may go on calling a topic unknown while it creates it.
-	creationTime = 10 * time.Second
-)
+// creationTime is how long a cluster may go on calling a topic unknown while it creates it.
+const creationTime = 10 * time.Second
 
 // NewFirstUse returns the filter that records the topics that Metadata requests create.
 // It stands behind the guard. No reply says that a topic is new, so the filter first asks
@@ -48,18 +44,14 @@ type firstUseSession struct {
 }
 
 func (s *firstUseSession) Submit(r *engine.Request) {
-	req, ok := r.Body.(*kmsg.MetadataRequest)
-	if !ok || len(req.Topics) == 0 || req.Version >= metadataWithChoice && !req.AllowAutoTopicCreation {
+	if !filter.CreatesOnFirstUse(r.Body) {
 		s.Session.Submit(r)
 		return
 	}
-	body, look := *req, *r
-	body.Version, body.AllowAutoTopicCreation = max(req.Version, metadataWithChoice), false
-	look.Body = &body
+	look := *r
 	look.Done = func(result engine.Result) {
 		missing := map[string]bool{}
 		if resp, ok := result.Response.(*kmsg.MetadataResponse); ok {
-			resp.Version = req.Version
 			for _, t := range resp.Topics {
 				if t.Topic != nil && t.ErrorCode == kerr.UnknownTopicOrPartition.Code {
 					missing[*t.Topic] = true
@@ -72,7 +64,7 @@ func (s *firstUseSession) Submit(r *engine.Request) {
 			s.create(r, missing)
 		}
 	}
-	s.Session.Submit(&look)
+	s.Session.Submit(filter.WithoutCreating(&look))
 }
 
 func (s *firstUseSession) create(r *engine.Request, missing map[string]bool) {

@@ -3,6 +3,7 @@ package auditing
 import (
 	"hash/maphash"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -18,6 +19,10 @@ const (
 	// maxPositions bounds what one connection's commits hold.
 	maxPositions = 4096
 )
+
+// isAdminClient knows Java's admin client by its default id. It never consumes, and a
+// console may keep its connection for many resets.
+func isAdminClient(clientID string) bool { return strings.HasPrefix(clientID, "adminclient-") }
 
 // position is a group's place in a partition. The topic has a name or an id.
 type position struct {
