@@ -27,9 +27,9 @@ const (
 	// A piece counts as at least this much, which bounds the number of files.
 	minCachedBytes = 16 << 10
 	minCacheBytes  = 4 << 20
-	// memoryPieces is how many of the largest pieces stay in memory, which is enough for one
-	// reader's read-ahead. While the disk has no room, extraMemoryBytes more do.
-	memoryPieces, extraMemoryBytes = downloadPieces + 4, 32 << 20
+	// memoryPieces is how many of the largest pieces stay in memory, which is enough for the read-ahead
+	// and for what eight readers are in the middle of. While the disk has no room, extraMemoryBytes more do.
+	memoryPieces, extraMemoryBytes = aheadPieces + 8, 32 << 20
 
 	// These say how long the cache keeps a piece that was last read, one that nobody has read, and a failure.
 	cachedTime, unreadTime, failedTime = time.Minute, 10 * time.Second, time.Second
@@ -55,7 +55,8 @@ type pieceCache struct {
 	downloads sync.WaitGroup
 	windows   windows
 
-	mu sync.Mutex
+	mu   sync.Mutex
+	pace *pace
 	// limit is cacheBytes, or less since the disk was full.
 	limit, memoryLimit int64
 	entries            map[placeInBucket]*cached
@@ -81,11 +82,14 @@ type wantedPiece struct {
 
 func (w *wantedPiece) place() placeInBucket { return placeInBucket{w.object, w.at} }
 
+func (w *wantedPiece) offsets() int64 { return w.end.offset - w.from.offset }
+
 // cached is a piece that has been asked for. The cache's mu guards it until done is closed,
 // and from then on its use.
 type cached struct {
 	wantedPiece
 	name    string
+	turn    time.Time // When its download may start.
 	started bool
 	done    chan struct{}
 	err     error
@@ -94,8 +98,8 @@ type cached struct {
 	element *list.Element
 	users   int
 	// read is set by its first use, and passed once a reader has got to its end.
-	read, passed bool
-	usedAt       time.Time
+	read, passed    bool
+	usedAt, askedAt time.Time
 }
 
 func (e *cached) weight() int64 {
@@ -115,6 +119,7 @@ func newPieceCache(s *Store, b bucket.Bucket) *pieceCache {
 	c := &pieceCache{
 		store: s, bucket: b, limit: s.opts.Bucket.cacheBytes(), memoryLimit: memoryPieces * s.opts.pieceBytes,
 		entries: map[placeInBucket]*cached{},
+		pace:    newPace(),
 		room:    semaphore.NewWeighted(downloadPieces * s.opts.pieceBytes),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -147,6 +152,7 @@ func (c *pieceCache) findLocked(w *wantedPiece) *cached {
 	case e == nil:
 	case e.err == nil:
 		c.recent.MoveToBack(e.element)
+		e.askedAt = time.Now()
 	case time.Since(e.usedAt) >= failedTime:
 		c.forgetLocked(e)
 		return nil
@@ -156,7 +162,9 @@ func (c *pieceCache) findLocked(w *wantedPiece) *cached {
 
 func (c *pieceCache) addLocked(w *wantedPiece) *cached {
 	c.made++
-	e := &cached{wantedPiece: *w, name: fmt.Sprint(cacheDir, "/", c.made), done: make(chan struct{}), usedAt: time.Now()}
+	now := time.Now()
+	e := &cached{wantedPiece: *w, name: fmt.Sprint(cacheDir, "/", c.made), done: make(chan struct{}), usedAt: now, askedAt: now}
+	e.turn = c.pace.takeTurn(w, now)
 	c.entries[w.place()], e.element = e, c.recent.PushBack(e)
 	c.bytes += e.weight()
 	c.comingBytes += e.weight()
@@ -197,11 +205,22 @@ func (c *pieceCache) ask(w *wantedPiece, needed bool) (atHand bool, err error) {
 	if waiting > 0 && waiting+w.length > c.limit/2 || c.ctx.Err() != nil {
 		return false, nil
 	}
+	if !needed && c.pace.isBookedUp(w, time.Now()) {
+		return false, nil
+	}
 	e := c.addLocked(w)
 	if c.store.opts.drive == nil {
 		c.downloads.Go(func() { c.download(e) })
 	}
 	return false, nil
+}
+
+// noteReader returns how many logs have their evicted segments read, of which l is one.
+func (c *pieceCache) noteReader(l *Log) int {
+	bounds, _ := l.Bounds() // The read reports a failure.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pace.noteReader(l, bounds.End, time.Now())
 }
 
 // has reports whether a piece has been asked for lately.

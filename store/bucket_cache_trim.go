@@ -37,23 +37,42 @@ func (c *pieceCache) pass(pieces []piece) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i := range pieces {
-		if e := c.entries[placeInBucket{pieces[i].object, pieces[i].at}]; e != nil && e.data != nil && !e.passed {
-			e.passed, c.passed = true, append(c.passed, e)
+		if e := c.entries[placeInBucket{pieces[i].object, pieces[i].at}]; e != nil {
+			c.passLocked(e)
 		}
 	}
 }
 
-// keepInMemory takes over a piece's bytes if it must, or if that displaces only pieces that have been passed.
-func (c *pieceCache) keepInMemory(e *cached, data []byte, must bool) (kept bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for len(c.passed) > 0 && c.memoryBytes+e.length > c.memoryLimit {
+func (c *pieceCache) passLocked(e *cached) {
+	if e.data != nil && !e.passed {
+		e.passed, c.passed = true, append(c.passed, e)
+	}
+}
+
+// dropPassedLocked makes room in memory for so many bytes, as far as pieces have been passed.
+func (c *pieceCache) dropPassedLocked(bytes int64) {
+	for len(c.passed) > 0 && c.memoryBytes+bytes > c.memoryLimit {
 		oldest := c.passed[0]
 		c.passed[0], c.passed, oldest.passed = nil, c.passed[1:], false
 		if oldest.users == 0 && oldest.isDone() {
 			c.dropLocked(oldest)
 		}
 	}
+}
+
+// bufferFor returns room for a download, which is that of a passed piece once memory is full.
+func (c *pieceCache) bufferFor(e *cached) []byte {
+	c.mu.Lock()
+	c.dropPassedLocked(c.comingBytes)
+	c.mu.Unlock()
+	return buffers.Get(int(e.length))[:e.length]
+}
+
+// keepInMemory takes over a piece's bytes if it must, or if that displaces only pieces that have been passed.
+func (c *pieceCache) keepInMemory(e *cached, data []byte, must bool) (kept bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dropPassedLocked(e.length)
 	if !must && c.memoryBytes+e.length > c.memoryLimit {
 		return false
 	}
@@ -95,9 +114,14 @@ func (c *pieceCache) expire() {
 	if len(c.entries) == 0 && load(&c.store.stalled) == nil {
 		c.limit = c.store.opts.Bucket.cacheBytes()
 	}
-	for _, e := range c.entries {
+	c.pace.forgetIdleReaders(time.Now())
+	for element := c.recent.Front(); element != nil; element = element.Next() {
+		e := element.Value.(*cached)
 		if e.isDone() && time.Since(e.usedAt) >= unreadTime {
 			c.markReadLocked(e) // Its reader has gone, and must not keep others from reading ahead.
+		}
+		if e.isDone() && time.Since(e.askedAt) >= unreadTime {
+			c.passLocked(e) // Nor push their pieces out to files.
 		}
 	}
 }

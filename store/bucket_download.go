@@ -39,13 +39,14 @@ func (c *pieceCache) download(e *cached) {
 }
 
 func (c *pieceCache) fetchAndKeep(e *cached) error {
+	c.awaitTurn(e)
 	done, err := c.takeRoom(c.ctx, e.length)
 	if err != nil {
 		return err
 	}
 	defer done()
 	c.trim(c.isOverfullLocked)
-	data := buffers.Get(int(e.length))[:e.length]
+	data := c.bufferFor(e)
 	if err := c.fetchPiece(c.ctx, &e.wantedPiece, data); err != nil {
 		return err
 	}
@@ -66,7 +67,18 @@ func (c *pieceCache) fetchAndKeep(e *cached) error {
 	return nil
 }
 
-// takeRoom waits for a download's turn.
+func (c *pieceCache) awaitTurn(e *cached) {
+	wait := time.Until(e.turn)
+	if wait <= 0 || c.store.opts.drive != nil {
+		return
+	}
+	select {
+	case <-time.After(wait):
+	case <-c.ctx.Done():
+	}
+}
+
+// takeRoom waits until few enough downloads are in flight.
 func (c *pieceCache) takeRoom(ctx context.Context, bytes int64) (done func(), err error) {
 	pieceBytes := c.store.opts.pieceBytes
 	weight := min(max(bytes, pieceBytes/2), downloadPieces*pieceBytes)

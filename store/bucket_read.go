@@ -9,9 +9,13 @@ import (
 	"github.com/sluice/sluice/store/chain"
 )
 
-// A reader gets this many pieces ahead, up to a quarter of the largest one's size at first,
-// and up to downloadPieces of them once it is seen to read in order.
-const readAheadPieces = 2 * downloadPieces
+const (
+	// A reader gets this many pieces ahead, up to a quarter of the largest one's size at first.
+	readAheadPieces = 2 * downloadPieces
+	// Once they are seen to read in order, the readers share the room of aheadPieces of the largest.
+	// That is more than are in flight, so that downloads go on while those that have come are sent.
+	aheadPieces = downloadPieces + 8
+)
 
 var errDownloading = errors.New("the batches are being downloaded")
 
@@ -91,9 +95,9 @@ func (v *view) narrowToCached(q Query) error {
 // readAhead asks for the pieces that follow one, in this segment and the next ones.
 func (seg *segment) readAhead(pieces []piece, current int, inOrder bool) {
 	s := seg.log.store
-	room := s.opts.pieceBytes / 4
+	room, readers := s.opts.pieceBytes/4, int64(s.cache.noteReader(seg.log))
 	if inOrder || s.readOnly || seg.followsCached(pieces, current) {
-		room = downloadPieces * s.opts.pieceBytes
+		room = max(aheadPieces*s.opts.pieceBytes/readers, s.opts.pieceBytes)
 	}
 	asked := 0
 	for w := range seg.piecesAfter(pieces, current) {

@@ -141,6 +141,9 @@ func (s *Store) sync() {
 	if s.shipper != nil {
 		s.shipper.noteCommit(c.bytes)
 	}
+	if s.cache != nil && len(c.logs) > 0 {
+		s.cache.pace.noteWrite()
+	}
 	s.writeMu.Unlock()
 	if s.isFull(&c) {
 		s.wakeWriter.send()

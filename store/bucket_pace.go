@@ -1,0 +1,110 @@
+package store
+
+import (
+	"maps"
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// pacedBytesPerCore is what may be downloaded in a second while records are being written.
+	// Downloading, checking and sending that much takes less than a tenth of the core.
+	pacedBytesPerCore = 64 << 20
+	// pacedTime is how long after a write that holds.
+	pacedTime = time.Second
+	// pacedAhead is how far into the future pieces that are not needed yet may take turns. It is
+	// longer than a fetch waits before it asks again, so that no turn goes unused.
+	pacedAhead = 100 * time.Millisecond
+	// A request costs the processor about as much as requestBytes do.
+	requestBytes = 256 << 10
+	// readerTime is how long a log counts as being read after a reader has asked for its pieces.
+	readerTime = 200 * time.Millisecond
+)
+
+// pace makes downloads yield to writers, and so to the readers at the end of the logs. Neither Go
+// nor the kernel knows that one is more urgent than the other: at full speed, each step of a write
+// queues behind a dozen downloads. So downloads start one at a time, with pauses between them.
+//
+// The cache's mu guards all but wroteAt.
+type pace struct {
+	bytesPerSecond int64
+	began          time.Time
+	// wroteAt is the time from began to the last write, or 0.
+	wroteAt atomic.Int64
+	// nextTurn is when the next download may start.
+	nextTurn time.Time
+	readers  map[*Log]*coldReader
+	prunedAt time.Time
+}
+
+// coldReader stands for those who are reading a log's evicted segments.
+type coldReader struct {
+	askedAt time.Time
+	// The log ends at end. Its growth from matched to there has not yet been matched by downloads.
+	matched, end int64
+}
+
+func newPace() *pace {
+	return &pace{bytesPerSecond: pacedBytesPerCore * int64(runtime.GOMAXPROCS(0)), began: time.Now(), readers: map[*Log]*coldReader{}}
+}
+
+func (p *pace) noteWrite() { p.wroteAt.Store(int64(max(time.Since(p.began), 1))) }
+
+func (p *pace) appliesAt(now time.Time) bool {
+	wroteAt := time.Duration(p.wroteAt.Load())
+	return wroteAt > 0 && now.Sub(p.began)-wroteAt < pacedTime
+}
+
+// noteReader is told where a log ends, and returns how many logs are being read.
+func (p *pace) noteReader(l *Log, end int64, now time.Time) int {
+	r := p.readers[l]
+	if r == nil {
+		r = &coldReader{matched: end}
+		p.readers[l] = r
+	}
+	r.askedAt, r.end = now, max(r.end, end)
+	p.forgetIdleReaders(now)
+	return len(p.readers)
+}
+
+func (p *pace) forgetIdleReaders(now time.Time) {
+	if now.Sub(p.prunedAt) < readerTime/2 {
+		return
+	}
+	p.prunedAt = now
+	maps.DeleteFunc(p.readers, func(_ *Log, r *coldReader) bool { return now.Sub(r.askedAt) >= readerTime })
+}
+
+// matchesGrowth reports whether a piece's log has grown by as many records as the piece has. Such a
+// piece takes no turn, so that a reader gains on its log's writers however fast they are.
+func (p *pace) matchesGrowth(w *wantedPiece) bool {
+	r := p.readers[w.log]
+	return r != nil && r.end-r.matched >= w.offsets()
+}
+
+// isBookedUp reports whether a piece that is not needed yet should be asked for later.
+func (p *pace) isBookedUp(w *wantedPiece, now time.Time) bool {
+	return p.nextTurn.Sub(now) > pacedAhead && p.appliesAt(now) && !p.matchesGrowth(w)
+}
+
+// takeTurn returns when a piece's download may start.
+func (p *pace) takeTurn(w *wantedPiece, now time.Time) time.Time {
+	if !p.appliesAt(now) {
+		return now
+	}
+	if p.matchesGrowth(w) {
+		p.readers[w.log].matched += w.offsets()
+		return now
+	}
+	cost := w.length
+	if cost > windowedBytes { // Smaller pieces share their requests.
+		cost = max(cost, requestBytes)
+	}
+	turn := p.nextTurn
+	if turn.Before(now) {
+		turn = now
+	}
+	p.nextTurn = turn.Add(time.Duration(cost) * time.Second / time.Duration(p.bytesPerSecond))
+	return turn
+}
