@@ -174,6 +174,7 @@ type Result struct {
 	// held. An engine that cannot tell leaves it false.
 	Duplicate bool
 	// Reason, if set, says why something was refused in a response that has no room for that.
+	// With a KAFKA_STORAGE_ERROR it is about the first, and says that the data is damaged.
 	Reason string
 	// Err, if set, says why the client's connection must be closed once
 	// Response, if there is one, has been sent.

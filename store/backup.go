@@ -19,14 +19,14 @@ import (
 // the call. Every record is checked on the way, and damage fails the backup.
 // A copy that was not finished has no checkpoint, so no server opens it. A
 // finished one has a Rollback.
-// Evicted segments are read from b, which may be nil if there are none.
-func Backup(from, to string, b bucket.Bucket) (Totals, error) {
+// openBucket is called only if there are evicted segments, and may return nil if it knows no bucket.
+func Backup(from, to string, openBucket func() (bucket.Bucket, error)) (Totals, error) {
 	source, err := pin(from)
 	if err != nil {
 		return Totals{}, err
 	}
 	defer source.Close()
-	return backup(source, func() (disk.FS, error) { return createEmpty(to) }, Options{Bucket: BucketOptions{Bucket: b}})
+	return backup(source, func() (disk.FS, error) { return createEmpty(to) }, Options{openBucket: openBucket})
 }
 
 // createEmpty opens a directory for a copy.

@@ -54,6 +54,8 @@ type pieceCache struct {
 	cancel    context.CancelFunc
 	downloads sync.WaitGroup
 	windows   windows
+	// searches bounds the searches by time, each of which keeps a piece in the cache.
+	searches chan struct{}
 
 	mu   sync.Mutex
 	pace *pace
@@ -118,9 +120,10 @@ func (e *cached) isDone() bool {
 func newPieceCache(s *Store, b bucket.Bucket) *pieceCache {
 	c := &pieceCache{
 		store: s, bucket: b, limit: s.opts.Bucket.cacheBytes(), memoryLimit: memoryPieces * s.opts.pieceBytes,
-		entries: map[placeInBucket]*cached{},
-		pace:    newPace(),
-		room:    semaphore.NewWeighted(downloadPieces * s.opts.pieceBytes),
+		entries:  map[placeInBucket]*cached{},
+		pace:     newPace(),
+		searches: make(chan struct{}, downloadPieces/2),
+		room:     semaphore.NewWeighted(downloadPieces * s.opts.pieceBytes),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,10 +143,14 @@ func (s *Store) loadMoment(ctx context.Context, b bucket.Bucket, newest chain.He
 }
 
 // findEvicted lets a snapshot of a directory read its evicted segments.
-func (v *snapshot) findEvicted(ctx context.Context) error {
+func (v *snapshot) findEvicted(ctx context.Context) (err error) {
 	needed := v.checkNothingEvicted()
-	if needed == nil || v.opts.Bucket.Bucket == nil {
+	if needed == nil || v.opts.openBucket == nil {
 		return needed
+	}
+	v.opts.Bucket.Bucket, err = v.opts.openBucket()
+	if err != nil || v.opts.Bucket.Bucket == nil {
+		return cmp.Or(err, needed)
 	}
 	b := v.opts.patientBucket()
 	newest, err := chain.Newest(ctx, b)

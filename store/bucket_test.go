@@ -194,7 +194,7 @@ func TestEvictedRecordsAreSearchedAndBackedUp(t *testing.T) {
 		t.Errorf("without its bucket, the directory opens with %v", err)
 	}
 	copied, opts := disk.NewMem(), tinyOptions()
-	opts.Bucket.Bucket = b
+	opts.Bucket.Bucket, opts.openBucket = b, func() (bucket.Bucket, error) { return b, nil }
 	if _, err := backup(mem, into(copied), opts); err != nil {
 		t.Fatal(err)
 	}

@@ -42,6 +42,9 @@ func (e *DamageError) Error() string {
 	return fmt.Sprintf("%s is damaged at byte %d: %s", e.Path, e.Position, e.Problem)
 }
 
+// IsDamage reports whether err says that stored bytes are damaged or missing, on the disk or in the bucket.
+func IsDamage(err error) bool { return isDamage(err) }
+
 func isDamage(err error) bool {
 	_, onDisk := errors.AsType[*DamageError](err)
 	_, inBucket := errors.AsType[*chain.DamageError](err)

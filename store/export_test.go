@@ -3,6 +3,7 @@ package store
 import (
 	"math/rand/v2"
 
+	"github.com/sluice/sluice/store/bucket"
 	"github.com/sluice/sluice/store/disk"
 )
 
@@ -10,6 +11,7 @@ import (
 var RepairMem = repair
 
 func BackupMem(from, to disk.FS, opts Options) error {
+	opts.openBucket = func() (bucket.Bucket, error) { return opts.Bucket.Bucket, nil }
 	_, err := backup(from, into(to), opts)
 	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/internal/limit"
+	"github.com/sluice/sluice/store/bucket"
 	"github.com/sluice/sluice/store/disk"
 )
 
@@ -67,6 +68,8 @@ type Options struct {
 	loadedIndexEntries int64
 	// pieceBytes is the most of a segment that is shipped and downloaded as one.
 	pieceBytes int64
+	// openBucket gives a backup its bucket, once it is known to need one.
+	openBucket func() (bucket.Bucket, error)
 	// A test that must be repeatable works on one file at a time, and has the store
 	// handed to drive in place of its goroutines.
 	parallelFiles int
@@ -113,6 +116,9 @@ type Store struct {
 	// Without a bucket these are nil. A store that only reads one has no shipper.
 	shipper *shipper
 	cache   *pieceCache
+
+	// searchMu is held while a search by time has a batch in memory.
+	searchMu sync.Mutex
 	// These two are told of refusals.
 	producerLimit, abortedLimit *limit.Limit
 	// readOnly is for looking at a directory that may be in use. Nothing is written.

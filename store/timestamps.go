@@ -63,6 +63,11 @@ func (l *Log) FindLatest() (Stamped, error) {
 
 // findTime searches the offsets in [from, limit), and also returns where the segment ends.
 func (seg *segment) findTime(timestamp, from, limit int64) (found Stamped, end int64, err error) {
+	if seg.evicted && seg.log.store.cache != nil {
+		searches := seg.log.store.cache.searches
+		searches <- struct{}{}
+		defer func() { <-searches }()
+	}
 	v, err := seg.view()
 	if err != nil {
 		return NotFound, 0, err
@@ -76,15 +81,30 @@ func (seg *segment) findTime(timestamp, from, limit int64) (found Stamped, end i
 			return NotFound, v.end, seekErr
 		}
 		position = at.position + size
-		b := make(kafkawire.Batch, size)
-		if err = seg.readAt(b, at.position); err == nil {
-			err = scanStored(b, func(r kafkawire.Record) bool {
-				if r.Timestamp >= timestamp && r.Offset >= from {
-					found = Stamped{r.Offset, r.Timestamp}
-				}
-				return found == NotFound
-			})
-		}
+		err = seg.searchBatch(at.position, size, func(r kafkawire.Record) bool {
+			if r.Timestamp >= timestamp && r.Offset >= from {
+				found = Stamped{r.Offset, r.Timestamp}
+			}
+			return found == NotFound
+		})
 	}
 	return found, v.end, err
+}
+
+// searchBatch visits a batch's records. Any batch may be huge, so only one at a time is in memory.
+// An evicted one is downloaded beforehand and kept at hand, so that no other search waits for the bucket.
+func (seg *segment) searchBatch(position, size int64, visit func(kafkawire.Record) bool) error {
+	search := func() error {
+		seg.log.store.searchMu.Lock()
+		defer seg.log.store.searchMu.Unlock()
+		b := make(kafkawire.Batch, size)
+		if err := seg.readAt(b, position); err != nil {
+			return err
+		}
+		return scanStored(b, visit)
+	}
+	if !seg.evicted {
+		return search()
+	}
+	return seg.usePieceAt(position, func(*cached, int64) error { return search() })
 }

@@ -66,7 +66,7 @@ func clientFailure(err error) error {
 	}
 	if f, ok := errors.AsType[*failure](err); ok {
 		if explained, ok := errors.AsType[*engine.ExplainedError](err); ok {
-			f.detail = explained.Reason
+			return explain(f, explained.Reason)
 		}
 		return f
 	}

@@ -23,6 +23,8 @@ type failure struct {
 	bare bool
 	// kafka is the engine's error, if that is the cause.
 	kafka *kerr.Error
+	// subject is what that error is about.
+	subject string
 }
 
 func (f *failure) Error() string { return string(f.code) + ": " + f.detail }
@@ -77,7 +79,7 @@ func kafkaError(code int16, message *string, subject string) error {
 		return nil
 	}
 	cause := kerr.TypedErrorForCode(code)
-	f := &failure{code: renamed[cause], detail: cause.Description, kafka: cause}
+	f := &failure{code: renamed[cause], detail: cause.Description, kafka: cause, subject: subject}
 	if message != nil && *message != "" {
 		f.detail = *message
 	}
@@ -97,6 +99,20 @@ func partitionError(code int16, message *string, topic string, partition int32) 
 		return nil
 	}
 	return kafkaError(code, message, fmt.Sprintf("partition %d of topic '%s'", partition, topic))
+}
+
+// explain adds the engine's reason to err. A storage error that has one is damage, which unlike a
+// full disk or an absent bucket does not pass, so the client must not take it for UNAVAILABLE.
+func explain(err error, reason string) error {
+	f, ok := errors.AsType[*failure](err)
+	switch {
+	case !ok || reason == "":
+	case f.kafka == kerr.KafkaStorageError:
+		f.code, f.detail = nativewire.Code(f.kafka.Message), f.subject+": "+reason
+	default:
+		f.detail = reason
+	}
+	return err
 }
 
 // is reports whether err is one of the given answers of the engine.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
@@ -31,6 +32,21 @@ type fetchMemory struct {
 	buffers         [][]byte
 }
 
+// fetched is a Fetch's response, and what the engine says is damaged.
+type fetched struct {
+	*kmsg.FetchResponse
+	damage string
+}
+
+// failureOf is called for the response's partitions in order, since damage is about the first storage error.
+func (f *fetched) failureOf(topic string, p *kmsg.FetchResponseTopicPartition) error {
+	err := partitionError(p.ErrorCode, nil, topic, p.Partition)
+	if is(err, kerr.KafkaStorageError) {
+		err, f.damage = explain(err, f.damage), ""
+	}
+	return err
+}
+
 func newFetch(readCommitted bool, maxWaitMs, maxBytes int32) *kmsg.FetchRequest {
 	req := kmsg.NewPtrFetchRequest()
 	req.ReplicaID, req.SessionEpoch = -1, -1
@@ -49,7 +65,7 @@ func fetchFrom(partition uint32, offset int64, maxBytes int32) kmsg.FetchRequest
 
 // fetch makes a Fetch whose batches stay valid until releaseFetched. It takes a
 // slot only once there are records, so a long poll holds none.
-func (c *caller) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
+func (c *caller) fetch(req *kmsg.FetchRequest) (*fetched, error) {
 	r, err := c.once(&engine.Request{Body: req, WantSpans: true})
 	for _, span := range r.Spans {
 		defer span.Release()
@@ -82,7 +98,7 @@ func (c *caller) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 			}
 		}
 	}
-	return resp, kafkaError(resp.ErrorCode, nil, "fetch")
+	return &fetched{resp, r.Reason}, kafkaError(resp.ErrorCode, nil, "fetch")
 }
 
 func (c *caller) takeSlot() error {

@@ -101,7 +101,7 @@ func (c *caller) fetchCommitted(p nativewire.TopicPartition, offset int64, fetch
 			return cmp.Or(err, engine.ErrUnanswered)
 		}
 		answer = &resp.Topics[0].Partitions[0]
-		return partitionError(answer.ErrorCode, nil, p.Topic, answer.Partition)
+		return resp.failureOf(p.Topic, answer)
 	})
 	return answer, err
 }
@@ -173,7 +173,13 @@ func (s *Session) read(req *nativewire.Read) (nativewire.Response, error) {
 	room := budget{bytes: s.t.room(int(maxBytes)), items: maxReadItems}
 	for _, t := range fetched.Topics {
 		for i := range t.Partitions {
-			if p := asked[key{t.TopicID, t.Partitions[i].Partition}]; p != nil {
+			p := asked[key{t.TopicID, t.Partitions[i].Partition}]
+			if p == nil {
+				continue
+			}
+			if err := fetched.failureOf(p.Next.Topic, &t.Partitions[i]); err != nil {
+				p.Error = nativewire.Some(err.Error())
+			} else {
 				s.fill(p, &t.Partitions[i], &room)
 			}
 		}
@@ -204,10 +210,6 @@ func (s *Session) identify(partitions []nativewire.PartitionRecords) error {
 }
 
 func (s *Session) fill(p *nativewire.PartitionRecords, answer *kmsg.FetchResponseTopicPartition, room *budget) {
-	if err := partitionError(answer.ErrorCode, nil, p.Next.Topic, answer.Partition); err != nil {
-		p.Error = nativewire.Some(err.Error())
-		return
-	}
 	p.Latest = uint64(answer.HighWatermark)
 	if room.full {
 		return

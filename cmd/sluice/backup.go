@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/gateway/rollback"
 	"github.com/sluice/sluice/internal/paths"
 	"github.com/sluice/sluice/store"
+	"github.com/sluice/sluice/store/bucket"
 )
 
 func backupCommand() *cobra.Command {
@@ -30,18 +31,14 @@ func backupCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		totals, err := store.Backup(dir, args[0], nil)
 		// Only a directory that needs its bucket needs credentials.
-		if errors.Is(err, store.ErrNeedsBucket) {
-			b, openErr := openBucket()
-			if errors.Is(openErr, errNoBucket) {
-				return err
-			} else if openErr != nil {
-				return openErr
+		totals, err := store.Backup(dir, args[0], func() (bucket.Bucket, error) {
+			b, err := openBucket()
+			if errors.Is(err, errNoBucket) {
+				return nil, nil // The backup's refusal names the bucket.
 			}
-			defer b.Close()
-			totals, err = store.Backup(dir, args[0], b)
-		}
+			return b, err
+		})
 		if err != nil {
 			return err
 		}

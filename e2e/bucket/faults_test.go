@@ -184,6 +184,14 @@ func TestMissingAndDamagedObjectsAreNamedAndNeverServed(t *testing.T) {
 		t.Error("no fetch was refused")
 	}
 	mentions(t, s.Log(), key)
+	for _, args := range [][]string{{}, {"--follow"}, {"--follow", "--group", "readers"}} {
+		mentions(t, run(t, s, 1, "", append([]string{"consume", "orders"}, args...)...), "partition 0 of topic 'orders'", key, "not the batches written")
+	}
+	store.Delete(key)
+	harness.Eventually(t, "consume to name the missing object", func() bool {
+		out := run(t, s, 1, "", "consume", "orders")
+		return strings.Contains(out, key) && strings.Contains(out, "missing")
+	})
 	write(t, s, "other", "the rest works")
 }
 

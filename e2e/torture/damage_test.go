@@ -82,6 +82,9 @@ func TestDamageVerifyAndRepair(t *testing.T) {
 	harness.Eventually(t, "the log to name the file", func() bool { return strings.Contains(s.Log(), segment+" is damaged at byte") })
 	expect("healthy", 0)
 	const loss = "offsets 1 to 1 of partition 0 of hurt"
+	if out := harness.Run(t, s.Command(t, nil, "consume", "hurt"), ""); out.Code != 1 || !strings.Contains(out.Stderr, segment+" is damaged at byte") {
+		t.Errorf("consume exited with %d: %s", out.Code, out.Stderr)
+	}
 	run(false, loss, "verify")
 	run(false, loss, "repair")
 	run(false, segment, "backup", filepath.Join(t.TempDir(), "copy"))

@@ -59,9 +59,7 @@ type Engine struct {
 	codecSlots, recompressSlots chan struct{}
 	// streamMu lets one batch at a time be checked as a stream. That can take seconds,
 	// so it holds no codec slot, for which ordinary batches would have to wait.
-	streamMu sync.Mutex
-	// searchMu does the same for searches by time, any of which may meet such a batch.
-	searchMu         sync.Mutex
+	streamMu         sync.Mutex
 	cachedPartitions cachedPartitions
 	limits           engineLimits
 }

@@ -57,6 +57,21 @@ func codeOf(err error) int16 {
 	return kerr.KafkaStorageError.Code
 }
 
+// noteFailure is told each partition's outcome, in the order of a reply that has no room for messages.
+func (c *call) noteFailure(err error) {
+	if c.storageErr == nil && codeOf(err) == kerr.KafkaStorageError.Code {
+		c.storageErr = err
+	}
+}
+
+// damage names what is damaged or missing, if that is why the reply has its first KAFKA_STORAGE_ERROR.
+func (c *call) damage() string {
+	if c.storageErr == nil || !store.IsDamage(c.storageErr) {
+		return ""
+	}
+	return *messageOf(c.storageErr)
+}
+
 // codeForOldClient gives a client from before KAFKA_STORAGE_ERROR a code that it retries.
 func codeForOldClient(code int16, old bool) int16 {
 	if old && code == kerr.KafkaStorageError.Code {

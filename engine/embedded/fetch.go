@@ -95,6 +95,7 @@ func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 				span.Release()
 			}
 		}
+		c.noteFailure(p.err)
 		resp.Topics[last].Partitions = append(resp.Topics[last].Partitions, p.answer(req, records))
 		p.Slice = store.Slice{}
 	}

@@ -52,6 +52,7 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest) (*kmsg.ListOffsetsRespo
 			mentions[key] = 0
 			a := kmsg.NewListOffsetsResponseTopicPartition()
 			a.Partition, a.ErrorCode = rp.Partition, codeOf(err)
+			c.noteFailure(err)
 			if err == nil && found != store.NotFound {
 				a.Offset, a.Timestamp, a.LeaderEpoch = found.Offset, found.Timestamp, l.EpochAt(found.Offset)
 			}
@@ -93,8 +94,6 @@ func (c *call) listOffset(req *kmsg.ListOffsetsRequest, rp *kmsg.ListOffsetsRequ
 		return store.Stamped{Offset: bounds.Start, Timestamp: -1}, nil
 	}
 
-	c.searchMu.Lock()
-	defer c.searchMu.Unlock()
 	var found store.Stamped
 	if rp.Timestamp == maxTimestamp {
 		found, err = l.FindLatest()

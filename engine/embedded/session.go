@@ -68,5 +68,5 @@ func (s *session) serve(a handler, r *engine.Request) engine.Result {
 		return engine.Result{Err: err}
 	}
 	resp.SetVersion(r.Body.GetVersion())
-	return engine.Result{Response: resp, Spans: c.spans}
+	return engine.Result{Response: resp, Spans: c.spans, Reason: c.damage()}
 }
