@@ -1,17 +1,14 @@
 package main
 
 import (
-	"context"
 	"crypto/rand"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/e2e/harness"
@@ -111,48 +108,27 @@ func head(whole *topic, bytes int64) *topic {
 	return part
 }
 
-// download has the library fetch that many bytes of a dataset's objects, 16 at a time, and keep none.
-func (t *trial) download(ctx context.Context, library *s3.Client, d *dataset, bytes int64) (int64, error) {
-	listing, err := t.store.Client().ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: aws.String(objectstore.Bucket), Prefix: aws.String(d.prefix + "/data/")})
-	if err != nil {
-		return 0, err
-	}
-	var group errgroup.Group
-	var total atomic.Int64
-	group.SetLimit(16)
-	for _, object := range listing.Contents {
-		if bytes <= 0 {
-			break
-		}
-		bytes -= *object.Size
-		group.Go(func() error {
-			got, err := library.GetObject(ctx, &s3.GetObjectInput{Bucket: aws.String(objectstore.Bucket), Key: object.Key})
-			if err != nil {
-				return err
-			}
-			defer got.Body.Close()
-			n, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, got.Body, make([]byte, 1<<20))
-			total.Add(n)
-			return err
-		})
-	}
-	err = group.Wait()
-	return total.Load(), err
-}
-
-// coldReads compares a consumer of evicted records with the library's download, at the same distance.
+// coldReads compares a consumer of evicted records with the library's downloads, at the same distance.
 func (t *trial) coldReads() {
 	d, library, bytes := t.dataset(10), t.distant().Client(), t.gibibytes(2)
+	peer, key := server{name: "library", pid: os.Getpid()}, t.largeObject(bytes)
+	syscall.Sync()
 	for range bucketRounds {
-		_, err := t.transfer(server{name: "library", pid: os.Getpid()}, "download", func() (int64, error) { return t.download(t.ctx, library, d, bytes) })
+		_, err := t.transfer(peer, "transfer-manager", func() (int64, error) { return t.downloadManaged(library, key) })
 		t.must(err)
-		s := t.restore(d)
+		_, err = t.transfer(peer, "download", func() (int64, error) { return t.download(t.ctx, library, d, bytes) })
+		t.must(err)
 		for metric, whole := range map[string]*topic{"one-partition": d.one, "eight-partitions": d.eight} {
+			s := t.restore(d)
 			_, err = t.transfer(subject("bucket", s), metric, func() (int64, error) { return head(whole, bytes).read(false) })
 			t.must(err)
+			t.must(s.Stop())
 		}
-		t.must(s.Stop())
 	}
+}
+
+func (t *trial) downloadedMiB(s *harness.Server) float64 {
+	return s.Metrics(t.b)["sluice_bucket_received_bytes_total"] / (1 << 20)
 }
 
 // neighbours times records from a writer to a tail reader: alone, beside a cold reader, and beside
@@ -179,7 +155,9 @@ func (t *trial) neighbours() {
 				}
 				return err
 			})
+			began, before := time.Now(), t.downloadedMiB(s)
 			err := t.latency(subject(n.name, s))
+			t.record(n.name, "server's downloads MiB/s", (t.downloadedMiB(s)-before)/time.Since(began).Seconds())
 			stop.Store(true)
 			t.must(beside.Wait())
 			t.must(err)

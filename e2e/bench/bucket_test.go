@@ -38,8 +38,10 @@ var bucketTargets = []target{
 	{"From an empty disk to the first write, 10 GiB, s", "10-GiB start s", "1-GiB start s", "1 GiB", -1.5},
 	{"Of that, beyond the lease", "10-GiB start beyond the lease s", "", "", -5},
 	{"From a kill to the follower's first write, s", "bucket takeover s", "", "", -15},
-	{"Reading one evicted partition, MiB/s", "bucket one-partition MiB/s", "library download MiB/s", "a parallel download", 0.7},
-	{"Reading eight evicted partitions, MiB/s", "bucket eight-partitions MiB/s", "library download MiB/s", "a parallel download", 0.7},
+	{"Reading one evicted partition, MiB/s", "bucket one-partition MiB/s", "library transfer-manager MiB/s", "the transfer manager", 0.7},
+	{"Reading eight evicted partitions, MiB/s", "bucket eight-partitions MiB/s", "library transfer-manager MiB/s", "the transfer manager", 0.7},
+	{"Reading one evicted partition, MiB/s", "bucket one-partition MiB/s", "library download MiB/s", "16 GETs at a time", 0.7},
+	{"Reading eight evicted partitions, MiB/s", "bucket eight-partitions MiB/s", "library download MiB/s", "16 GETs at a time", 0.7},
 	{"Peak RSS through an outage of 10 GiB and the catch-up, MiB", "10-GiB peak MiB", "", "", -512},
 }
 
