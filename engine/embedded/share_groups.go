@@ -51,8 +51,6 @@ func (e *Engine) shareStart(l *store.Log, age time.Duration) (int64, error) {
 	case age == settings.Earliest:
 		return bounds.Start, nil
 	}
-	e.searchMu.Lock()
-	defer e.searchMu.Unlock()
 	found, err := l.FindTime(max(time.Now().Add(-age).UnixMilli(), 0))
 	if found == store.NotFound {
 		return bounds.End, err
