@@ -95,14 +95,23 @@ func (c *Client) DeleteRecords(ctx context.Context, topic string, below map[uint
 // AlterTopicConfig sets some of a topic's settings and restores the defaults of
 // others, all or none.
 func (c *Client) AlterTopicConfig(ctx context.Context, topic string, set map[string]string, restore ...string) error {
-	req := &nativewire.AlterTopicConfig{Topic: topic}
+	return tell[*nativewire.TopicConfigAltered](ctx, c.admin, &nativewire.AlterTopicConfig{Topic: topic, Configs: configEntries(set, restore)})
+}
+
+// AlterGroupConfig is AlterTopicConfig for a group's settings, such as a queue's
+// share.auto.offset.reset. The group need not exist yet.
+func (c *Client) AlterGroupConfig(ctx context.Context, group string, set map[string]string, restore ...string) error {
+	return tell[*nativewire.Ok](ctx, c.admin, &nativewire.AlterGroupConfig{Group: group, Configs: configEntries(set, restore)})
+}
+
+func configEntries(set map[string]string, restore []string) (entries []nativewire.TopicConfigEntry) {
 	for _, key := range restore {
-		req.Configs = append(req.Configs, nativewire.TopicConfigEntry{Key: key})
+		entries = append(entries, nativewire.TopicConfigEntry{Key: key})
 	}
 	for _, key := range slices.Sorted(maps.Keys(set)) {
-		req.Configs = append(req.Configs, nativewire.TopicConfigEntry{Key: key, Value: nativewire.Some(set[key])})
+		entries = append(entries, nativewire.TopicConfigEntry{Key: key, Value: nativewire.Some(set[key])})
 	}
-	return tell[*nativewire.TopicConfigAltered](ctx, c.admin, req)
+	return entries
 }
 
 // Setting is the value of one topic setting.

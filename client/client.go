@@ -181,3 +181,5 @@ func (l lock) acquire(ctx context.Context) error {
 func (l lock) release() { <-l }
 
 func millis(d time.Duration) uint32 { return uint32(min(d.Milliseconds(), 1<<31-1)) }
+
+func fromMillis(ms uint32) time.Duration { return time.Duration(ms) * time.Millisecond }

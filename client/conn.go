@@ -24,6 +24,8 @@ type conn struct {
 	// index is where address is in the configuration.
 	index   int
 	timeout time.Duration
+	// gone is closed with the connection.
+	gone chan struct{}
 
 	// writing keeps frames in the order of waiting.
 	writing sync.Mutex
@@ -107,6 +109,7 @@ func (c *conn) failed() bool {
 func (c *conn) close(cause error) {
 	c.mu.Lock()
 	if c.err == nil {
+		close(c.gone)
 		c.dropped = errors.Is(cause, ErrClosed)
 		c.err = fmt.Errorf("%w: connection to %s: %v", ErrUnavailable, c.address, cause) //nolint:errorlint // A socket's timeout must not pass for the caller's.
 	}
@@ -179,8 +182,11 @@ func exchange[R nativewire.Response](ctx context.Context, c *conn, req nativewir
 	}
 	done := make(chan result, 1)
 	w := waiter{deliver: func(resp nativewire.Response, err error) { done <- result{resp, err} }}
-	if read, ok := req.(*nativewire.Read); ok {
-		w.patience = time.Duration(read.MaxWaitMs) * time.Millisecond
+	switch req := req.(type) {
+	case *nativewire.Read:
+		w.patience = fromMillis(req.MaxWaitMs)
+	case *nativewire.TakeJobs:
+		w.patience = fromMillis(req.MaxWaitMs)
 	}
 	c.send(nativewire.AppendRequest(nil, req), w)
 	select {

@@ -1,7 +1,7 @@
 // Package client is the Go SDK for Sluice's native protocol.
 //
 // [Dial] returns a [Client], which administers topics and groups and makes
-// a [Producer] or a [Consumer]. All three reconnect by themselves. Failures
+// a [Producer], a [Consumer] or a [Queue]. They all reconnect by themselves. Failures
 // match the package's Err values under [errors.Is].
 //
 // # Offsets

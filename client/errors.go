@@ -42,6 +42,8 @@ var (
 	// ErrRevoked says that records came from a partition that the consumer no
 	// longer holds. They will be delivered again, here or elsewhere.
 	ErrRevoked = errors.New("partition revoked")
+	// ErrLockLost says that a job is no longer this worker's, and may be delivered again.
+	ErrLockLost = errors.New("lock lost")
 	// ErrRecordsLost matches a [*LossError].
 	ErrRecordsLost = errors.New("acknowledged records were lost")
 	// ErrReset matches a [*ResetError].
@@ -81,6 +83,7 @@ var kinds = map[nativewire.Code]error{
 	nativewire.CodeUnsupported:             ErrUnsupported,
 	nativewire.CodeGroupNotEmpty:           ErrGroupActive,
 	nativewire.CodeProducerFenced:          ErrFenced,
+	nativewire.CodeLockLost:                ErrLockLost,
 	nativewire.CodeMemberFenced:            ErrRevoked,
 	nativewire.CodeStaleMemberEpoch:        ErrRevoked,
 }

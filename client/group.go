@@ -96,11 +96,15 @@ func (c *Consumer) heartbeat(ctx context.Context) error {
 		return err
 	}
 	c.member.MemberEpoch = resp.MemberEpoch
-	c.nextBeat = time.Now().Add(min(max(time.Duration(resp.HeartbeatIntervalMs)*time.Millisecond, 10*time.Millisecond), longestBeat))
+	c.nextBeat = time.Now().Add(beatInterval(resp))
 	if resp.Assigned.Valid {
 		c.assign(resp.Assigned.Value)
 	}
 	return nil
+}
+
+func beatInterval(resp *nativewire.GroupAssigned) time.Duration {
+	return min(max(fromMillis(resp.HeartbeatIntervalMs), 10*time.Millisecond), longestBeat)
 }
 
 // rejoin gives up everything, which others may hold by now, and joins again.

@@ -76,7 +76,7 @@ func (l *link) connect(ctx context.Context, index int) (*conn, error) {
 		}
 		socket = tls.Client(socket, settings)
 	}
-	c := &conn{socket: socket, address: address, index: index, timeout: config.RequestTimeout}
+	c := &conn{socket: socket, address: address, index: index, timeout: config.RequestTimeout, gone: make(chan struct{})}
 	stop := context.AfterFunc(l.ctx, func() { c.close(ErrClosed) })
 	go func() {
 		defer stop()
@@ -107,13 +107,15 @@ func (l *link) drop() {
 type backoff struct{ last time.Duration }
 
 // wait sleeps before the attempt that follows err.
-func (b *backoff) wait(ctx context.Context, err error) {
+func (b *backoff) wait(ctx context.Context, err error) { signal(nil).waitFor(ctx, b.next(err)) }
+
+// next returns the pause before the attempt that follows err.
+func (b *backoff) next(err error) time.Duration {
 	b.last = min(max(2*b.last, 10*time.Millisecond), time.Second)
-	pause := b.last/2 + rand.N(b.last/2)
 	if t, ok := errors.AsType[*throttled](err); ok {
-		pause = t.wait()
+		return t.wait()
 	}
-	signal(nil).waitFor(ctx, pause)
+	return b.last/2 + rand.N(b.last/2)
 }
 
 func isThrottled(err error) bool {

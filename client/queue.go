@@ -1,6 +1,10 @@
 package client
 
 import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -8,137 +12,166 @@ import (
 	"github.com/sluice/sluice/nativewire"
 )
 
-// window is how many of a producer's latest batches a partition remembers, and so
-// how many may be without an outcome at once.
-const window = 5
-
-// queue is a producer's view of one partition. The producer's mu guards it.
-type queue struct {
-	TopicPartition
-	// batches have no outcome yet, or are behind one that has none.
-	batches  []*batch
-	identity nativewire.ProducerEpoch
-	sequence int32
-	// confirmed says that the partition durably knows this identity. Until it does,
-	// it would accept any sequence, so it is sent one Sync batch at a time.
-	confirmed bool
-	// acknowledged is when the partition last stored a batch. It forgets a producer
-	// that has been quiet for long, and is then like one that is not confirmed.
-	acknowledged time.Time
-	// safe is the offset after the last batch acknowledged as durable.
-	safe uint64
+// QueueConfig configures a Queue. Both fields are required.
+type QueueConfig struct {
+	// Group is the share group. Kafka's share consumers may be members too. A new group
+	// starts at the end of each partition, unless [Client.AlterGroupConfig] has set
+	// its share.auto.offset.reset to earliest.
+	Group  string
+	Topics []string
 }
 
-// remembers reports whether the partition can be relied on to check b's sequence.
-func (q *queue) remembers(b *batch) bool {
-	return q.confirmed && b.created.Sub(q.acknowledged) < time.Minute
+// Queue is a worker of a share group, which gives each record to one worker at a
+// time as a [Job]. It is safe for concurrent use, and takes only as many jobs as
+// there are calls of Take waiting.
+type Queue struct {
+	config   QueueConfig
+	client   *Client
+	memberID string
+
+	// ctx ends the connections, and open only the taking of jobs.
+	ctx, open          context.Context
+	cancel, stopTaking context.CancelCauseFunc
+	control            *link
+	// memberEpoch belongs to beatLoop while that runs.
+	memberEpoch            int32
+	loops                  sync.WaitGroup
+	wakeWorker, wakeBeater signal
+	close                  func() error
+
+	mu       sync.Mutex
+	assigned []nativewire.Assignment
+	takers   []*taker
+	// held has every job that is locked for this worker.
+	held map[nativewire.Position]*Job
+	// spare lists those that no Take was waiting for. Some may have ended since.
+	spare []*Job
+	// unwanted are jobs that have ended here, and that the server has yet to get back.
+	unwanted []nativewire.Position
+	// failure is a background error that Take has yet to return.
+	failure error
 }
 
-// open returns the batch that can take more records, if there is one.
-func (q *queue) open() *batch {
-	if n := len(q.batches); n > 0 && !q.batches[n-1].sealed {
-		return q.batches[n-1]
-	}
-	return nil
-}
-
-// restart numbers the waiting batches from 0 under another identity.
-func (q *queue) restart(identity nativewire.ProducerEpoch) {
-	q.identity, q.sequence, q.confirmed = identity, 0, false
-	for _, b := range q.batches {
-		b.numbered, b.doubtful = false, false
-	}
-}
-
-type batchState int
-
-const (
-	unsent batchState = iota
-	inFlight
-	refused
-	stored
-	failed
-)
-
-type batch struct {
-	*contents
-	queue        *queue
-	created      time.Time
-	bytes, items int
-	tier         Durability
-	async        bool
-
-	state batchState
-	// sealed says that the batch takes no more records.
-	sealed   bool
-	numbered bool
-	sequence int32
-	// first says that the last attempt had no batch ahead of it.
-	first bool
-	// doubtful says that an earlier attempt may have been stored.
-	doubtful bool
-	offset   uint64
+// taker is a waiting Take. It gets a job or an error, and then done is raised.
+type taker struct {
+	// deadline is zero if there is none.
+	deadline time.Time
+	done     signal
+	job      *Job
 	err      error
-	done     chan struct{}
 }
 
-// contents is the part of a batch that is worth using again.
-type contents struct {
-	records   []nativewire.NewRecord
-	callbacks []func(Receipt, error)
-}
-
-var spareContents = sync.Pool{New: func() any { return new(contents) }}
-
-func newBatch(q *queue) *batch {
-	return &batch{contents: spareContents.Get().(*contents), queue: q, created: time.Now(), tier: Buffered}
-}
-
-func (b *batch) add(r nativewire.NewRecord, done func(Receipt, error)) {
-	b.records, b.callbacks = append(b.records, r), append(b.callbacks, done)
-	b.bytes += nativewire.RecordBytes(r.Key, r.Value, r.Headers)
-	b.items += 1 + len(r.Headers)
-}
-
-// reported returns a channel that is closed after the batch's callbacks.
-func (b *batch) reported() <-chan struct{} {
-	if b.done == nil {
-		b.done = make(chan struct{})
+// NewQueue joins a share group. The queue waits for topics that do not exist yet.
+func (c *Client) NewQueue(ctx context.Context, config QueueConfig) (*Queue, error) {
+	if config.Group == "" || len(config.Topics) == 0 {
+		return nil, invalid("QueueConfig needs a Group and Topics")
 	}
-	return b.done
-}
-
-// splitFirst halves the first batch. Every record keeps its sequence number.
-func (q *queue) splitFirst() {
-	back := q.batches[0]
-	front, half := newBatch(q), len(back.records)/2
-	for i := range half {
-		front.add(back.records[i], back.callbacks[i])
+	config.Topics = slices.Compact(slices.Sorted(slices.Values(config.Topics)))
+	q := &Queue{
+		config: config, client: c, memberID: rand.Text(), held: map[nativewire.Position]*Job{},
+		wakeWorker: newSignal(), wakeBeater: newSignal(),
 	}
-	front.created, front.tier, front.async = back.created, back.tier, back.async
-	front.sealed, front.numbered, front.sequence = true, back.numbered, back.sequence
-	back.records, back.callbacks = slices.Delete(back.records, 0, half), slices.Delete(back.callbacks, 0, half)
-	back.bytes, back.items, back.sequence = back.bytes-front.bytes, back.items-front.items, advance(back.sequence, half)
-	q.batches = slices.Insert(q.batches, 0, front)
+	q.ctx, q.cancel = context.WithCancelCause(c.ctx)
+	q.open, q.stopTaking = context.WithCancelCause(q.ctx)
+	q.control = c.newLink(q.ctx)
+	w := &queueWorker{Queue: q, link: c.newLink(q.ctx)}
+
+	// Taking no job shows whether the server can limit and renew them.
+	err := tell[*nativewire.JobsTaken](ctx, w.link, &nativewire.TakeJobs{Group: config.Group, MemberID: q.memberID})
+	var nextBeat time.Duration
+	if err == nil {
+		nextBeat, err = q.heartbeat(ctx)
+	}
+	if err != nil {
+		q.cancel(ErrClosed)
+		return nil, err
+	}
+	q.close = sync.OnceValue(func() error { return q.shutDown(w) })
+	q.loops.Go(func() { q.beatLoop(nextBeat) })
+	q.loops.Go(w.run)
+	return q, nil
 }
 
-// advance adds to a sequence number. The largest is followed by 0.
-func advance(sequence int32, n int) int32 { return (sequence + int32(n)) & (1<<31 - 1) }
+// Take waits for a job. An error other than ErrClosed leaves the queue working,
+// and Take may be called again.
+func (q *Queue) Take(ctx context.Context) (*Job, error) {
+	t := &taker{done: newSignal()}
+	t.deadline, _ = ctx.Deadline()
+	if err := cmp.Or(context.Cause(q.open), context.Cause(ctx)); err != nil {
+		return nil, err
+	}
+	q.mu.Lock()
+	q.takers = append(q.takers, t)
+	q.handOut()
+	q.mu.Unlock()
+	q.wakeWorker.raise()
 
-// report runs the callbacks and gives up the contents.
-func (b *batch) report() {
-	for i, done := range b.callbacks {
+	select {
+	case <-t.done:
+		return t.job, t.err
+	case <-ctx.Done():
+	case <-q.open.Done():
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if t.job != nil || t.err != nil {
+		return t.job, t.err
+	}
+	q.takers = slices.DeleteFunc(q.takers, func(other *taker) bool { return other == t })
+	return nil, cmp.Or(context.Cause(q.open), context.Cause(ctx))
+}
+
+// handOut gives the waiting calls of Take what there is. The caller holds mu.
+func (q *Queue) handOut() {
+	q.spare = slices.DeleteFunc(q.spare, (*Job).ended)
+	for len(q.takers) > 0 && q.open.Err() == nil {
+		t := q.takers[0]
 		switch {
-		case done == nil:
-		case b.state == failed:
-			done(Receipt{}, b.err)
+		case len(q.spare) > 0:
+			t.job = q.spare[0]
+			t.job.takenAt = time.Now()
+			q.spare[0], q.spare = nil, q.spare[1:]
+		case q.failure != nil:
+			t.err, q.failure = q.failure, nil
 		default:
-			done(Receipt{b.queue.TopicPartition, b.offset + uint64(i)}, nil)
+			return
 		}
+		q.takers[0], q.takers = nil, q.takers[1:]
+		t.done.raise()
 	}
-	clear(b.records)
-	clear(b.callbacks)
-	b.records, b.callbacks = b.records[:0], b.callbacks[:0]
-	spareContents.Put(b.contents)
-	b.contents = nil
+}
+
+// report passes a background failure to Take.
+func (q *Queue) report(err error) {
+	if err == nil {
+		return
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.failure = err
+	q.handOut()
+}
+
+// giveBack ends a job here, and has it released. The caller holds mu.
+func (q *Queue) giveBack(j *Job, why error) {
+	if !j.ended() {
+		j.lose(why)
+		q.unwanted = append(q.unwanted, j.position)
+	}
+}
+
+// Close sends the verdicts already given, releases all other jobs, and leaves the
+// group. To let jobs be finished first, end the context of Take and wait for the
+// goroutines that work on them. Close waits at most five seconds for the server,
+// and is safe to repeat.
+func (q *Queue) Close() error { return q.close() }
+
+func (q *Queue) shutDown(w *queueWorker) error {
+	defer q.cancel(ErrClosed)
+	overdue := time.AfterFunc(closeTimeout, func() { q.cancel(errCloseOverdue) })
+	defer overdue.Stop()
+	q.stopTaking(ErrClosed)
+	q.wakeWorker.raise()
+	q.loops.Wait()
+	return errors.Join(w.closeErr, q.leave())
 }

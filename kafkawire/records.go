@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/sluice/sluice/internal/buffers"
 )
@@ -32,6 +33,15 @@ type Record struct {
 	Timestamp  int64
 	Key, Value []byte
 	Headers    []RecordHeader
+}
+
+// Clone returns a record that shares no bytes with r's batch.
+func (r Record) Clone() Record {
+	r.Key, r.Value, r.Headers = slices.Clone(r.Key), slices.Clone(r.Value), slices.Clone(r.Headers)
+	for i, h := range r.Headers {
+		r.Headers[i].Value = slices.Clone(h.Value)
+	}
+	return r
 }
 
 // DecodeStoredRecords decodes uncompressed records, which then alias data. It

@@ -46,10 +46,7 @@ func Visible(p *kmsg.FetchResponseTopicPartition, offset int64, limit int, visit
 					continue
 				}
 				if tail {
-					r.Key, r.Value = slices.Clone(r.Key), slices.Clone(r.Value)
-					for i, h := range r.Headers {
-						r.Headers[i].Value = slices.Clone(h.Value)
-					}
+					r = r.Clone()
 				}
 				if !visit(r) {
 					return r.Offset, nil

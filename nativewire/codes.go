@@ -60,6 +60,7 @@ const (
 	CodeGroupNotEmpty    Code = "NON_EMPTY_GROUP"
 	CodeMemberFenced     Code = "MEMBER_FENCED"
 	CodeStaleMemberEpoch Code = "STALE_MEMBER_EPOCH"
+	CodeLockLost         Code = "LOCK_LOST"
 )
 
 // Codes for schemas.

@@ -109,6 +109,15 @@ func SizeHint(r Response) int {
 				size += RecordBytes(p.Records[j].Key, p.Records[j].Value, p.Records[j].Headers)
 			}
 		}
+	case *JobsTaken:
+		for i := range r.Partitions {
+			p := &r.Partitions[i]
+			size += 64 + len(p.Topic) + len(p.Error.Value)
+			for j := range p.Jobs {
+				record := &p.Jobs[j].Record
+				size += 3 + RecordBytes(record.Key, record.Value, record.Headers)
+			}
+		}
 	}
 	return size
 }

@@ -50,6 +50,10 @@ var requests = [...]func() Request{
 	44: func() Request { return new(DeleteOffset) },
 	45: func() Request { return new(GroupHeartbeat) },
 	46: func() Request { return new(ReadAudit) },
+	47: func() Request { return new(QueueHeartbeat) },
+	48: func() Request { return new(TakeJobs) },
+	49: func() Request { return new(SettleJobs) },
+	50: func() Request { return new(AlterGroupConfig) },
 }
 
 var responses = [...]func() Response{
@@ -97,6 +101,8 @@ var responses = [...]func() Response{
 	41: func() Response { return new(OffsetsFetched) },
 	42: func() Response { return new(GroupAssigned) },
 	43: func() Response { return new(AuditRead) },
+	44: func() Response { return new(JobsTaken) },
+	45: func() Response { return new(JobsSettled) },
 }
 
 func (*Authenticate) requestTag() uint32          { return 0 }
@@ -146,6 +152,10 @@ func (*FetchOffsets) requestTag() uint32          { return 43 }
 func (*DeleteOffset) requestTag() uint32          { return 44 }
 func (*GroupHeartbeat) requestTag() uint32        { return 45 }
 func (*ReadAudit) requestTag() uint32             { return 46 }
+func (*QueueHeartbeat) requestTag() uint32        { return 47 }
+func (*TakeJobs) requestTag() uint32              { return 48 }
+func (*SettleJobs) requestTag() uint32            { return 49 }
+func (*AlterGroupConfig) requestTag() uint32      { return 50 }
 
 func (*Authenticated) responseTag() uint32          { return 0 }
 func (*ScramServerFirst) responseTag() uint32       { return 1 }
@@ -191,3 +201,5 @@ func (*RecordsRead) responseTag() uint32            { return 40 }
 func (*OffsetsFetched) responseTag() uint32         { return 41 }
 func (*GroupAssigned) responseTag() uint32          { return 42 }
 func (*AuditRead) responseTag() uint32              { return 43 }
+func (*JobsTaken) responseTag() uint32              { return 44 }
+func (*JobsSettled) responseTag() uint32            { return 45 }

@@ -103,7 +103,7 @@ func (s *Session) addPartitionsToTxn(req *nativewire.AddPartitionsToTxn) (native
 		var added []nativewire.TopicPartition
 		enrolled := map[string][]uint32{}
 		maps.Copy(enrolled, state.Txn.Enrolled)
-		for _, asked := range byTopic(req.Partitions, partitionTopic) {
+		for _, asked := range groupBy(req.Partitions, partitionTopic) {
 			topic := asked[0].Topic
 			all := slices.Clone(enrolled[topic])
 			for _, p := range asked {

@@ -79,14 +79,14 @@ func clientFailure(err error) error {
 	return err
 }
 
-// byTopic groups items by topic, in order of first appearance.
-func byTopic[T any](items []T, topic func(T) string) [][]T {
+// groupBy groups items by a key, in order of first appearance.
+func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
 	var groups [][]T
-	index := map[string]int{}
+	index := map[K]int{}
 	for _, item := range items {
-		i, ok := index[topic(item)]
+		i, ok := index[key(item)]
 		if !ok {
-			i, index[topic(item)] = len(groups), len(groups)
+			i, index[key(item)] = len(groups), len(groups)
 			groups = append(groups, nil)
 		}
 		groups[i] = append(groups[i], item)

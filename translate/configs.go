@@ -26,10 +26,27 @@ func (s *Session) alterTopicConfig(req *nativewire.AlterTopicConfig) (nativewire
 	if err := checkTopic(req.Topic); err != nil {
 		return nil, err
 	}
-	resource := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: req.Topic}
-	var restored []string
+	changes, restored := configChanges(req.Configs)
+	if err := s.checkKeys(req.Topic, restored); err != nil {
+		return nil, err
+	}
+	resource := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: req.Topic, Configs: changes}
+	return &nativewire.TopicConfigAltered{Topic: req.Topic, ChangedCount: uint64(len(req.Configs))}, s.alterConfigs(resource, aboutTopic(req.Topic))
+}
+
+func (s *Session) alterGroupConfig(req *nativewire.AlterGroupConfig) (nativewire.Response, error) {
+	if err := checkGroup(nativewire.CodeInvalidGroupID, req.Group); err != nil {
+		return nil, err
+	}
+	changes, _ := configChanges(req.Configs)
+	resource := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: req.Group, Configs: changes}
+	return &nativewire.Ok{}, s.alterConfigs(resource, aboutGroup(req.Group))
+}
+
+// configChanges also returns the keys that go back to their defaults.
+func configChanges(entries []nativewire.TopicConfigEntry) (changes []kmsg.IncrementalAlterConfigsRequestResourceConfig, restored []string) {
 	seen := map[string]bool{}
-	for _, entry := range slices.Backward(req.Configs) { // The last entry for a key wins.
+	for _, entry := range slices.Backward(entries) { // The last entry for a key wins.
 		if seen[entry.Key] {
 			continue
 		}
@@ -40,20 +57,20 @@ func (s *Session) alterTopicConfig(req *nativewire.AlterTopicConfig) (nativewire
 		} else {
 			restored = append(restored, entry.Key)
 		}
-		resource.Configs = append(resource.Configs, config)
+		changes = append(changes, config)
 	}
-	if err := s.checkKeys(req.Topic, restored); err != nil {
-		return nil, err
-	}
-	kreq := &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{resource}}
-	_, err := call(&s.caller, kreq, func(resp *kmsg.IncrementalAlterConfigsResponse) error {
+	return changes, restored
+}
+
+func (s *Session) alterConfigs(resource kmsg.IncrementalAlterConfigsRequestResource, subject string) error {
+	req := &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{resource}}
+	_, err := call(&s.caller, req, func(resp *kmsg.IncrementalAlterConfigsResponse) error {
 		for _, r := range resp.Resources {
-			return kafkaError(r.ErrorCode, r.ErrorMessage, aboutTopic(req.Topic))
+			return kafkaError(r.ErrorCode, r.ErrorMessage, subject)
 		}
 		return engine.ErrUnanswered
 	})
-	return &nativewire.TopicConfigAltered{Topic: req.Topic, ChangedCount: uint64(len(req.Configs))},
-		recode(err, kerr.InvalidRequest, nativewire.CodeInvalidConfig)
+	return recode(err, kerr.InvalidRequest, nativewire.CodeInvalidConfig)
 }
 
 // checkKeys refuses unknown keys, which Kafka lets a client delete.

@@ -125,13 +125,20 @@ func (c *caller) visible(p *kmsg.FetchResponseTopicPartition, offset int64, visi
 	if !errors.Is(err, kafkawire.ErrBatchTooLarge) {
 		return offset, err
 	}
+	if !c.takeLargeSlot() {
+		return offset, fail(nativewire.CodeUnavailable, "%v", context.Cause(c.ctx))
+	}
+	return kafkawire.Visible(p, offset, limit, visit)
+}
+
+// takeLargeSlot reports false if the session ended first.
+func (c *caller) takeLargeSlot() bool {
 	select {
 	case c.t.largeSlot <- struct{}{}:
 		c.held.largeSlot = true
-		return kafkawire.Visible(p, offset, limit, visit)
 	case <-c.ctx.Done():
-		return offset, fail(nativewire.CodeUnavailable, "%v", context.Cause(c.ctx))
 	}
+	return c.held.largeSlot
 }
 
 func (c *caller) load(span kafkawire.Span) ([]byte, error) {

@@ -103,19 +103,19 @@ func (s *Session) groupHeartbeat(req *nativewire.GroupHeartbeat) (nativewire.Res
 	resp := &nativewire.GroupAssigned{MemberEpoch: beat.MemberEpoch, HeartbeatIntervalMs: uint32(max(beat.HeartbeatIntervalMillis, 0))}
 	if beat.Assignment != nil {
 		resp.Assigned.Valid = true
-		resp.Assigned.Value, err = s.nameAssignment(req, beat.Assignment)
+		resp.Assigned.Value, err = s.nameAssignment(req.Topics, req.Owned, beat.Assignment.Topics)
 	}
 	return resp, err
 }
 
 // nameAssignment adds topic names, and leaves out topics that no longer exist.
-func (s *Session) nameAssignment(req *nativewire.GroupHeartbeat, assignment *kmsg.ConsumerGroupHeartbeatResponseAssignment) ([]nativewire.Assignment, error) {
+func (s *Session) nameAssignment(subscribed []string, known []nativewire.Assignment, assignment []kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic) ([]nativewire.Assignment, error) {
 	names := map[nativewire.TopicID]string{}
-	for _, owned := range req.Owned {
-		names[owned.TopicID] = owned.Topic
+	for _, a := range known {
+		names[a.TopicID] = a.Topic
 	}
-	if slices.ContainsFunc(assignment.Topics, func(t kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic) bool { return names[t.TopicID] == "" }) {
-		topics, err := s.topicsByName(req.Topics)
+	if slices.ContainsFunc(assignment, func(t kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic) bool { return names[t.TopicID] == "" }) {
+		topics, err := s.topicsByName(subscribed)
 		if err != nil {
 			return nil, err
 		}
@@ -124,7 +124,7 @@ func (s *Session) nameAssignment(req *nativewire.GroupHeartbeat, assignment *kms
 		}
 	}
 	var assigned []nativewire.Assignment
-	for _, t := range assignment.Topics {
+	for _, t := range assignment {
 		a := nativewire.Assignment{Topic: names[t.TopicID], TopicID: t.TopicID}
 		for _, p := range t.Partitions {
 			a.Partitions = append(a.Partitions, uint32(p))

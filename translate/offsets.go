@@ -25,7 +25,7 @@ type offsetMap map[nativewire.TopicPartition]int64
 // listOffsets answers for every partition, or fails.
 func (c *caller) listOffsets(partitions []nativewire.TopicPartition, timestamp int64, isolation int8) (offsetMap, error) {
 	req := &kmsg.ListOffsetsRequest{ReplicaID: -1, IsolationLevel: isolation}
-	for _, same := range byTopic(partitions, partitionTopic) {
+	for _, same := range groupBy(partitions, partitionTopic) {
 		topic := kmsg.ListOffsetsRequestTopic{Topic: same[0].Topic}
 		for _, p := range numbers(same) {
 			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: p, CurrentLeaderEpoch: -1, Timestamp: timestamp})
@@ -149,7 +149,7 @@ func (s *Session) verifyTopics(positions []nativewire.Position) ([]nativewire.Po
 func (c *caller) commit(group string, member nativewire.Member, positions []nativewire.Position, byID bool) error {
 	req := &kmsg.OffsetCommitRequest{Group: group, MemberID: member.MemberID, Generation: member.MemberEpoch, RetentionTimeMillis: -1}
 	names := map[nativewire.TopicID]string{}
-	for _, same := range byTopic(positions, positionTopic) {
+	for _, same := range groupBy(positions, positionTopic) {
 		topic := kmsg.OffsetCommitRequestTopic{Topic: same[0].Topic}
 		if byID {
 			req.Version, topic = commitByID, kmsg.OffsetCommitRequestTopic{TopicID: same[0].TopicID}
@@ -182,7 +182,7 @@ func (c *caller) commit(group string, member nativewire.Member, positions []nati
 // Partitions with none are left out.
 func (c *caller) stored(group string, partitions []nativewire.TopicPartition, stable bool) (offsetMap, error) {
 	req := &kmsg.OffsetFetchRequest{Group: group, RequireStable: stable}
-	for _, same := range byTopic(partitions, partitionTopic) {
+	for _, same := range groupBy(partitions, partitionTopic) {
 		req.Topics = append(req.Topics, kmsg.OffsetFetchRequestTopic{Topic: same[0].Topic, Partitions: numbers(same)})
 	}
 	offsets := offsetMap{}

@@ -219,18 +219,22 @@ func (s *Session) fill(p *nativewire.PartitionRecords, answer *kmsg.FetchRespons
 		if !room.take(r) {
 			return false
 		}
-		record := nativewire.Record{Offset: uint64(r.Offset), Timestamp: r.Timestamp, Key: r.Key, Value: r.Value}
-		record.Headers = slices.Grow(record.Headers, len(r.Headers))
-		for _, h := range r.Headers {
-			record.Headers = append(record.Headers, nativewire.Header(h))
-		}
-		p.Records = append(p.Records, record)
+		p.Records = append(p.Records, nativeRecord(r))
 		return true
 	})
 	p.Next.Offset = uint64(next)
 	if err != nil && len(p.Records) == 0 {
 		p.Error = nativewire.Some(s.refusal(fmt.Errorf("partition %d of topic '%s': %w", p.Next.Partition, p.Next.Topic, err)).Message)
 	}
+}
+
+func nativeRecord(r kafkawire.Record) nativewire.Record {
+	record := nativewire.Record{Offset: uint64(r.Offset), Timestamp: r.Timestamp, Key: r.Key, Value: r.Value}
+	record.Headers = slices.Grow(record.Headers, len(r.Headers))
+	for _, h := range r.Headers {
+		record.Headers = append(record.Headers, nativewire.Header(h))
+	}
+	return record
 }
 
 // countRecords adds up what the batches' headers claim.

@@ -21,6 +21,8 @@ type Session struct {
 	extended             bool
 	// readLimit bounds the records of one response.
 	readLimit int
+	// share is used only by the lane, or while the session is idle.
+	share shareSession
 
 	// lane runs everything that may wait.
 	lane      lane.Lane
@@ -54,6 +56,9 @@ func (t *Translator) Open(s engine.Session, peer engine.Peer) *Session {
 // and may use, and the tenant whose topics its names mean, with that tenant's prefix.
 // The session must be idle.
 func (s *Session) SetUser(name, tenant, prefix string) {
+	if name != s.user || tenant != s.tenant {
+		s.share = shareSession{} // Jobs that were taken for one user are not sent to another.
+	}
 	s.user, s.tenant, s.prefix = name, tenant, prefix
 }
 
@@ -187,6 +192,15 @@ func (s *Session) serve(req nativewire.Request) (nativewire.Response, error) {
 		return s.deleteGroup(req)
 	case *nativewire.GroupHeartbeat:
 		return s.groupHeartbeat(req)
+	case *nativewire.AlterGroupConfig:
+		return s.alterGroupConfig(req)
+
+	case *nativewire.QueueHeartbeat:
+		return s.queueHeartbeat(req)
+	case *nativewire.TakeJobs:
+		return s.takeJobs(req)
+	case *nativewire.SettleJobs:
+		return s.settleJobs(req)
 
 	case *nativewire.InitProducer:
 		return s.initProducer(req)

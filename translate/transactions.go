@@ -70,7 +70,7 @@ func (c *caller) enrol(txn kafkaTransaction, partitions []nativewire.TopicPartit
 		return err
 	}
 	req := &kmsg.AddPartitionsToTxnRequest{TransactionalID: txn.id, ProducerID: txn.producerID, ProducerEpoch: txn.epoch}
-	for _, same := range byTopic(partitions, partitionTopic) {
+	for _, same := range groupBy(partitions, partitionTopic) {
 		req.Topics = append(req.Topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: same[0].Topic, Partitions: numbers(same)})
 	}
 	_, err := call(c, req, func(resp *kmsg.AddPartitionsToTxnResponse) (err error) {
@@ -105,7 +105,7 @@ func (c *caller) commitInTransaction(txn kafkaTransaction, group string, member 
 		TransactionalID: txn.id, ProducerID: txn.producerID, ProducerEpoch: txn.epoch,
 		Group: group, MemberID: member.MemberID, Generation: member.MemberEpoch,
 	}
-	for _, same := range byTopic(positions, positionTopic) {
+	for _, same := range groupBy(positions, positionTopic) {
 		topic := kmsg.TxnOffsetCommitRequestTopic{Topic: same[0].Topic}
 		for _, p := range same {
 			topic.Partitions = append(topic.Partitions, kmsg.TxnOffsetCommitRequestTopicPartition{

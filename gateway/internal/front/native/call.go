@@ -38,6 +38,8 @@ func (c *call) describe(req nativewire.Request) {
 		if req.Group.Valid {
 			c.terms.Group = &req.Group.Value
 		}
+	case *nativewire.TakeJobs:
+		c.terms.Reads, c.terms.Group = true, &req.Group
 	case *nativewire.CreateTopic, *nativewire.DeleteTopic, *nativewire.CreatePartitions:
 		c.terms.ChangesPartitions = true
 	}
