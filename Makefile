@@ -98,6 +98,12 @@ bench:
 	scripts/need java mvn haproxy
 	go run ./e2e/bench -chart docs/performance.svg
 
+# Only the rows of bench for queues.
+.PHONY: bench-queue
+bench-queue:
+	scripts/need java mvn
+	go run ./e2e/bench -only queue
+
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist

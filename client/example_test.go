@@ -134,3 +134,31 @@ func ExampleProducer_Transact() {
 	fmt.Println(string(must(shouts.Next(ctx)).Value), must(c.DescribeGroup(ctx, "shouter")))
 	// Output: TEA map[orders/0:1]
 }
+
+func ExampleQueue() {
+	ctx := context.Background()
+	c, stop := connect(ctx, "tea", "cake", "soap")
+	defer stop()
+
+	// Without this, a new group takes only the records that come after it has begun.
+	check(c.AlterGroupConfig(ctx, "kitchen", map[string]string{"share.auto.offset.reset": "earliest"}))
+	queue := must(c.NewQueue(ctx, client.QueueConfig{Group: "kitchen", Topics: []string{"orders"}}))
+	defer queue.Close()
+	for range 4 {
+		job := must(queue.Take(ctx))
+		order := string(job.Value)
+		switch {
+		case order == "soap":
+			fmt.Println("reject", order, job.Reject(ctx))
+		case order == "cake" && job.DeliveryCount == 1:
+			fmt.Println("release", order, job.Release(ctx))
+		default:
+			fmt.Println("finish", order, job.Finish(ctx))
+		}
+	}
+	// Output:
+	// finish tea <nil>
+	// release cake <nil>
+	// finish cake <nil>
+	// reject soap <nil>
+}

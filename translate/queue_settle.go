@@ -109,8 +109,9 @@ func verdictError(refusal error, kind int8) error {
 	}
 	f := *refusal.(*failure) //nolint:errorlint // It comes straight from partitionError.
 	f.code = nativewire.CodeLockLost
-	// Only its text tells Kafka's refusal to renew any lock from the loss of this one.
-	if kind == ackRenew && f.kafka == kerr.InvalidRecordState && strings.Contains(f.detail, " enabled ") {
+	// Only its text tells a group's refusal to renew any lock from the loss of this one. These are Kafka's words and ours.
+	renewsNone := strings.Contains(f.detail, "is not enabled") || strings.Contains(f.detail, "acknowledge.enable is false")
+	if kind == ackRenew && renewsNone {
 		f.code = nativewire.CodeUnsupported
 	}
 	return &f

@@ -74,7 +74,7 @@ func main() {
 func measure() (err error) {
 	r := &run{samples: map[string][]float64{}}
 	rounds := flag.Int("rounds", 3, "how often each server is measured")
-	only := flag.String("only", ".*", "regexp of workloads: machine, start, small, spread, latency, bulk-all, bulk-one, publish, sdk, proxy, restart")
+	only := flag.String("only", ".*", "regexp of workloads: machine, start, small, spread, latency, bulk-all, bulk-one, publish, queue, sdk, proxy, restart")
 	alone := flag.Bool("alone", false, "leave Kafka out")
 	against := flag.String("against", "", "compare the CPU of small writes with that of another sluice `binary`, and do nothing else")
 	chart := flag.String("chart", "", "write an SVG chart to this `file`")

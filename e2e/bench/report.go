@@ -35,6 +35,8 @@ var targets = []target{
 	{"Reading a backlog, MiB/s", "sluice backlog MiB/s", "default-kafka backlog MiB/s", "default Kafka", 1},
 	{"Reading a backlog, server CPU s/GiB", "sluice backlog CPU s/GiB", "default-kafka backlog CPU s/GiB", "default Kafka", -1},
 	{"Produce to consume, p99 ms", "sluice latency p99 ms", "synced-kafka latency p99 ms", "synced Kafka", -0.5},
+	{"16 queue workers on one partition, records/s", "sluice queue records/s", "default-kafka queue records/s", "default Kafka", 1},
+	{"16 queue workers, a record at a time, records/s", "sluice queue-single records/s", "default-kafka queue-single records/s", "default Kafka", 1},
 	{"One native publish from a blocking socket, p50 µs", "sluice blocking publish µs", floorOfAPublish, "a sync and a round trip", -2},
 	{"The same from a Go connection, p50 µs", "sluice publish µs", floorOfAPublish, "a sync and a round trip", -2},
 	{"SDK publish, MiB/s", "sdk write MiB/s", "franz-go write MiB/s", "franz-go", 0.8},

@@ -63,6 +63,7 @@ func (r *run) sluiceRound() error {
 			}},
 			step{"bulk-all", func() error { return r.bulkSynced(s) }},
 			step{"bulk-one", func() error { return r.bulkBuffered(s) }},
+			step{"queue", func() error { return r.queues(s) }},
 			step{"sdk", func() error { return repeat(func() error { return r.sdk(s) }) }},
 		)
 	})
@@ -112,6 +113,7 @@ func (r *run) kafkaRound() error {
 		step{"latency", func() error { return r.latency(synced) }},
 		step{"bulk-all", func() error { return r.bulkSynced(synced) }},
 		step{"bulk-one", func() error { return r.bulkBuffered(plain) }},
+		step{"queue", func() error { return r.queues(plain) }},
 		step{"proxy", func() error { return repeat(func() error { return r.proxies(plain) }) }},
 	)
 }

@@ -19,6 +19,10 @@ type fixture struct {
 
 func (f fixture) partitions() []nw.TopicPartition { return []nw.TopicPartition{{Topic: f.name}} }
 
+func (f fixture) topicID() nw.TopicID {
+	return harness.Native[*nw.TopicDescribed](f.conn, &nw.DescribeTopic{Topic: f.name}).TopicID
+}
+
 // baseProducer makes a producer of the base protocol, in a transaction if need be.
 func (f fixture) baseProducer(begin, enrol bool) (id uint64, epoch uint16) {
 	p := harness.Native[*nw.ProducerIDInitialized](f.conn, &nw.InitProducerID{})
@@ -109,6 +113,20 @@ var nativeRows = map[string]nativeRow{
 	"GroupHeartbeat": needs(func(f fixture) nw.Request {
 		return &nw.GroupHeartbeat{Group: f.name, Member: nw.Member{MemberID: "m"}, RebalanceTimeoutMs: 1000, Topics: []string{f.name}}
 	}, onGroup(read, ""), onTopic(describe, "")),
+	"AlterGroupConfig": needs(func(f fixture) nw.Request {
+		return &nw.AlterGroupConfig{Group: f.name, Configs: []nw.TopicConfigEntry{{Key: "share.auto.offset.reset"}}}
+	}, onGroup(alterConfigs, "")),
+
+	"QueueHeartbeat": needs(func(f fixture) nw.Request {
+		harness.Native[*nw.GroupDeleted](f.conn, &nw.DeleteGroup{ConsumerGroup: f.name}) // It is not a share group.
+		return &nw.QueueHeartbeat{Group: f.name, Member: nw.Member{MemberID: "m"}, Topics: []string{f.name}}
+	}, onGroup(read, ""), onTopic(describe, "")),
+	"TakeJobs": needs(func(f fixture) nw.Request {
+		return &nw.TakeJobs{Group: f.name, MemberID: "m", MaxJobs: 1, From: []nw.Assignment{{Topic: f.name, TopicID: f.topicID(), Partitions: []uint32{0}}}}
+	}, onGroup(read, ""), onTopic(read, "")),
+	"SettleJobs": needs(func(f fixture) nw.Request {
+		return &nw.SettleJobs{Group: f.name, MemberID: "m", Verdicts: []nw.Verdict{{Job: nw.Position{Topic: f.name, TopicID: f.topicID()}, Action: nw.Finish}}}
+	}, onGroup(read, ""), onTopic(read, "")),
 
 	"InitProducer": needs(func(f fixture) nw.Request { return &nw.InitProducer{TransactionalID: nw.Some(f.name), TimeoutMs: 1000} }, onTxn(write, "")),
 	"EnrolPartitions": needs(func(f fixture) nw.Request {

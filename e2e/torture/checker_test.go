@@ -18,8 +18,9 @@ type history struct {
 	ticks        []time.Time // When the clock left each of its values.
 	writes       []*write
 	transactions []*transaction
-	progress     map[string]int // Acknowledgements, by writer.
+	progress     map[string]int // Acknowledgements, by writer or queue worker.
 	readers      map[string]*reading
+	deliveries   []*delivery
 	// undone has the spans of the clock that a restore, a repair or a takeover may have taken back.
 	undone [][2]int
 	// waits says that only acks=1 writes which nobody has read may be taken back.
@@ -92,12 +93,17 @@ func (h *history) acked(w *write, offset int64) {
 func (h *history) saw(r *reading, partition int32, offset int64, value []byte) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	r.partitions[partition] = append(r.partitions[partition], sighting{offset, h.writeWith(partition, value)})
+}
+
+// writeWith returns the index of the write that sent value to the partition, or -1. The caller holds mu.
+func (h *history) writeWith(partition int32, value []byte) int {
 	number, _, _ := strings.Cut(string(value[:min(len(value), 20)]), " ")
 	id, err := strconv.Atoi(number)
 	if err != nil || id >= len(h.writes) || h.writes[id].value != string(value) || h.writes[id].partition != partition {
-		id = -1
+		return -1
 	}
-	r.partitions[partition] = append(r.partitions[partition], sighting{offset, id})
+	return id
 }
 
 // anomalies compares the history with the log as it ends up, read once in full

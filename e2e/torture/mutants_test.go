@@ -27,6 +27,8 @@ var (
 	noFreshProducers = mutant{"no producer ids from the clock", "engine/embedded/epochs.go", "return first", "return unused"}
 	noFencing        = mutant{"no fencing after going back", "engine/embedded/engine.go", "return e.fenceProducers()", "return nil"}
 
+	noDurableVerdict = mutant{"no wait for an acknowledgement's commit", "engine/embedded/share/partition.go", "p.changedLocked(done)", "p.changedLocked(nil); done(nil)"}
+
 	noFence      = mutant{"no fence", "store/chain/writer.go", "case there != d.Header:", "case there.Number == 0:"}
 	noLease      = mutant{"no lease", "store/bucket_lease.go", "silent >= p.opts.Lease", "false"}
 	noStaleCheck = mutant{"no check for a stale directory", "store/bucket_start.go", "case b.isBehind(newest):", "case false:"}
@@ -89,5 +91,6 @@ func TestHistoryCatchesMutants(t *testing.T) {
 	args := []string{".", "-run", "TestHistory$", "-kills", "6"}
 	noDuplicateCheck.caught(t, "duplicate", args...)
 	noStableLimit.caught(t, "aborted read", args...)
+	noDurableVerdict.caught(t, "returned", ".", "-run", "TestHistory$", "-kills", "60")
 	noGap.caught(t, "two values|lost|reordered", ".", "-run", "TestHistoryThroughRollbacks")
 }

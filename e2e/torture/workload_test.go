@@ -103,6 +103,9 @@ type workload struct {
 	t                *testing.T
 	stopping         atomic.Bool
 	writing, reading sync.WaitGroup
+	// workers names the queue workers, if there are any.
+	workers     []string
+	stopWorkers func()
 }
 
 func startWriters(t *testing.T, addr string, seed uint64) *workload {
@@ -183,7 +186,7 @@ func (w *workload) round(app writer, p producer, rng *rand.Rand) (err error) {
 	return err
 }
 
-// awaitProgress waits until each writer has had more records acknowledged.
+// awaitProgress waits until each writer and queue worker has had more records acknowledged.
 func (w *workload) awaitProgress(records int) {
 	w.t.Helper()
 	w.awaitProgressWhile(records, func() {})
@@ -194,10 +197,14 @@ func (w *workload) awaitProgressWhile(records int, watch func()) {
 	w.t.Helper()
 	var before map[string]int
 	w.locked(func() { before = maps.Clone(w.progress) })
+	var names []string
 	for _, app := range writers {
-		harness.Eventually(w.t, app.name+" to make progress", func() (done bool) {
+		names = append(names, app.name)
+	}
+	for _, name := range append(names, w.workers...) {
+		harness.Eventually(w.t, name+" to make progress", func() (done bool) {
 			watch()
-			w.locked(func() { done = w.progress[app.name] >= before[app.name]+records })
+			w.locked(func() { done = w.progress[name] >= before[name]+records })
 			return done
 		})
 	}
@@ -206,11 +213,12 @@ func (w *workload) awaitProgressWhile(records int, watch func()) {
 // endMark closes each partition for the readers, in a history that is complete.
 const endMark = "end"
 
-// startReaders starts three that run on through every fault. The SDK dials addr.
+// startReaders starts three, and the queue workers, that run on through every fault. The SDK dials addr.
 func (w *workload) startReaders(s *harness.Server, addr string) {
 	w.readers["the committed Kafka reader"] = w.readWithKafka(s, true)
 	w.readers["the uncommitted Kafka reader"] = w.readWithKafka(s, false)
 	w.readers["the SDK reader"] = w.readWithSDK(addr)
+	w.startWorkers(s, addr)
 }
 
 func (w *workload) readWithKafka(s *harness.Server, committed bool) *reading {
@@ -289,11 +297,15 @@ func (w *workload) check(s *harness.Server, upTo int) *reading {
 	case <-time.After(harness.Patience):
 		t.Error("some readers never reach the end")
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	found := w.anomalies(all, committed, upTo, w.readers)
-	for _, anomaly := range found[:min(len(found), 20)] {
-		t.Error(anomaly)
+	w.locked(func() { w.reportAnomalies(w.anomalies(all, committed, upTo, w.readers)) })
+	if len(w.workers) > 0 {
+		w.checkWorkers(committed)
 	}
 	return all
+}
+
+func (w *workload) reportAnomalies(found []string) {
+	for _, anomaly := range found[:min(len(found), 20)] {
+		w.t.Error(anomaly)
+	}
 }
