@@ -24,8 +24,6 @@ type Job struct {
 
 	// takenAt is when the job came, or was handed out if it has been.
 	takenAt time.Time
-	// surplus marks a job that came on top of those asked for.
-	surplus bool
 	// renewAt is zero if the group does not renew locks.
 	renewAt time.Time
 	expiry  *time.Timer

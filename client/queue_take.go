@@ -36,7 +36,7 @@ func (w *queueWorker) take() bool {
 	}
 	resp, err := exchange[*nativewire.JobsTaken](w.ctx, w.conn, req)
 	if err == nil {
-		err = w.takeIn(resp, int(req.MaxJobs))
+		err = w.takeIn(resp)
 	}
 	if err != nil {
 		w.failed(err)
@@ -77,7 +77,7 @@ func (w *queueWorker) planTake(now time.Time) *nativewire.TakeJobs {
 }
 
 // takeIn holds and hands out what a TakeJobs brought. If that was nothing but failures, it returns one of them.
-func (w *queueWorker) takeIn(resp *nativewire.JobsTaken, wanted int) (failure error) {
+func (w *queueWorker) takeIn(resp *nativewire.JobsTaken) (failure error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	defer w.handOut()
@@ -85,11 +85,9 @@ func (w *queueWorker) takeIn(resp *nativewire.JobsTaken, wanted int) (failure er
 	for i := range resp.Partitions {
 		p := &resp.Partitions[i]
 		for k := range p.Jobs {
-			j := w.hold(p, &p.Jobs[k], fromMillis(resp.LockMs))
-			got++
-			j.surplus = got > wanted
-			w.spare = append(w.spare, j)
+			w.spare = append(w.spare, w.hold(p, &p.Jobs[k], fromMillis(resp.LockMs)))
 		}
+		got += len(p.Jobs)
 		if !p.Error.Valid {
 			continue
 		}

@@ -73,9 +73,7 @@ func (w *queueWorker) holdsNothing() bool {
 }
 
 // giveBackUnwanted lets go of the spare jobs that have waited long enough, and at the
-// end of all that have no verdict. A cluster with several leaders can send more jobs than
-// were asked for. Those are kept while others are worked on, or a slow worker would
-// release the same ones again and again until the group gave them up.
+// end of all that have no verdict.
 func (w *queueWorker) giveBackUnwanted(closing bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -88,12 +86,8 @@ func (w *queueWorker) giveBackUnwanted(closing bool) {
 		return
 	}
 	w.handOut()
-	now, working := time.Now(), len(w.held) > len(w.spare)
 	for _, j := range w.spare {
-		if j.surplus && working {
-			j.takenAt = now
-		}
-		if now.Sub(j.takenAt) >= spareTime {
+		if time.Since(j.takenAt) >= spareTime {
 			w.giveBack(j, errNotTaken)
 		}
 	}

@@ -88,16 +88,16 @@ func (j jobs) finishNext(q *client.Queue, value string, delivery int) {
 	check(j.t, j.next(q, value, delivery).Finish(harness.Context(j.t)))
 }
 
-// awaitStart waits until the group has settled every offset of partition 0 before this one.
-func (j jobs) awaitStart(offset int64) {
+// awaitNoLag waits until the group has settled every offset of partition 0.
+func (j jobs) awaitNoLag() {
 	j.t.Helper()
 	c := j.server.Kafka(j.t)
-	harness.Eventually(j.t, fmt.Sprint("the group to reach offset ", offset), func() bool {
+	harness.Eventually(j.t, "the group to have no lag", func() bool {
 		req := &kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{
 			GroupID: j.name, Topics: []kmsg.DescribeShareGroupOffsetsRequestGroupTopic{{Topic: j.name, Partitions: []int32{0}}},
 		}}}
 		resp, err := req.RequestWith(harness.Context(j.t), c)
 		check(j.t, err)
-		return resp.Groups[0].Topics[0].Partitions[0].StartOffset >= offset
+		return resp.Groups[0].Topics[0].Partitions[0].Lag == 0
 	})
 }

@@ -49,7 +49,7 @@ func queueVerdicts(t *testing.T, s *harness.Server) {
 	failsWith(t, first.Release(ctx), client.ErrInvalid)
 	check(t, second.Release(ctx))
 	j.finishNext(q, "release", 2)
-	j.awaitStart(3)
+	j.awaitNoLag()
 }
 
 // Neither kind of worker finishes a job until both have had one.
@@ -124,7 +124,7 @@ func queueRenewal(t *testing.T, s *harness.Server) {
 	equal(t, <-stolen, 0)
 	check(t, job.Context().Err())
 	check(t, job.Finish(harness.Context(t)))
-	j.awaitStart(1)
+	j.awaitNoLag()
 }
 
 func queueClose(t *testing.T, s *harness.Server) {
@@ -230,7 +230,7 @@ func queueBatches(t *testing.T, s *harness.Server) {
 	}
 	j.add("after the markers")
 	j.finishNext(q, "after the markers", 1)
-	j.awaitStart(13)
+	j.awaitNoLag()
 }
 
 // join is a bare member. It returns a request for its partitions.
@@ -303,7 +303,7 @@ func queueOneLostLock(t *testing.T, s *harness.Server) {
 	equal(t, settle(wire.Renew, 2, 1), []string{"", "LOCK_LOST"})
 	equal(t, settle(wire.Finish, 4, 1, 0, 3, 2), []string{"", "LOCK_LOST", "", "", ""})
 	j.finishNext(j.queue(), "1", 2)
-	j.awaitStart(5)
+	j.awaitNoLag()
 }
 
 func queueRefusals(t *testing.T, s *harness.Server) {
