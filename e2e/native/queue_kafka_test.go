@@ -11,7 +11,9 @@ import (
 
 func init() {
 	queueEngines["kafka"] = func(t *testing.T) *harness.Server {
-		cluster := oracle.Start(t, oracle.Options{Properties: map[string]string{"group.share.min.record.lock.duration.ms": "1000"}})
+		cluster := oracle.Start(t, oracle.Options{Properties: map[string]string{
+			"group.share.min.record.lock.duration.ms": lockMillis, "group.share.record.lock.duration.ms": lockMillis,
+		}})
 		return harness.Start(t, harness.Options{Args: []string{"--upstream", cluster.Bootstrap()}})
 	}
 }

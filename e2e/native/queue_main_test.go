@@ -34,7 +34,7 @@ var queueEngines = map[string]func(*testing.T) *harness.Server{
 }
 
 func startForQueues(t *testing.T) *harness.Server {
-	return harness.Start(t, harness.Options{Env: []string{"SLUICE_GROUPS_SHARE_MIN_LOCK=1s"}})
+	return harness.Start(t, harness.Options{Env: []string{"SLUICE_GROUPS_SHARE_LOCK_DURATION=" + lockTime.String(), "SLUICE_GROUPS_SHARE_HEARTBEAT_INTERVAL=100ms"}})
 }
 
 // jobs is a topic and a share group of the same name, which starts at the topic's first record.
@@ -51,7 +51,6 @@ func newJobs(t *testing.T, s *harness.Server, partitions int32) jobs {
 	j := jobs{t: t, server: s, sdk: dial(t, s.Addr), name: fmt.Sprint("jobs-", queueNames.Add(1))}
 	s.CreateTopic(t, j.name, partitions)
 	j.configure("share.auto.offset.reset", "earliest")
-	j.configure("share.record.lock.duration.ms", lockMillis)
 	return j
 }
 
