@@ -103,6 +103,8 @@ func TestBehaviourOnOlderKafka(t *testing.T) {
 
 func TestQuickMigrateToKafka(t *testing.T) { testMigrate(t, sharedKafka(t).Addrs()) }
 
+func TestMigrateAShareGroupToKafka(t *testing.T) { testMigrateShareGroup(t, sharedKafka(t).Addrs()) }
+
 // The users that this leaves behind make later gateways ask for logins.
 func TestQuickPolicyOnKafka(t *testing.T) {
 	k := sharedKafka(t)

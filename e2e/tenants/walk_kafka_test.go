@@ -113,6 +113,11 @@ func withPayload(req kmsg.Request) kmsg.Request {
 		req.Generation, req.MemberID, req.InstanceID = -1, "", nil
 	case *kmsg.OffsetFetchRequest:
 		req.Topics = nil
+	case *kmsg.ShareFetchRequest:
+		req.MaxRecords, req.BatchSize, req.ForgottenTopicsData = 10, 10, nil
+		req.Topics[0].Partitions[0].AcknowledgementBatches = nil
+	case *kmsg.DescribeShareGroupOffsetsRequest:
+		req.Groups[0].Topics = nil
 	case *kmsg.DescribeConfigsRequest:
 		req.Resources[0].ConfigNames = nil
 	}

@@ -41,7 +41,7 @@ func walkEverything(t *testing.T, s server) {
 	// Once acme has made things of its own that are called globex, that word tells nothing.
 	w.guesses, w.foreign = []string{"orders", "", "*", "x)|(.*", ".*"}, []string{secret, "acme.", string(w.topicID[:]), "globex"}
 	w.walk()
-	w.guesses, w.foreign = []string{"globex.orders", "globex", "../globex.orders"}, w.foreign[:3]
+	w.guesses, w.foreign = []string{"globex.orders", "globex.orders-queue", "globex", "../globex.orders"}, w.foreign[:3]
 	w.walk()
 	equal(t, inventory(s), w.before)
 }
@@ -54,6 +54,7 @@ func furnish(s server, owner string) {
 		var offsets kadm.Offsets
 		offsets.Add(kadm.Offset{Topic: name, At: 1, LeaderEpoch: -1, Metadata: secret})
 		check(s.t, s.admin(owner).CommitAllOffsets(ctx, name, offsets))
+		s.startQueue(owner, name+"-queue", name)
 		producer := s.kafka(owner, kgo.TransactionalID(name), kgo.TransactionTimeout(10*time.Minute))
 		check(s.t, producer.BeginTransaction())
 		check(s.t, producer.ProduceSync(ctx, &kgo.Record{Topic: name, Value: []byte(secret)}).FirstErr())
@@ -77,6 +78,10 @@ func inventory(s server) string {
 	topics, groups := foreign(must(admin.ListTopics(ctx)).Names()), foreign(must(admin.ListGroups(ctx)).Groups())
 	lines := []string{fmt.Sprint(topics, groups, must(admin.ListStartOffsets(ctx, topics...)), must(admin.ListEndOffsets(ctx, topics...)))}
 	for _, group := range groups {
+		if strings.HasSuffix(group, "-queue") {
+			lines = append(lines, fmt.Sprint(must(admin.DescribeShareGroupOffsets(ctx, group))))
+			continue
+		}
 		lines = append(lines, fmt.Sprint(must(admin.FetchOffsets(ctx, group))))
 	}
 	for _, txn := range must(admin.ListTransactions(ctx, nil, nil)).Sorted() {
