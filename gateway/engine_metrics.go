@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded"
@@ -18,11 +17,9 @@ import (
 
 func (s *service) watchEmbedded(e *embedded.Engine, dir *disk.Dir) {
 	s.watchLimits(e.Limits()...)
-	s.watchLag(func(ctx context.Context, tally *metrics.GroupTally) {
+	s.watchLag(func(_ context.Context, tally *metrics.GroupTally) {
 		e.EachLag(lagVisitor(tally))
-		if s.hasShareGroups(ctx) {
-			s.askForLag(ctx, tally, lag.Share)
-		}
+		e.EachShareGroup(tally.ShareGroup)
 	})
 	s.metrics.Gauge("sluice_disk_free_ratio", "The share of the data directory's filesystem that is free.", func() float64 {
 		total, free, _ := dir.Space()
@@ -40,9 +37,7 @@ func (s *service) watchEmbedded(e *embedded.Engine, dir *disk.Dir) {
 
 func (s *service) watchUpstream(e *upstream.Engine) {
 	s.watchLimits(e.Limits()...)
-	s.watchLag(func(ctx context.Context, tally *metrics.GroupTally) {
-		s.askForLag(ctx, tally, lag.Classic, lag.Consumer, lag.Share)
-	})
+	s.watchLag(s.askForLag)
 	gauge := func(name, help string, value func(upstream.Stats) int64) {
 		s.metrics.Gauge(name, help, func() float64 { return float64(value(e.Stats())) })
 	}
@@ -65,22 +60,14 @@ func lagVisitor(tally *metrics.GroupTally) func(group, topic string, lag int64) 
 	}
 }
 
-// hasShareGroups spares a server that has none the admin client, at every scrape.
-func (s *service) hasShareGroups(ctx context.Context) bool {
-	session := s.engine.Open(engine.Peer{Own: true})
-	defer session.Close()
-	r, err := engine.Call(ctx, session, "", &kmsg.ListGroupsRequest{Version: 5, TypesFilter: []string{lag.Share}})
-	return err == nil && len(r.Response.(*kmsg.ListGroupsResponse).Groups) > 0
-}
-
-// askForLag measures every group of those types that the engine will tell of.
-func (s *service) askForLag(ctx context.Context, tally *metrics.GroupTally, types ...string) {
+// askForLag measures every group that the engine will tell of.
+func (s *service) askForLag(ctx context.Context, tally *metrics.GroupTally) {
 	open := func() engine.Session {
 		return s.engine.Open(engine.Peer{Own: true, Advertised: inprocess.Address})
 	}
 	visit := lagVisitor(tally)
 	err := inprocess.WithAdmin(ctx, s.logger, s.engine.Versions(), open, func(admin *kadm.Client) error {
-		return lag.EachGroupOf(ctx, admin, types, func(g *lag.Group) bool {
+		return lag.EachGroup(ctx, admin, func(g *lag.Group) bool {
 			for topic, behind := range g.ByTopic {
 				visit(g.Name, topic, behind)
 			}

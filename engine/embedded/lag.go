@@ -43,6 +43,13 @@ func (e *Engine) EachLag(visit func(group, topic string, lag int64)) {
 	}
 }
 
+// EachShareGroup shows visit how many members each share group has.
+func (e *Engine) EachShareGroup(visit func(group string, members int)) {
+	for group, members := range e.groups.ShareGroupSizes() {
+		visit(group, members)
+	}
+}
+
 func (t *topic) offsets() lag.Topic {
 	partitions := make([]lag.Partition, len(t.Logs))
 	for i, l := range t.Logs {

@@ -38,12 +38,7 @@ func (g *Group) Total() (total int64) {
 // It asks about a few groups at a time, and about each topic once, when the first
 // group needs it. So records that arrive during a long listing may not be counted.
 func EachGroup(ctx context.Context, admin *kadm.Client, visit func(*Group) bool) error {
-	return EachGroupOf(ctx, admin, []string{Classic, Consumer, Share}, visit)
-}
-
-// EachGroupOf is EachGroup for some types. A cluster that is too old to tell them apart lists all.
-func EachGroupOf(ctx context.Context, admin *kadm.Client, types []string, visit func(*Group) bool) error {
-	listed, err := admin.ListGroupsByType(ctx, types)
+	listed, err := admin.ListGroupsByType(ctx, []string{Classic, Consumer, Share})
 	if isTotalFailure(err) {
 		return err
 	}

@@ -38,6 +38,19 @@ func (c *Coordinator) EachProgress(yield func(*Progress) bool) {
 	}
 }
 
+// ShareGroupSizes returns the number of members of each share group.
+func (c *Coordinator) ShareGroupSizes() map[string]int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	sizes := map[string]int{}
+	for id, g := range c.machine.groups {
+		if g.isShare {
+			sizes[id] = len(g.members)
+		}
+	}
+	return sizes
+}
+
 func (g *group) readProgress(p *Progress) {
 	p.Group, p.Subscribed, p.Commits = g.id, p.Subscribed[:0], p.Commits[:0]
 	for name := range g.subscribers {
