@@ -39,6 +39,15 @@ func matrix(t *testing.T, args []string) {
 	each(open, "group", 0, (*scenario).group)
 	each(open, "admin", description, (*scenario).administer)
 	each(open, "transactions", transactions, (*scenario).transactions)
+	eachWorker := func(name string, play func(*scenario)) {
+		t.Run(name, func(t *testing.T) {
+			for _, c := range shareClients {
+				t.Run(c.name, func(t *testing.T) { play(newScenario(t, open, c, c.name+"-"+name)) })
+			}
+		})
+	}
+	eachWorker("queue", (*scenario).queue)
+	eachWorker("verdicts", (*scenario).verdicts)
 	// A cluster that has users takes no gateway without logins, so this comes last.
 	check(t, open.Stop())
 	secured, login := secure(t, args)

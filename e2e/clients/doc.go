@@ -13,6 +13,10 @@
 //	          delete the first record, grow the topic to 7 partitions and delete the group.
 //	transact  Write "first", "aborted" and "last" to partition 0, in a transaction each, and
 //	          abort the second. The nth also commits offset 1 of partition n for the group.
+//	work      Print the topic's records in the share group, each after its delivery count, until
+//	          SIGTERM. Each poll accepts the records of the last.
+//	judge     As work, but reject "bad", release "poison", release "flaky" the first time, renew
+//	          the lock on "slow" if the client can, and accept the rest.
 //
 // The record for a word has it as the key, 100 times over as the value, and in a
 // header. BROKER holds the address. If CA_FILE is set, the driver logs in over

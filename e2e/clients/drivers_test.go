@@ -73,14 +73,16 @@ const pom = `<project xmlns="http://maven.apache.org/POM/4.0.0">
 </project>`
 
 func java(version string) func(*testing.T) []string {
-	return func(t *testing.T) []string {
-		jars, err := install.Maven(t.Context(), "kafka-clients-"+version, fmt.Sprintf(pom, version))
-		check(t, err)
-		classes, err := install.Dir(t.Context(), "java-driver", sources(t, "java"), []string{"javac", "-cp", jars, "Driver.java"})
-		check(t, err)
-		return slices.Concat([]string{"java"}, oracle.QuickJVM,
-			[]string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars + ":" + classes, "Driver"})
-	}
+	return func(t *testing.T) []string { return javaDriver(t, version, "Driver", sources(t, "java")) }
+}
+
+func javaDriver(t *testing.T, version, class string, files map[string]string) []string {
+	jars, err := install.Maven(t.Context(), "kafka-clients-"+version, fmt.Sprintf(pom, version))
+	check(t, err)
+	classes, err := install.Dir(t.Context(), "java-driver", files, []string{"javac", "-cp", jars + ":.", class + ".java"})
+	check(t, err)
+	return slices.Concat([]string{"java"}, oracle.QuickJVM,
+		[]string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars + ":" + classes, class})
 }
 
 func python(script, requirement string) func(*testing.T) []string {

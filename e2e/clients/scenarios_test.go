@@ -218,19 +218,24 @@ func (s *scenario) config(topic, name string) string {
 	return ""
 }
 
-// transactions starts the log with another producer's aborted record, so that
-// a client that cannot abort has one to skip too. A marker follows each record.
-func (s *scenario) transactions() {
+// abort writes an aborted record and its marker to partition 0.
+func (s *scenario) abort(word string) {
 	other := s.kafka(kgo.TransactionalID(s.topic+"-other"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	check(s.T, other.BeginTransaction())
-	check(s.T, other.ProduceSync(harness.Context(s), s.record(0, 0, "foreign")).FirstErr())
+	r, err := other.ProduceSync(harness.Context(s), s.record(0, 0, word)).First()
+	check(s.T, err)
 	check(s.T, other.EndTransaction(harness.Context(s), kgo.TryAbort))
-	becomes(s.T, "the end of the log", 2, func() int64 {
+	becomes(s.T, "the end of the log", r.Offset+2, func() int64 {
 		ends, err := s.admin.ListEndOffsets(harness.Context(s), s.topic)
 		check(s.T, err)
 		return ends[s.topic][0].Offset
 	})
+}
 
+// transactions starts the log with another producer's aborted record, so that
+// a client that cannot abort has one to skip too. A marker follows each record.
+func (s *scenario) transactions() {
+	s.abort("foreign")
 	s.start("transact", s.topic).wait()
 	words := []string{"foreign", "first", "last"}
 	if s.client.has(abortsAndOffsets) {

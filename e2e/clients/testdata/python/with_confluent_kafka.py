@@ -6,10 +6,13 @@ from concurrent.futures import Future
 from typing import Any
 
 from confluent_kafka import (
+    AcknowledgeType,
     Consumer,
     ConsumerGroupTopicPartitions,
     KafkaException,
+    Message,
     Producer,
+    ShareConsumer,
     TopicPartition,
 )
 from confluent_kafka.admin import (
@@ -131,4 +134,40 @@ def transact(topic: str, group: str) -> None:
     consumer.close()
 
 
-driver.run(produce, consume, follow, admin, transact)
+def show_delivery(m: Message) -> None:
+    if m.error():
+        raise KafkaException(m.error())
+    print(m.delivery_count(), end=" ")
+    driver.show(m.partition(), m.offset(), m.key(), m.value(), m.headers())
+
+
+def work(topic: str, group: str) -> None:
+    with ShareConsumer(SETTINGS | {"group.id": group}) as consumer:
+        consumer.subscribe([topic])
+        while not driver.stop.is_set():
+            for m in consumer.poll(0.2):
+                show_delivery(m)
+
+
+def verdict(m: Message) -> AcknowledgeType:
+    if m.key() == b"bad":
+        return AcknowledgeType.REJECT
+    if m.key() == b"poison" or (m.key() == b"flaky" and m.delivery_count() == 1):
+        return AcknowledgeType.RELEASE
+    return AcknowledgeType.ACCEPT
+
+
+def judge(topic: str, group: str) -> None:
+    own = {"group.id": group, "share.acknowledgement.mode": "explicit"}
+    with ShareConsumer(SETTINGS | own) as consumer:
+        consumer.subscribe([topic])
+        while not driver.stop.is_set():
+            for m in consumer.poll(0.2):
+                show_delivery(m)
+                consumer.acknowledge(m, verdict(m))
+            for error in consumer.commit_sync().values():
+                if error:
+                    raise error
+
+
+driver.run(produce, consume, follow, admin, transact, work, judge)
