@@ -12,8 +12,7 @@ import (
 )
 
 func TestKafkaTools(t *testing.T) {
-	s := harness.Start(t, harness.Options{})
-	for _, step := range []struct{ tool, args, stdin, want string }{
+	runTools(t, harness.Start(t, harness.Options{}).Addr, []toolStep{
 		{oracle.Topics, "--create --topic notes --config retention.ms=3600000", "", `Created topic notes`},
 		{oracle.Configs, "--alter --topic notes --add-config segment.ms=600000 --delete-config retention.ms", "", `Completed`},
 		{oracle.Configs, "--describe --topic notes", "", `are:\s+segment.ms=600000 .*\s*$`},
@@ -30,8 +29,16 @@ func TestKafkaTools(t *testing.T) {
 		{oracle.ConsumerPerfTest, "--topic load --num-records 20000 --timeout 90000", "", `, 20000, `},
 		{oracle.Topics, "--delete --topic load", "", ``},
 		{oracle.Topics, "--list --exclude-internal", "", `^notes\n$`},
-	} {
-		out, err := oracle.Run(harness.Context(t), step.tool, step.stdin, append(strings.Fields(step.args), "--bootstrap-server", s.Addr)...)
+	})
+}
+
+// toolStep is a run of one of Kafka's tools, and a pattern for what it prints.
+type toolStep struct{ tool, args, stdin, want string }
+
+func runTools(t *testing.T, addr string, steps []toolStep) {
+	t.Helper()
+	for _, step := range steps {
+		out, err := oracle.Run(harness.Context(t), step.tool, step.stdin, append(strings.Fields(step.args), "--bootstrap-server", addr)...)
 		if err != nil {
 			t.Fatal(err)
 		}
