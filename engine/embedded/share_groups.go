@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine/embedded/settings"
@@ -68,11 +69,20 @@ func (c *call) shareGroupHeartbeat() (kmsg.Response, error) {
 		for _, t := range heartbeat.Assignment.TopicPartitions {
 			for _, partition := range t.Partitions {
 				// The member's fetch meets any failure again, and reports it.
-				_, _ = c.shares.FindOrAdd(share.Key{Group: req.GroupID, Place: share.Place{Topic: t.TopicID, Partition: partition}})
+				_, _ = c.enterPartition(req.GroupID, share.Place{Topic: t.TopicID, Partition: partition})
 			}
 		}
 	}
 	return resp, err
+}
+
+// enterPartition returns a group's state in a partition, which it makes if need be.
+func (e *Engine) enterPartition(group string, place share.Place) (*share.Partition, error) {
+	t := e.catalog.identified(place.Topic)
+	if t == nil {
+		return nil, kerr.UnknownTopicID
+	}
+	return e.shares.FindOrAdd(share.Key{Group: group, Place: place}, int32(len(t.Logs)))
 }
 
 // deleteGroups removes the deliveries of share groups once their deletion is durable.

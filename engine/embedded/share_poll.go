@@ -31,12 +31,12 @@ type polledPlace struct {
 
 // prepare finds the session's partitions, and starts the group in those that are new to it.
 func (s *sharePoll) prepare() error {
-	wanted := s.req.MaxRecords > 0 && s.req.MaxBytes > 0
+	wanted := s.req.MaxRecords != 0 && s.req.MaxBytes > 0
 	var logs []*store.Log
 	for _, place := range s.session.Places() {
 		p := &polledPlace{Place: place, err: s.checkShareRead(place), Delivery: share.Delivery{Full: true}}
 		if p.err == nil && wanted {
-			p.state, p.err = s.shares.FindOrAdd(share.Key{Group: *s.req.GroupID, Place: place})
+			p.state, p.err = s.enterPartition(*s.req.GroupID, place)
 		}
 		if p.state != nil {
 			logs = append(logs, p.state.Log())

@@ -47,7 +47,7 @@ var shareGroups = Table{
 			_, ok := parseStart(s)
 			return s, ok
 		},
-	}.doc("Where the group starts in a partition that it has not read."),
+	}.doc("Where the group starts in a topic that it has not read."),
 	word(isolationLevel, "read_uncommitted", "read_committed").doc("Whether records of open and aborted transactions are delivered."),
 	boolean(renewEnabled, true).doc("Whether members may renew their locks."),
 	Definition{

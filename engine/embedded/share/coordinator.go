@@ -141,8 +141,10 @@ func (c *Coordinator) Find(key Key) *Partition {
 	return c.byGroup[key.Group][key.Place]
 }
 
-// FindOrAdd gives the group an unstarted state in the partition if it has none. Nothing waits for that to be stored.
-func (c *Coordinator) FindOrAdd(key Key) (*Partition, error) {
+// FindOrAdd returns the group's state in one of a topic's count partitions. If it has none, it is given one
+// in each that lacks it, and nothing waits for those to be stored. In a topic that is new to the group they are
+// unstarted. In one that has grown they start at 0, as in Kafka, or what was written there so far would be skipped.
+func (c *Coordinator) FindOrAdd(key Key, count int32) (*Partition, error) {
 	if p := c.Find(key); p != nil {
 		return p, nil
 	}
@@ -151,7 +153,24 @@ func (c *Coordinator) FindOrAdd(key Key) (*Partition, error) {
 	if p := c.byGroup[key.Group][key.Place]; p != nil {
 		return p, nil
 	}
-	return c.putLocked(key, Unstarted, nil)
+	start := int64(Unstarted)
+	var others []Key
+	for index := range count {
+		other := Key{key.Group, Place{key.Topic, index}}
+		if c.byGroup[key.Group][other.Place] != nil {
+			start = 0
+		} else if other != key {
+			others = append(others, other)
+		}
+	}
+	p, err := c.putLocked(key, start, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, other := range others {
+		_, _ = c.putLocked(other, start, nil) // Whoever fetches from it meets any failure again.
+	}
+	return p, nil
 }
 
 // putLocked replaces a group's state in a partition, if it has any, and stores the new one.
