@@ -118,6 +118,9 @@ func (s *sharePoll) answer(resp *kmsg.ShareFetchResponse, acks []*placeAcks) {
 		}
 		a := answerOf(p.Place)
 		a.ErrorCode, a.ErrorMessage = codeOf(p.err), messageOf(p.err)
+		if a.ErrorCode == kerr.UnknownTopicID.Code && s.session.Found(p.Place) {
+			a.ErrorCode = kerr.UnknownTopicOrPartition.Code // Kafka's session remembers the deleted topic's name.
+		}
 		if p.Count > 0 {
 			a.Records, a.AcquiredRecords, served[p.Place] = p.Batches, p.Acquired, true
 		}

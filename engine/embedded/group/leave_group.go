@@ -17,16 +17,13 @@ func (s *machine) leaveGroup(req *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupRespon
 	}
 	resp := new(kmsg.LeaveGroupResponse)
 	g := s.groups[req.Group]
-	if g != nil && g.isShare {
-		return &kmsg.LeaveGroupResponse{ErrorCode: kerr.UnknownMemberID.Code}
-	}
 	left := false
 	var fenced []*member
 	for _, l := range leavers {
 		var m *member
 		var err *kerr.Error
 		switch {
-		case g == nil:
+		case g == nil || g.isShare:
 			err = kerr.UnknownMemberID
 		case s.uninvite(g, l.MemberID):
 			left = true

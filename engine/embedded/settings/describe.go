@@ -21,7 +21,15 @@ func (b Broker) DescribeTopic(own map[string]string) []Entry {
 
 // DescribeGroup lists every config of a group that has set own.
 func (b Broker) DescribeGroup(own map[string]string) []Entry {
-	return b.describe(Groups, own, kmsg.ConfigSourceGroupConfig)
+	entries := b.describe(Groups, own, kmsg.ConfigSourceGroupConfig)
+	// Kafka lists the default of a config that no broker sets under the config's own name.
+	for i, d := range Groups {
+		if d.BrokerName == "" {
+			e := &entries[i]
+			e.ConfigSynonyms = append(e.ConfigSynonyms, synonym{Name: d.Name, Value: &d.Default, Source: kmsg.ConfigSourceDefaultConfig})
+		}
+	}
+	return entries
 }
 
 func (b Broker) describe(t Table, own map[string]string, source kmsg.ConfigSource) []Entry {

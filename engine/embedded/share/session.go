@@ -45,9 +45,17 @@ type Session struct {
 	epoch int32
 	// places are in the order of their turns.
 	places []Place
-	// mustList has every place, and says whether the next reply lists it even if it has nothing to tell.
-	mustList map[Place]bool
-	cost     int
+	// history has every place.
+	history map[Place]placeHistory
+	cost    int
+}
+
+// placeHistory is what earlier replies of a session said of a partition.
+type placeHistory struct {
+	// mustList says that the next reply lists it even if it has nothing to tell.
+	mustList bool
+	// found says that it was once read without an error.
+	found bool
 }
 
 // Connection holds the sessions that one connection has opened. The zero value has none.
@@ -58,7 +66,7 @@ type Connection struct {
 
 // OpenSession replaces the member's session, if it has one. The member keeps its locks.
 func (c *Coordinator) OpenSession(on *Connection, holder limit.Holder, group, member string, places []Place) (*Session, error) {
-	s := &Session{c: c, group: group, holder: holder, connection: on, epoch: OpenEpoch + 1, mustList: map[Place]bool{}}
+	s := &Session{c: c, group: group, holder: holder, connection: on, epoch: OpenEpoch + 1, history: map[Place]placeHistory{}}
 	if err := s.Update(places, nil); err != nil {
 		return nil, err
 	}
@@ -117,24 +125,24 @@ func (s *Session) Update(added, forgotten []Place) error {
 	}
 	before := len(s.places)
 	for _, place := range added {
-		if _, known := s.mustList[place]; !known {
-			s.mustList[place] = true
+		if _, known := s.history[place]; !known {
+			s.history[place] = placeHistory{mustList: true}
 			s.places = append(s.places, place)
 		}
 	}
 	if err := s.checkRoom(); err != nil {
 		for _, place := range s.places[before:] {
-			delete(s.mustList, place)
+			delete(s.history, place)
 		}
 		s.places = slices.Clone(s.places[:before])
 		return err
 	}
 	for _, place := range forgotten {
-		delete(s.mustList, place)
+		delete(s.history, place)
 	}
-	if len(s.mustList) < len(s.places) {
+	if len(s.history) < len(s.places) {
 		s.places = slices.DeleteFunc(s.places, func(place Place) bool {
-			_, kept := s.mustList[place]
+			_, kept := s.history[place]
 			return !kept
 		})
 	}
@@ -175,11 +183,18 @@ func (s *Session) Places() []Place {
 func (s *Session) Answered(place Place, hasRecords, failed bool) (listed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	listed, known := s.mustList[place]
+	before, known := s.history[place]
 	if known {
-		s.mustList[place] = failed
+		s.history[place] = placeHistory{mustList: failed, found: before.found || !failed}
 	}
-	return listed || hasRecords || failed
+	return before.mustList || hasRecords || failed
+}
+
+// Found reports whether the session has ever read a partition without an error.
+func (s *Session) Found(place Place) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.history[place].found
 }
 
 // Served sends the partitions that gave records to the back, so that a busy one cannot starve the others.
