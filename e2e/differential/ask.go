@@ -152,6 +152,7 @@ func (p *Pending[R]) record(body []byte) {
 	c := p.conn.conversation
 	resp, err := p.decode(slices.Clone(body))
 	p.check(err)
+	dropIdlePartitions(p.req, resp)
 	for _, d := range Differences {
 		if d.Mask != nil {
 			d.Mask(c.server, p.req, resp)

@@ -29,6 +29,7 @@ var Differences = []Difference{
 	{"Timestamps are reported only where they are true.", maskDuplicateTime},
 	{"An odd request is served, or refused with its own fault.", nil},
 	{"ACLs and logins are stricter in a few places.", maskCreatedCounts},
+	{"Share groups start sooner, and count only what can be delivered.", maskShareEpochs},
 }
 
 func isInternal(topic string) bool {

@@ -25,6 +25,7 @@
 //   - text meant for people is left out;
 //   - lists of structures, partitions and subscribed topics are sorted, unless the protocol gives their order a meaning;
 //   - topics, groups and transactions of other conversations are left out;
+//   - partitions of which a ShareFetch has nothing to tell are left out;
 //   - the [Differences] are masked.
 //
 // Conversations run in parallel and share both servers, so every name in one

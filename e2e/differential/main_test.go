@@ -70,7 +70,7 @@ func startKafka() (addr string, release func(), err error) {
 	return cluster.Bootstrap(), cluster.Close, nil
 }
 
-// awaitCoordinators makes Kafka create and load its two internal topics.
+// awaitCoordinators makes Kafka create and load its internal topics.
 func awaitCoordinators(c *Conversation) {
 	for kind := range int8(2) {
 		PeekUntil(c.Conn, 3, &kmsg.FindCoordinatorRequest{CoordinatorKey: c.Name("first"), CoordinatorType: kind},
@@ -80,6 +80,8 @@ func awaitCoordinators(c *Conversation) {
 		func(resp *kmsg.OffsetFetchResponse) bool { return resp.ErrorCode == 0 })
 	PeekUntil(c.Conn, 2, &kmsg.InitProducerIDRequest{TransactionalID: new(c.Name("first")), TransactionTimeoutMillis: 60_000},
 		func(resp *kmsg.InitProducerIDResponse) bool { return resp.ErrorCode == 0 })
+	PeekUntil(c.Conn, 0, moveRequest(c.Name("first"), createTopic(c, "first", 1), 0, 0),
+		func(resp *kmsg.AlterShareGroupOffsetsResponse) bool { return resp.ErrorCode == 0 })
 }
 
 // compare runs a conversation in parallel with others. One that changes the

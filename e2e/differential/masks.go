@@ -17,7 +17,7 @@ import (
 // held against Kafka's table by a test of its own.
 func maskAPIs(_ *Server, _ kmsg.Request, resp kmsg.Response) {
 	if resp, ok := resp.(*kmsg.ApiVersionsResponse); ok && resp.ErrorCode == 0 {
-		shared := []string{"group.version", "metadata.version", "transaction.version"}
+		shared := []string{"group.version", "metadata.version", "share.version", "transaction.version"}
 		resp.ApiKeys = without(resp.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey > kmsg.Metadata.Int16() })
 		resp.SupportedFeatures = without(resp.SupportedFeatures, func(f kmsg.ApiVersionsResponseSupportedFeature) bool { return !slices.Contains(shared, f.Name) })
 		resp.FinalizedFeatures = without(resp.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool { return !slices.Contains(shared, f.Name) })

@@ -24,16 +24,16 @@ var idKinds = map[string]string{
 }
 
 // prose names the fields that are meant for people.
-var prose = []string{"ErrorMessage", "Documentation"}
+var prose = []string{"ErrorMessage", "AcknowledgeErrorMessage", "Documentation"}
 
 // gauges names the fields that measure a server's own disk.
 var gauges = []string{"TotalBytes", "UsableBytes"}
 
 // ordered names the lists of structures whose order has a meaning.
-var ordered = []string{"ConfigSynonyms", "ErrorRecords", "AbortedTransactions", "Headers"}
+var ordered = []string{"ConfigSynonyms", "ErrorRecords", "AbortedTransactions", "Headers", "AcquiredRecords"}
 
 // sets names the lists of plain values whose order has no meaning.
-var sets = []string{"Partitions", "SubscribedTopics", "SupportedMechanisms"}
+var sets = []string{"Partitions", "SubscribedTopics", "SubscribedTopicNames", "SupportedMechanisms"}
 
 // splittable names the structures of which a response may have several for one topic.
 var splittable = []string{"FetchResponseTopic", "ListOffsetsResponseTopic"}
@@ -155,8 +155,11 @@ func regroup(list reflect.Value) reflect.Value {
 func (r *renderer) foreign(element reflect.Value) bool {
 	return slices.ContainsFunc(nameFields, func(field string) bool {
 		name := reflect.Indirect(element.FieldByName(field))
-		return name.Kind() == reflect.String &&
-			strings.HasPrefix(name.String(), namePrefix) && !strings.HasPrefix(name.String(), r.conversation.prefix)
+		if name.Kind() != reflect.String {
+			return false
+		}
+		plain := strings.TrimPrefix(name.String(), deadLetterPrefix)
+		return strings.HasPrefix(plain, namePrefix) && !strings.HasPrefix(plain, r.conversation.prefix)
 	})
 }
 
