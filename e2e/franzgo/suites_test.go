@@ -16,8 +16,8 @@ import (
 	"github.com/sluice/sluice/e2e/oracle"
 )
 
-// leftOut matches the tests that need share groups or OAuth, and those that TestSCRAM runs.
-const leftOut = `^Test(ShareGroup.*|ConsumeRegexShareSkipsInternal|SCRAMAuth.*|OAuthAuth)$`
+// leftOut matches the tests that need OAuth, and those that TestSCRAM runs.
+const leftOut = `^Test(SCRAMAuth.*|OAuthAuth)$`
 
 // skipsItself is the one test that may. It does so against Kafka 4.4 too, which
 // also lists Produce v0 to v2.
