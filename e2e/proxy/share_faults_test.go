@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -84,6 +85,25 @@ func TestWhatASlowLeaderAcquiresIsDeliveredOrReleased(t *testing.T) {
 			equal(t, "the released jobs", other.take(2), []job{{1, 0, 2}, {1, 1, 2}})
 		})
 	}
+}
+
+func TestALeaderThatStaysSlowIsWaitedFor(t *testing.T) {
+	f, b := startShareFake(t)
+	q := newQueue(t, b, f.spreadTopic(t))
+	first, second := q.join(), q.join()
+	var releases atomic.Int64
+	watch(f, kmsg.ShareAcknowledge, func(*kmsg.ShareAcknowledgeRequest) { releases.Add(1) })
+	q.add(1, 2, 2)
+	resume := f.stall(t, kmsg.ShareFetch, 1)
+	req := first.request(forever)
+	req.MaxRecords = 1
+	equal(t, "jobs while a leader hangs", first.fetch(req), []job{{2, 0, 1}})
+	resume()
+	harness.Eventually(t, "the late job's release", func() bool { return releases.Load() > 0 })
+	harness.Eventually(t, "the log to say so", func() bool { return strings.Contains(b.Log(), "too late for their ShareFetch") })
+
+	time.AfterFunc(700*time.Millisecond, f.stall(t, kmsg.ShareFetch, 1))
+	equal(t, "jobs while it hangs again", second.fetch(second.request(forever)), []job{{1, 0, 2}})
 }
 
 func TestAShareSessionOutlivesABroker(t *testing.T) {

@@ -40,6 +40,8 @@ type broker struct {
 	greeting atomic.Pointer[int16]
 
 	shareWaiters shareWaiters
+	// wastedAt, if set, is when records last had to be released because the broker gave them late.
+	wastedAt atomic.Pointer[time.Time]
 
 	mu sync.Mutex
 	// idle has the longest unused first.

@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -20,15 +19,13 @@ import (
 // the reply. The client's limits then hold as that leader kept them, and nothing is out when the
 // reply leaves. In between, the fetch waits in the gateway, until share_waiters.go wakes it or it is
 // time to look again. Only a leader that is slow to answer is passed over while its poll is out.
-// Its records go to the next fetch, or else share_poll.go releases them.
+// Its records go to the next fetch, or else share_poll.go releases them, and it is then waited for.
 
 const (
 	// After each poll in a row that finds nothing, the pause before the next one doubles.
 	// Those polls find what wakes nobody here: expired locks, and releases made elsewhere.
 	minPollPause = 20 * time.Millisecond
 	maxPollPause = 500 * time.Millisecond
-
-	recordLimitMode int8 = 1
 )
 
 // shareTarget is a leader's part in one ShareFetch.
@@ -99,12 +96,16 @@ func (g *shareGather) step() (next time.Time, more bool) {
 		if t.own == nil || !t.isPolling() {
 			continue
 		}
+		if !t.broker.mayBePassedOver() {
+			return now.Add(maxPollPause), true
+		}
 		if passOver := t.own.due.Add(stragglerWait); now.Before(passOver) {
 			return passOver, true
 		}
-		if giveUp := t.own.due.Add(leaderPatience); giveUp.After(end) {
-			end = giveUp
-		}
+		end = g.giveUp
+	}
+	if now.Add(stragglerWait).After(g.giveUp) { // There is no time for another poll.
+		return end, now.Before(end)
 	}
 	next = end
 	var due *shareTarget
@@ -176,78 +177,4 @@ func (g *shareGather) mayReadAll(partitions map[partitionKey]bool) bool {
 		}
 	}
 	return true
-}
-
-// receive takes in a poll that has arrived. One from an earlier fetch counts only for its records.
-func (g *shareGather) receive(p *sharePoll) {
-	t := &shareTarget{} // The broker may no longer lead any of the session's partitions.
-	if i := slices.IndexFunc(g.targets, func(t *shareTarget) bool { return t.leaderSession == p.leader }); i >= 0 {
-		t = g.targets[i]
-	}
-	own := t.own == p
-	records, bytes, partitions := p.acquired()
-	taken := own || records > 0 && g.fits(p, t, records, bytes, partitions)
-	p.taken <- taken
-	if !taken {
-		return
-	}
-	defer g.memory.release(p.cost)
-	t.own, t.poll = nil, nil
-	t.pause = min(max(2*t.pause, minPollPause), maxPollPause)
-	t.pollAt = time.Now().Add(t.pause)
-	switch {
-	case p.err != nil:
-		t.failed = true
-		for key := range t.wanted {
-			g.refuse(key, noLeader.code, nil, leader{-1, -1})
-		}
-	case p.resp.ErrorCode == kerr.ShareSessionLimitReached.Code: // The other leaders may still serve.
-		t.failed, t.full = true, true
-	case p.resp.ErrorCode != 0:
-		g.fail(p.resp.ErrorCode, p.resp.ErrorMessage)
-	default:
-		g.place(t, p.resp)
-	}
-	if records > 0 {
-		t.pause = 0
-		t.waiter.woken.Store(true) // There may be more, so the next waiter is woken when this one leaves.
-		g.done, g.share.lastLeader, g.share.lastBytes = true, t.broker.id, bytes
-		g.reserveReply(bytes) // It fails only if the connection has ended, which releases the records.
-	}
-}
-
-// fits reports whether this fetch could have acquired what an earlier one's poll did.
-func (g *shareGather) fits(p *sharePoll, t *shareTarget, records int64, bytes int, partitions []partitionKey) bool {
-	tooMany := g.req.ShareAcquireMode == recordLimitMode && records > int64(g.req.MaxRecords)
-	tooLarge := bytes > int(g.req.MaxBytes) && p.req.MaxBytes > g.req.MaxBytes
-	unwanted := slices.ContainsFunc(partitions, func(key partitionKey) bool { return !t.wanted[key] })
-	return !tooMany && !tooLarge && !unwanted && g.mayReadAll(t.wanted)
-}
-
-// place copies only the fields that name no broker.
-func (g *shareGather) place(t *shareTarget, resp *kmsg.ShareFetchResponse) {
-	g.share.lockMillis = cmp.Or(resp.AcquisitionLockTimeoutMillis, g.share.lockMillis)
-	g.noteThrottle(resp.ThrottleMillis)
-	for _, topic := range resp.Topics {
-		for _, got := range topic.Partitions {
-			key := partitionKey{topicKey{id: topic.TopicID}, got.Partition}
-			if !t.wanted[key] {
-				continue
-			}
-			g.refuse(key, got.ErrorCode, got.ErrorMessage, leader{got.CurrentLeader.LeaderID, got.CurrentLeader.LeaderEpoch})
-			if got.ErrorCode != 0 {
-				g.answerWithin(failurePause)
-			}
-			if len(got.AcquiredRecords) > 0 {
-				a := g.answer(key)
-				a.Records, a.AcquiredRecords = got.Records, got.AcquiredRecords
-			}
-		}
-	}
-}
-
-// reserveReply charges the client's connection for the records, as they were read and as they are encoded.
-func (g *shareGather) reserveReply(bytes int) bool {
-	reserve := g.session.peer.Reserve
-	return reserve == nil || bytes <= eagerBytes || reserve(2*bytes, true)
 }

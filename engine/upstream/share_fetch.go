@@ -14,7 +14,7 @@ import (
 )
 
 // This file checks a ShareFetch, has its acknowledgements sent, and builds its reply.
-// share_acquire.go gets the records.
+// share_acquire.go asks the leaders for records, and share_receive.go takes in their answers.
 
 // shareGather is one client's ShareFetch, being put together.
 type shareGather struct {
@@ -25,8 +25,9 @@ type shareGather struct {
 	// answers holds the partitions that the reply lists.
 	answers map[partitionKey]*kmsg.ShareFetchResponseTopicPartition
 	// targets are the leaders, in the order in which they are asked.
-	targets  []*shareTarget
-	deadline time.Time
+	targets []*shareTarget
+	// deadline is when to answer without records, and giveUp when to answer even though a poll is out.
+	deadline, giveUp time.Time
 	// done says that the reply has one leader's records, or an error at its top.
 	done bool
 }
@@ -45,8 +46,12 @@ func (c *call) shareFetch(req *kmsg.ShareFetchRequest) (*kmsg.ShareFetchResponse
 	}
 	defer s.mu.Unlock()
 	g := &shareGather{
-		call: c, share: s, req: req, resp: &kmsg.ShareFetchResponse{}, deadline: deadline,
+		call: c, share: s, req: req, resp: &kmsg.ShareFetchResponse{}, deadline: deadline, giveUp: deadline.Add(leaderPatience),
 		answers: map[partitionKey]*kmsg.ShareFetchResponseTopicPartition{},
+	}
+	if req.MaxRecords > 0 {
+		s.lastFetch.Store(nil)
+		defer func() { s.lastFetch.Store(new(time.Now())) }()
 	}
 	last := req.ShareSessionEpoch == closingEpoch
 	if !last {

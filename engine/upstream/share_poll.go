@@ -13,9 +13,12 @@ import (
 )
 
 const (
-	// Records that come after their fetch was answered wait for the next one for
-	// maxHold, or for a quarter of their locks' time if that is less.
+	// Records that come after their fetch was answered are released once the client has not
+	// fetched for maxHold, and in any case when a quarter of their locks' time has passed.
 	maxHold = 2 * time.Second
+
+	// slowPeriod is how long a broker is not passed over once that has cost records a delivery.
+	slowPeriod = time.Minute
 
 	releaseType int8 = 2
 )
@@ -49,8 +52,9 @@ func (l *leaderSession) startPoll(from sender, req *kmsg.ShareFetchRequest, part
 		defer signal(l.share.wake)
 		defer p.finished.Store(true)
 		lane.Do(logger, func() { p.err = p.ask(partitions) }, func(err error) { p.err = err })
+		late := time.Since(p.due) > stragglerWait
 		if !p.offer() {
-			p.release()
+			p.release(late)
 		}
 	}, nil)
 	return p
@@ -94,33 +98,56 @@ func (p *sharePoll) ask(partitions map[partitionKey]bool) error {
 
 // offer reports whether a fetch has taken the poll.
 func (p *sharePoll) offer() bool {
-	hold := maxHold
+	s, lockMillis := p.leader.share, int32(defaultLockMillis)
 	if p.err == nil {
-		hold = min(hold, millis(cmp.Or(p.resp.AcquisitionLockTimeoutMillis, defaultLockMillis))/4)
+		lockMillis = cmp.Or(p.resp.AcquisitionLockTimeoutMillis, lockMillis)
 	}
-	timer := time.NewTimer(hold)
-	defer timer.Stop()
-	select {
-	case p.leader.share.arrivals <- p:
-		return <-p.taken
-	case <-timer.C:
-	case <-p.leader.share.open.Done():
+	latest := time.Now().Add(millis(lockMillis) / 4)
+	for {
+		since := cmp.Or(s.lastFetch.Load(), new(time.Now()))
+		hold := time.Until(earlier(since.Add(maxHold), latest))
+		if hold <= 0 {
+			return false
+		}
+		select {
+		case s.arrivals <- p:
+			return <-p.taken
+		case <-time.After(hold):
+		case <-s.open.Done():
+			return false
+		}
 	}
-	return false
 }
 
 // release gives the records back. Where it cannot, the session with the leader has ended, which does the same.
-func (p *sharePoll) release() {
+func (p *sharePoll) release(late bool) {
 	topics := p.asReleases()
 	l := p.leader
 	l.share.engine.memory.release(p.cost)
 	if len(topics) == 0 {
 		return
 	}
+	if late {
+		l.broker.noteWaste(l.share.group)
+	}
 	_, err := l.acknowledge(l.share.open, p.from, &kmsg.ShareAcknowledgeRequest{Topics: topics}, false)
 	if err == nil {
 		l.broker.shareWaiters.wakeOne(l.share.group, partitionsOf(topics))
 	}
+}
+
+func (b *broker) noteWaste(group string) {
+	if b.mayBePassedOver() {
+		b.engine.opts.Logger.Warn("an upstream broker gave records too late for their ShareFetch, so they are released; workers will wait for it",
+			"broker", b.id, "group", group, "for", slowPeriod)
+	}
+	b.wastedAt.Store(new(time.Now()))
+}
+
+// mayBePassedOver keeps a broker that stays slow from using up the deliveries of its records.
+func (b *broker) mayBePassedOver() bool {
+	at := b.wastedAt.Load()
+	return at == nil || time.Since(*at) > slowPeriod
 }
 
 // asReleases lists what the poll has acquired, as acknowledgements that release it.
