@@ -152,6 +152,9 @@ type Request struct {
 	// session or a share session. A ShareFetch must ask it before it acquires any
 	// record, also of a topic that it names. It does not block.
 	Allows func(op kmsg.ACLOperation, topic string) bool
+	// Boundaries is set beside Allows for a regex subscription. It returns the sorted names
+	// at which Allows can change: if none starts with some text, all topics that do are alike.
+	Boundaries func() []string
 	// Done is called exactly once, on any goroutine, perhaps before Submit
 	// returns. It must not block. It may submit the session's next request.
 	// If it panics, it is called once more, with that as the error.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/internal/filter"
+	"github.com/sluice/sluice/gateway/internal/filter/listeners"
 	"github.com/sluice/sluice/gateway/internal/front/http"
 	"github.com/sluice/sluice/gateway/transport"
 	"github.com/sluice/sluice/internal/certs"
@@ -176,4 +178,17 @@ func (s *service) httpConnectionLimit() int {
 			"open_files", descriptors.Limit(), "connections", connections)
 	}
 	return connections
+}
+
+func (s *service) listenersFilter() *filter.Filter {
+	bound := func() (addrs []*net.TCPAddr) {
+		for _, p := range s.server.ports {
+			if !p.isHTTP {
+				addrs = append(addrs, p.addr.Load())
+			}
+		}
+		return addrs
+	}
+	connections := shareDescriptors(&s.config, descriptors.Limit()).wire
+	return listeners.New(listeners.Options{Config: &s.config, Bound: bound, MaxConnections: connections})
 }

@@ -20,6 +20,8 @@ type Change struct {
 	// Appends succeed or are refused one by one. If Done reports an error, it
 	// overrides their outcomes.
 	Appends []Append
+	// Incidental are appends that the change does without if the disk has no room for them.
+	Incidental []Append
 
 	// Buffered has Done called once the kernel has the change, before any sync.
 	Buffered bool
@@ -75,6 +77,9 @@ func (s *Store) Submit(c *Change) {
 		if s.isDirect(a.Batch) {
 			c.bytes += len(a.Batch)
 		}
+	}
+	for i := range c.Incidental {
+		c.bytes += len(c.Incidental[i].Batch)
 	}
 	s.queueMu.Lock()
 	if s.closed {

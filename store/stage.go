@@ -48,10 +48,24 @@ func (s *Store) stage(c *Change, now int64) error {
 		a := &c.Appends[i]
 		a.Err = s.stageAppend(a, now)
 	}
+	for i := range c.Incidental {
+		c.Incidental[i].Err = s.stageIncidental(c.Incidental[i:i+1], now)
+	}
 	if c.freesRoom() {
 		s.wakeReclaimer.send()
 	}
 	return nil
+}
+
+// stageIncidental finds room for one append after the rest of its change has had its own.
+func (s *Store) stageIncidental(one []Append, now int64) error {
+	if err := load(&s.stalled); err != nil {
+		return err
+	}
+	if err := s.journal.reserve(s.journalBytes(&Change{Appends: one}), false); err != nil {
+		return err
+	}
+	return s.stageAppend(&one[0], now)
 }
 
 func (s *Store) stageEntry(e entry) {

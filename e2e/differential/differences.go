@@ -17,7 +17,8 @@ type Difference struct {
 
 // Differences is the one list of them. A test keeps the manual's list equal to it.
 var Differences = []Difference{
-	{"`__consumer_offsets` is always empty, and there is no `__transaction_state`.", maskInternalTopics},
+	{"`__consumer_offsets` is a view of the groups, and the only internal topic.", maskInternalTopics},
+	{"The quorum is the one node, and has no log.", maskQuorum},
 	{"Leader epochs and producer ids are large, and a restore leaves a gap in the offsets.", nil},
 	{"Only the APIs in the table are served.", maskAPIs},
 	{"Brokers and groups have only the configs that mean something here.", maskConfigs},

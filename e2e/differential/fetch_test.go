@@ -79,6 +79,10 @@ func TestFetchWaits(t *testing.T) {
 		Ask(reader, version, poll(0, 1, 100*time.Millisecond))
 		c.Note("waited: %t", time.Since(began) >= 90*time.Millisecond)
 
+		began = time.Now()
+		Ask(reader, version, alsoFetch(poll(0, 1, 100*time.Millisecond), t, 7, 0))
+		c.Note("waited beside an unknown partition: %t", time.Since(began) >= 90*time.Millisecond)
+
 		// These would outlast the test's patience if they were not answered early.
 		Ask(reader, version, poll(0, 0, time.Hour))
 		Ask(reader, version, poll(1, 1, time.Hour))

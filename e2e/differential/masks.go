@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -58,6 +59,12 @@ func dropSource(e *settings.Entry, source kmsg.ConfigSource) {
 	}
 }
 
+// ownFacts are the broker configs whose true values differ from server to server.
+var ownFacts = []string{
+	"log.dirs", "listeners", "advertised.listeners", "listener.security.protocol.map", "sasl.enabled.mechanisms", "max.connections",
+	"group.max.size", "group.consumer.max.size", "group.share.max.size", "log.retention.check.interval.ms", "offsets.topic.segment.bytes",
+}
+
 func maskConfigs(from *Server, _ kmsg.Request, resp kmsg.Response) {
 	if resp, ok := resp.(*kmsg.ListConfigResourcesResponse); ok && from.Kafka {
 		resp.ConfigResources = without(resp.ConfigResources, func(r kmsg.ListConfigResourcesResponseConfigResource) bool {
@@ -68,8 +75,12 @@ func maskConfigs(from *Server, _ kmsg.Request, resp kmsg.Response) {
 		kmsg.ConfigResourceTypeBroker: settings.Brokers, kmsg.ConfigResourceTypeGroupConfig: settings.Groups,
 	}
 	eachConfig(resp, func(r *kmsg.DescribeConfigsResponseResource, e *settings.Entry) bool {
-		if e.Name == "log.dirs" {
-			e.Value, e.ConfigSynonyms = nil, nil
+		if slices.Contains(ownFacts, e.Name) {
+			e.Value, e.Source, e.ConfigSynonyms = nil, 0, nil
+		}
+		_, ofListeners := settings.Listeners.Lookup(e.Name)
+		if ofListeners || r.ResourceType == kmsg.ConfigResourceTypeBroker && strings.HasPrefix(e.Name, "errors.") {
+			e.ReadOnly = true // Kafka lets clients alter some.
 		}
 		if !from.Kafka {
 			return true
@@ -185,4 +196,26 @@ func withoutShared(resp kmsg.Response) kmsg.Response {
 		}
 	}
 	return resp
+}
+
+// maskQuorum leaves of a quorum who leads and votes, and whether it has caught up.
+func maskQuorum(_ *Server, _ kmsg.Request, resp kmsg.Response) {
+	quorum, ok := resp.(*kmsg.DescribeQuorumResponse)
+	if !ok {
+		return
+	}
+	for _, t := range quorum.Topics {
+		for i := range t.Partitions {
+			p := &t.Partitions[i]
+			p.LeaderEpoch, p.HighWatermark = 0, 0
+			for j := range p.CurrentVoters {
+				p.CurrentVoters[j].LogEndOffset = 0
+			}
+		}
+	}
+	for _, node := range quorum.Nodes {
+		for i := range node.Listeners {
+			node.Listeners[i].Host, node.Listeners[i].Port = "", 0
+		}
+	}
 }

@@ -109,7 +109,7 @@ func TestRuleConfigsThatCannotBeHonouredAreRefused(t *testing.T) {
 		for config, r := range map[string]resource{
 			"num.io.threads=8":                     thisBroker,
 			"log.cleaner.max.compaction.lag.ms=99": allBrokers,
-			"share.session.timeout.ms=50000":       groupResource("g"),
+			"streams.session.timeout.ms=50000":     groupResource("g"),
 			"remote.storage.enable=true":           t.resource(),
 		} {
 			refused := setConfigs(c, r, config)

@@ -146,9 +146,15 @@ func TestRuleFetchWaitsForBytesTimeOrAnError(t *testing.T) {
 		produce(c, t, 0, batch)
 		expect(c, len(batchesIn(c, pending.Wait().Topics[0].Partitions[0])), 2)
 
-		req.MinBytes = math.MaxInt32
-		expect(c, Peek(c.Conn, 11, alsoFetch(req, t, 1, 0)).Topics[0].Partitions[1].ErrorCode, kerr.UnknownTopicOrPartition)
+		expect(c, Peek(c.Conn, 11, fetchWaiting(t, 1, 0)).Topics[0].Partitions[0].ErrorCode, kerr.UnknownTopicOrPartition)
+		expect(c, Peek(c.Conn, 11, alsoFetch(fetchWaiting(t, 0, 1000), t, 1, 0)).Topics[0].Partitions[0].ErrorCode, kerr.OffsetOutOfRange)
 	})
+}
+
+func fetchWaiting(t topic, partition int32, offset int64) *kmsg.FetchRequest {
+	req := fetchRequest(t, partition, offset)
+	req.MinBytes, req.MaxWaitMillis = math.MaxInt32, math.MaxInt32
+	return req
 }
 
 func TestRuleAFetchSessionCarriesOnlyWhatChanged(t *testing.T) {

@@ -213,6 +213,7 @@ var rightsRows = map[kmsg.Key]rightsRow{
 	kmsg.DescribeCluster: row(func(subject) *kmsg.DescribeClusterRequest {
 		return &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeClusterAuthorizedOperations: true}
 	}),
+	kmsg.DescribeQuorum: row(func(subject) *kmsg.DescribeQuorumRequest { return new(kmsg.DescribeQuorumRequest) }, onCluster(mayDescribe)),
 	kmsg.DescribeLogDirs: row(func(subject) *kmsg.DescribeLogDirsRequest {
 		return &kmsg.DescribeLogDirsRequest{Topics: []kmsg.DescribeLogDirsRequestTopic{}}
 	}, onCluster(mayDescribe)),

@@ -27,6 +27,7 @@ const (
 	GetOffsets            = "org.apache.kafka.tools.GetOffsetShell"
 	LeaderElection        = "org.apache.kafka.tools.LeaderElectionCommand"
 	LogDirs               = "org.apache.kafka.tools.LogDirsCommand"
+	MetadataQuorum        = "org.apache.kafka.tools.MetadataQuorumCommand"
 	ProducerPerfTest      = "org.apache.kafka.tools.ProducerPerformance"
 	ReassignPartitions    = "org.apache.kafka.tools.reassign.ReassignPartitionsCommand"
 	ShareConsumerPerfTest = "org.apache.kafka.tools.ShareConsumerPerformance"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -109,5 +110,6 @@ func regexKeepsToRights(t *testing.T, tenant *kgo.Client, brokers []string, user
 	defer direct.Close()
 	described, err := (&kmsg.ConsumerGroupDescribeRequest{Groups: []string{user}}).RequestWith(ctx, direct)
 	check(t, err)
-	equal(t, "the subscription on the cluster", described.Groups[0].Members[0].SubscribedTopics, []string{open})
+	_, narrowed, _ := strings.Cut(*described.Groups[0].Members[0].SubscribedTopicRegex, "|")
+	equal(t, "the regex on the cluster", narrowed, open)
 }

@@ -101,6 +101,9 @@ func TestEveryFormatOpens(t *testing.T) {
 		if next, _, err := c.GroupOffset(ctx, "readers", client.TopicPartition{Topic: "kept"}); next != 3 {
 			t.Errorf("%s has the offset %d: %v", path, next, err)
 		}
+		if shown := harness.ShownGroups(t, reader); !slices.Equal(shown, []string{"readers kept/0 3"}) {
+			t.Errorf("%s shows %q in its offsets topic", path, shown)
+		}
 		if schema, err := c.Schema(ctx, 1); schema != fixtureSchema {
 			t.Errorf("%s has the schema %q: %v", path, schema, err)
 		}

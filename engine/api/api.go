@@ -85,6 +85,7 @@ var table = [...]*Row{
 	kmsg.ListTransactions:     &listTransactions,
 
 	kmsg.DescribeCluster:            &describeCluster,
+	kmsg.DescribeQuorum:             &describeQuorum,
 	kmsg.DescribeLogDirs:            &describeLogDirs,
 	kmsg.AlterReplicaLogDirs:        &alterReplicaLogDirs,
 	kmsg.ElectLeaders:               &electLeaders,

@@ -10,6 +10,25 @@ var describeCluster = Row{
 	}),
 }
 
+// describeQuorum names the log of the cluster's metadata, which is no topic of anybody's.
+var describeQuorum = Row{
+	MayWait: true,
+	size:    ordinary,
+	inRequest: names(func(req *kmsg.DescribeQuorumRequest, visit Visitor) {
+		for i := range req.Topics {
+			visit(Name{Kind: Cluster, Text: &req.Topics[i].Topic})
+		}
+	}),
+	inReply: names(func(resp *kmsg.DescribeQuorumResponse, visit Visitor) {
+		for i := range resp.Topics {
+			visit(Name{Kind: Cluster, Text: &resp.Topics[i].Topic})
+		}
+	}),
+	refuse: atTop(func(resp *kmsg.DescribeQuorumResponse, why Refusal) {
+		resp.ErrorCode, resp.ErrorMessage = why.Code, why.Message
+	}),
+}
+
 var describeLogDirs = Row{
 	size:   listing,
 	layout: fields{structs(text, list(i32))},

@@ -63,6 +63,7 @@ var apis = withCoordinators(map[kmsg.Key]handler{
 	kmsg.IncrementalAlterConfigs:    serves(0, 1, (*call).incrementalAlterConfigs),
 	kmsg.ListConfigResources:        serves(0, 1, (*call).listConfigResources),
 	kmsg.DescribeCluster:            serves(0, 2, (*call).describeCluster),
+	kmsg.DescribeQuorum:             serves(0, 2, (*call).describeQuorum),
 	kmsg.DescribeTopicPartitions:    serves(0, 0, (*call).describeTopicPartitions),
 	kmsg.DescribeLogDirs:            serves(1, 5, (*call).describeLogDirs),
 	kmsg.AlterReplicaLogDirs:        serves(1, 2, (*call).alterReplicaLogDirs),

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -124,25 +125,40 @@ func (e *Engine) staticConfigs() map[string]string {
 	static := settings.StaticTopicDefaults(e.opts.TopicDefaults)
 	groups, txns := &e.opts.Groups, &e.opts.Transactions
 	for name, value := range map[string]any{
-		"node.id":                               e.node.id,
-		"broker.id":                             e.node.id,
-		"log.dirs":                              e.logDir(),
-		"auto.create.topics.enable":             e.opts.AutoCreateTopics,
-		"num.partitions":                        e.opts.DefaultPartitions,
-		"group.min.session.timeout.ms":          groups.MinSessionTimeout.Milliseconds(),
-		"group.max.session.timeout.ms":          groups.MaxSessionTimeout.Milliseconds(),
-		"group.initial.rebalance.delay.ms":      groups.InitialRebalanceDelay.Milliseconds(),
-		"group.consumer.session.timeout.ms":     groups.ConsumerSessionTimeout.Milliseconds(),
-		"group.consumer.heartbeat.interval.ms":  groups.ConsumerHeartbeatInterval.Milliseconds(),
-		"group.consumer.assignment.interval.ms": groups.ConsumerAssignmentInterval.Milliseconds(),
-		"group.share.session.timeout.ms":        groups.ShareSessionTimeout.Milliseconds(),
-		"group.share.heartbeat.interval.ms":     groups.ShareHeartbeatInterval.Milliseconds(),
-		"group.share.record.lock.duration.ms":   e.opts.ShareLockDuration.Milliseconds(),
-		"group.share.max.size":                  groups.MaxShareGroupSize,
-		"offsets.retention.minutes":             int64(groups.OffsetRetention.Minutes()),
-		"offset.metadata.max.bytes":             groups.MaxOffsetMetadata,
-		"transaction.max.timeout.ms":            txns.MaxTimeout.Milliseconds(),
-		"transactional.id.expiration.ms":        txns.IDExpiration.Milliseconds(),
+		"node.id":                                          e.node.id,
+		"broker.id":                                        e.node.id,
+		"log.dirs":                                         e.logDir(),
+		"auto.create.topics.enable":                        e.opts.AutoCreateTopics,
+		"num.partitions":                                   e.opts.DefaultPartitions,
+		"group.min.session.timeout.ms":                     groups.MinSessionTimeout.Milliseconds(),
+		"group.max.session.timeout.ms":                     groups.MaxSessionTimeout.Milliseconds(),
+		"group.initial.rebalance.delay.ms":                 groups.InitialRebalanceDelay.Milliseconds(),
+		"group.consumer.session.timeout.ms":                groups.ConsumerSessionTimeout.Milliseconds(),
+		"group.consumer.heartbeat.interval.ms":             groups.ConsumerHeartbeatInterval.Milliseconds(),
+		"group.consumer.assignment.interval.ms":            groups.ConsumerAssignmentInterval.Milliseconds(),
+		"offsets.retention.minutes":                        int64(groups.OffsetRetention.Minutes()),
+		"offset.metadata.max.bytes":                        groups.MaxOffsetMetadata,
+		"process.roles":                                    "broker,controller",
+		"offsets.topic.replication.factor":                 1,
+		"offsets.topic.num.partitions":                     1,
+		"offsets.topic.segment.bytes":                      offsetsSegmentBytes,
+		"offsets.retention.check.interval.ms":              groups.OffsetRetentionCheckInterval.Milliseconds(),
+		"transaction.state.log.replication.factor":         1,
+		"transaction.state.log.min.isr":                    1,
+		"share.coordinator.state.topic.replication.factor": 1,
+		"share.coordinator.state.topic.min.isr":            1,
+		"producer.id.expiration.ms":                        min(e.opts.Store.ProducerExpiry.Milliseconds(), math.MaxInt32),
+		"group.max.size":                                   groups.MaxGroupSize,
+		"group.consumer.max.size":                          groups.MaxGroupSize,
+		"log.retention.check.interval.ms":                  e.opts.Store.RetentionInterval.Milliseconds(),
+		"remote.log.storage.system.enable":                 e.opts.Store.Bucket.Bucket != nil,
+		"fetch.max.bytes":                                  maxFetchBytes,
+		"transaction.max.timeout.ms":                       txns.MaxTimeout.Milliseconds(),
+		"transactional.id.expiration.ms":                   txns.IDExpiration.Milliseconds(),
+		"group.share.session.timeout.ms":                   groups.ShareSessionTimeout.Milliseconds(),
+		"group.share.heartbeat.interval.ms":                groups.ShareHeartbeatInterval.Milliseconds(),
+		"group.share.record.lock.duration.ms":              e.opts.ShareLockDuration.Milliseconds(),
+		"group.share.max.size":                             groups.MaxShareGroupSize,
 	} {
 		if d, _ := settings.Brokers.Lookup(name); d.Default != fmt.Sprint(value) {
 			static[name] = fmt.Sprint(value)

@@ -15,10 +15,11 @@ import (
 
 func (e *Engine) openCoordinators() (err error) {
 	view := coordinatorView{e}
-	e.groups, err = group.Open(group.Options{Ledger: view, Topics: view, Config: e.opts.Groups, GroupConfig: e.configs.inForceForGroup, Logger: e.opts.Logger})
+	e.groups, err = group.Open(group.Options{Ledger: view, Topics: view, Config: e.opts.Groups, GroupConfig: e.configs.inForceForGroup, TenantCopy: e.tenantCopy, Logger: e.opts.Logger})
 	if err != nil {
 		return err
 	}
+	e.openOffsetsTopic()
 	e.txns, err = txn.Open(txn.Options{
 		Ledger: view, Partitions: view, Offsets: e.groups, Config: e.opts.Transactions, FirstProducerID: firstProducerID, Logger: e.opts.Logger,
 	})
@@ -26,6 +27,9 @@ func (e *Engine) openCoordinators() (err error) {
 }
 
 func (c *call) groupRequest() (kmsg.Response, error) {
+	if kmsg.Key(c.Body.Key()) == kmsg.OffsetCommit { // The native protocol looks up no coordinator first.
+		c.ensureOffsetsTopic()
+	}
 	client := group.Client{ID: c.ClientID, Holder: c.session.peer.Holder()}
 	if remote := c.session.peer.Remote; remote.IsValid() {
 		client.Host = "/" + remote.Addr().String()
@@ -43,7 +47,11 @@ func (c *call) transactionRequest() (kmsg.Response, error) {
 // submitForCoordinator submits a change whose Done takes a coordinator's lock.
 func (e *Engine) submitForCoordinator(c *store.Change) {
 	done := c.Done
-	c.Done = func(err error) { e.callbacks.Go(e.opts.Logger, func() { done(err) }, crash) }
+	c.Records, c.Incidental = e.splitShown(c.Records)
+	c.Done = func(err error) {
+		e.noteShown(c.Incidental, err)
+		e.callbacks.Go(e.opts.Logger, func() { done(err) }, crash)
+	}
 	e.store.Submit(c)
 }
 

@@ -101,7 +101,8 @@ func (e *Engine) create(holder limit.Holder, topics []kmsg.CreateTopicsRequestTo
 		if mentions[t.Topic] > 1 {
 			err = errRepeatedTopic
 		}
-		if err == nil && t.Topic != engine.StateName && !isAuditTopic(t.Topic) {
+		needed := t.Topic == engine.StateName || isAuditTopic(t.Topic) || t.Topic == offsetsTopic && spec.Partitions == 1
+		if err == nil && !needed {
 			err = room.take(spec.Partitions)
 		}
 		mentions[t.Topic] = 0

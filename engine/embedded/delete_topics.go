@@ -107,6 +107,9 @@ func (e *Engine) deleteTopic(t *topic, done func(error)) {
 				e.topicHolders.set(t.Name, limit.Holder{}, 0)
 			}
 			offsetsDone(err)
+			if e.groups.HasOffsetsOf(t.ID) {
+				e.offsetsTopics.current.Clear()
+			}
 			done(err)
 		}})
 	})

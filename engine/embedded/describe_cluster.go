@@ -3,6 +3,8 @@ package embedded
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
 )
 
 // The kinds of endpoint that DescribeCluster can ask about (KIP-919).
@@ -27,4 +29,10 @@ func (c *call) describeCluster(req *kmsg.DescribeClusterRequest) (*kmsg.Describe
 		resp.ClusterAuthorizedOperations = clusterOperations
 	}
 	return resp, nil
+}
+
+// describeQuorum gives the leader epoch, which rises at each start or takeover. There is
+// no log of metadata, so the offsets are 0.
+func (c *call) describeQuorum(req *kmsg.DescribeQuorumRequest) (*kmsg.DescribeQuorumResponse, error) {
+	return engine.Quorum{NodeID: c.node.id, Self: c.session.peer.Advertised, Epoch: c.leaderEpoch()}.Describe(req), nil
 }

@@ -44,6 +44,8 @@ type Engine struct {
 	// locks, which a listing or an expiry can hold for long, so the committer must not.
 	callbacks lane.Lane
 
+	offsetsTopics offsetsTopics
+
 	// shareAdminMu keeps members from joining while a share group is deleted, or its offsets are changed.
 	shareAdminMu sync.RWMutex
 	// tenantPrefix is nil unless UseTenants was called.

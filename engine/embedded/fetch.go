@@ -146,6 +146,7 @@ func (c *call) findFetched(req *kmsg.FetchRequest, p *fetchPartition) (*store.Lo
 	if p.lastFetchedEpoch > c.leaderEpoch() {
 		return nil, kerr.OffsetOutOfRange
 	}
+	c.beforeReading(t)
 	return l, nil
 }
 
@@ -215,7 +216,7 @@ func onlyDownloading(partitions []*fetchPartition) (downloading bool) {
 // readPartitions reports whether waiting is over. The first batch found is taken
 // whatever its size, so that no record can block its consumer (KIP-74).
 func (c *call) readPartitions(req *kmsg.FetchRequest, partitions []*fetchPartition) (ready bool) {
-	total, limit := 0, min(int(req.MaxBytes), maxFetchBytes)
+	total, unread, limit := 0, 0, min(int(req.MaxBytes), maxFetchBytes)
 	for _, p := range partitions {
 		p.Slice, p.diverged = store.Slice{}, p.divergence()
 		if p.diverged != nil {
@@ -229,9 +230,14 @@ func (c *call) readPartitions(req *kmsg.FetchRequest, partitions []*fetchPartiti
 		if p.Span != nil && (!p.Span.IsBridge() || !c.session.bridged) {
 			total += p.Span.Len()
 		}
+		// As in Kafka, the others are still waited for, or a consumer that has lost one topic would spin.
+		if p.log == nil && slices.Contains(refusedUnread, codeOf(p.err)) {
+			unread++
+			continue
+		}
 		ready = ready || p.err != nil || p.diverged != nil || p.More
 	}
-	return ready || total >= min(int(req.MinBytes), limit)
+	return ready || unread == len(partitions) || total >= min(int(req.MinBytes), limit)
 }
 
 func (p *fetchPartition) divergence() *kmsg.FetchResponseTopicPartitionDivergingEpoch {

@@ -26,6 +26,7 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest) (*kmsg.ListOffsetsRespo
 	mentions := map[partitionKey]int{}
 	var logs []*store.Log
 	for _, rt := range req.Topics {
+		c.beforeReading(c.catalog.named(rt.Topic))
 		for _, rp := range rt.Partitions {
 			mentions[partitionKey{topic: rt.Topic, partition: rp.Partition}]++
 			l, _ := c.catalog.named(rt.Topic).log(rp.Partition)

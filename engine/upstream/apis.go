@@ -35,6 +35,7 @@ var apis = map[kmsg.Key]handler{
 
 	kmsg.Metadata:                serves(0, 13, (*call).describeTopics),
 	kmsg.DescribeCluster:         serves(0, 2, (*call).describeCluster),
+	kmsg.DescribeQuorum:          serves(0, 2, (*call).describeQuorum),
 	kmsg.DescribeTopicPartitions: serves(0, 0, (*call).describeTopicPartitions),
 	kmsg.FindCoordinator:         serves(0, 6, (*call).findCoordinator),
 
@@ -109,6 +110,9 @@ func commonVersions(brokers []*kmsg.ApiVersionsResponse) kafkawire.Versions {
 	for _, b := range brokers {
 		theirs := rangesOf(b)
 		for key, ours := range v.APIs {
+			if key == kmsg.DescribeQuorum { // The gateway answers it for any cluster.
+				continue
+			}
 			r, served := theirs[key]
 			if key == kmsg.Produce {
 				r.Min = 0

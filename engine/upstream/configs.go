@@ -17,6 +17,7 @@ var (
 	// shownSettings are the broker configs that say how topics, groups and
 	// transactions behave. Others may hold addresses, paths or rules for logins.
 	shownSettings = regexp.MustCompile(`^(log\.(cleaner|cleanup|flush|index|message|retention|roll|segment)\..*|(compression|group|offsets?|producer\.id|transaction|transactional)\..*|` +
+		`(node|broker)\.id|process\.roles|remote\.log\.storage\.system\.enable|` +
 		`auto\.create\.topics\.enable|default\.replication\.factor|delete\.topic\.enable|errors\.deadletterqueue\..*|fetch\.max\.bytes|inter\.broker\.protocol\.version|` +
 		`message\.max\.bytes|min\.insync\.replicas|num\.partitions|unclean\.leader\.election\.enable)$`)
 
@@ -76,10 +77,18 @@ func (c *call) describeConfigs(req *kmsg.DescribeConfigsRequest) (resp *kmsg.Des
 // Micronaut's, call a cluster down if it lists fewer brokers than these configs ask for.
 func showAsOurs(config *kmsg.DescribeConfigsResponseResourceConfig) {
 	config.ReadOnly = true
-	if config.Value == nil || !brokerCounts.MatchString(config.Name) {
+	switch {
+	case config.Value == nil:
+		return
+	case config.Name == "node.id" || config.Name == "broker.id":
+		config.Value = &nodeName
+	case config.Name == "process.roles":
+		config.Value = new("broker,controller")
+	case brokerCounts.MatchString(config.Name):
+		config.Value = new("1")
+	default:
 		return
 	}
-	config.Value = new("1")
 	for i := range config.ConfigSynonyms {
 		config.ConfigSynonyms[i].Value = config.Value
 	}

@@ -83,6 +83,7 @@ func TestOnlyVersionsThatEveryBrokerServesAreOffered(t *testing.T) {
 		{ApiKey: int16(kmsg.ListOffsets), MaxVersion: 4},
 	}}
 	got := commonVersions([]*kmsg.ApiVersionsResponse{newer, older}).APIs
+	delete(got, kmsg.DescribeQuorum) // The gateway needs no broker to serve it.
 	if fetch := got[kmsg.Fetch]; len(got) != 1 || fetch.Min != 6 || fetch.Max != 11 {
 		t.Errorf("got %v", got)
 	}

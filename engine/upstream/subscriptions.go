@@ -13,15 +13,21 @@ import (
 	"github.com/sluice/sluice/engine"
 )
 
-// The cluster would match a regex subscription with the gateway's rights. So the
-// gateway matches it with the client's, and subscribes the member to those
-// names. The regex that the cluster gets matches nothing, and only stores the
-// client's: any gateway can then take over a member, whose heartbeats leave out
-// what has not changed.
+// The cluster would match a regex subscription with the gateway's rights. So it is given
+// one that is narrowed to the client's. It matches those of all members at once, whichever
+// gateways they use, and a new topic reaches them in one assignment.
+//
+// That regex starts with an alternative that matches nothing, and only stores the client's:
+// any gateway can then take over a member, whose heartbeats leave out what has not changed.
+//
+// If the narrowed regex would be too large, the gateway matches the client's itself, and
+// subscribes the member to those names.
 
 const (
 	// storedPrefix has a character that no topic's name can have.
 	storedPrefix = "sluice/1/"
+	// maxRegexBytes is the longest string that a cluster stores.
+	maxRegexBytes = 1<<15 - 1
 	// maxPatternBytes lets the stored form fit a string on the wire.
 	maxPatternBytes = 16 << 10
 	// maxMembers bounds what one connection remembers. The rest is asked for again.
@@ -35,7 +41,8 @@ type memberKey struct{ group, member string }
 type subscription struct {
 	pattern *regexp.Regexp
 	names   []string
-	// sent is the list that the cluster has, as of matchedAt.
+	// regex and sent are the regex and the names that the cluster has, as of matchedAt.
+	regex     string
 	sent      []string
 	matchedAt time.Time
 }
@@ -46,9 +53,12 @@ func storedForm(pattern string) string {
 
 func fromStoredForm(regex *string) (pattern string, ok bool) {
 	encoded, ok := strings.CutPrefix(deref(regex), storedPrefix)
+	encoded, _, _ = strings.Cut(encoded, "|")
 	decoded, err := base64.RawURLEncoding.DecodeString(encoded)
 	return string(decoded), ok && err == nil
 }
+
+func isNarrowed(stored string) bool { return strings.Contains(stored, "|") }
 
 func compile(pattern string) (*regexp.Regexp, error) {
 	re, err := regexp.Compile(pattern)
@@ -71,8 +81,10 @@ func restoreSubscription(m *kmsg.ConsumerGroupDescribeResponseGroupMember) *rege
 	if !ok || err != nil {
 		return nil
 	}
+	if !isNarrowed(*m.SubscribedTopicRegex) {
+		m.SubscribedTopics = slices.DeleteFunc(m.SubscribedTopics, func(name string) bool { return matchesWhole(re, name) })
+	}
 	m.SubscribedTopicRegex = &pattern
-	m.SubscribedTopics = slices.DeleteFunc(m.SubscribedTopics, func(name string) bool { return matchesWhole(re, name) })
 	return re
 }
 
@@ -140,7 +152,6 @@ func (c *call) subscribe(key memberKey, req *kmsg.ConsumerGroupHeartbeatRequest)
 			if sub.pattern, err = compile(*pattern); err != nil {
 				return refuse(kerr.InvalidRegularExpression.Code, new(err.Error()))
 			}
-			req.SubscribedTopicRegex = new(storedForm(*pattern))
 		}
 	}
 	if sub.pattern == nil {
@@ -153,23 +164,37 @@ func (c *call) subscribe(key memberKey, req *kmsg.ConsumerGroupHeartbeatRequest)
 		return &sub, nil
 	}
 
-	all, err := c.topicNames(c.ctx)
+	regex, names, err := c.withinRights(&sub)
 	if err != nil {
 		return refuse(noCoordinator, nil)
 	}
-	names := append([]string{}, sub.names...)
+	if sub.sent == nil || regex != sub.regex || !slices.Equal(names, sub.sent) {
+		req.SubscribedTopicRegex, req.SubscribedTopicNames = &regex, names
+	}
+	sub.regex, sub.sent, sub.matchedAt = regex, names, time.Now()
+	return &sub, nil
+}
+
+// withinRights returns what the cluster is to have for a subscription with a regex.
+func (c *call) withinRights(sub *subscription) (regex string, names []string, err error) {
+	allowed := func(name string) bool {
+		return !strings.HasPrefix(name, engine.ReservedPrefix) && (c.Allows == nil || c.Allows(kmsg.ACLOperationDescribe, name))
+	}
+	regex, names = storedForm(sub.pattern.String()), append([]string{}, sub.names...)
+	if c.Boundaries != nil {
+		narrowed, fits := narrowRegex(sub.pattern.String(), c.Boundaries(), allowed, maxRegexBytes-len(regex)-len("|"))
+		if fits {
+			return regex + "|" + narrowed, names, nil
+		}
+	}
+	all, err := c.topicNames(c.ctx)
 	for _, name := range all {
-		if matchesWhole(sub.pattern, name) && !strings.HasPrefix(name, engine.ReservedPrefix) && (c.Allows == nil || c.Allows(kmsg.ACLOperationDescribe, name)) {
+		if matchesWhole(sub.pattern, name) && allowed(name) {
 			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
-	names = slices.Compact(names)
-	if sub.sent == nil || !slices.Equal(names, sub.sent) {
-		req.SubscribedTopicNames = names
-	}
-	sub.sent, sub.matchedAt = names, time.Now()
-	return &sub, nil
+	return regex, slices.Compact(names), err
 }
 
 // loadSubscription asks the cluster for a member's subscription. It returns an error's code

@@ -103,7 +103,7 @@ func (c *Coordinator) store(via ledger.CommitFunc) {
 		c.storing, c.queued = c.queued, nil
 		c.stored = c.machine.takeChanges()
 		records := c.machine.membershipRecords(c.stored)
-		c.ledger.Commit(slices.Clone(records), func(err error) { c.membershipStored(records, err) })
+		c.ledger.Commit(c.display.withMembership(slices.Clone(records), c.stored), func(err error) { c.membershipStored(records, err) })
 	}
 }
 
@@ -112,7 +112,7 @@ func (c *Coordinator) storeOffsets(via ledger.CommitFunc, writes []*write) *gate
 	if len(writes) > 0 {
 		c.lastWrite = g
 	}
-	via(offsetRecords(writes), func(err error) {
+	via(c.display.withOffsets(offsetRecords(writes), writes), func(err error) {
 		c.step(nil, func(s *machine) {
 			if c.lastWrite == g {
 				c.lastWrite = nil
@@ -150,6 +150,7 @@ func (c *Coordinator) membershipStored(records []ledger.Record, err error) {
 		if err := s.reload(lost, c.ledger.Scan(membershipPrefix)); err != nil {
 			panic(fmt.Errorf("group records that were readable no longer are: %w", err))
 		}
+		c.display.rememberAll(lost)
 	})
 }
 

@@ -47,6 +47,8 @@ type consumerMember struct {
 	// matchedVersion and matchedAt say when regex was last matched.
 	matchedVersion uint64
 	matchedAt      time.Time
+	// mayDescribe is Client.MayDescribe of the last heartbeat. It holds once matchedAt is set.
+	mayDescribe func(topic string) bool
 	// target is sorted.
 	target []partition
 	// assigned is what the member may consume, and revoking what it was told to
@@ -154,7 +156,7 @@ func (g *group) assignorName() string {
 // retarget computes new targets if they are behind the group's epoch, and the
 // last ones are old enough.
 func (s *machine) retarget(g *group) {
-	if g.targetEpoch >= g.epoch {
+	if g.targetEpoch >= g.epoch || s.awaitsMatches(g) {
 		return
 	}
 	// A stored time may lie ahead if the clock was set back.

@@ -146,10 +146,8 @@ func (s *machine) consumerStay(from *call, req *kmsg.ConsumerGroupHeartbeatReque
 
 	before, assignorBefore := m.assigned, g.assignorName()
 	resubscribed := s.update(g, m, heartbeatProfile(from, m, req))
-	if from.match != nil && from.match.pattern == m.regex {
-		m.matchedVersion, m.matchedAt = from.match.topicsVersion, s.now
-	}
-	s.advanceEpoch(g, resubscribed || g.assignorName() != assignorBefore)
+	peersResubscribed := s.noteMatch(g, m, from)
+	s.advanceEpoch(g, resubscribed || peersResubscribed || g.assignorName() != assignorBefore)
 	s.retarget(g)
 	s.reconcile(g, m, r, resubscribed)
 	s.keepAlive(g, m)

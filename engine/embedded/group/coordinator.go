@@ -72,6 +72,10 @@ type Options struct {
 	// GroupConfig, if set, returns a group's own settings by their Kafka names.
 	// It is bound by the same rule as Topics.
 	GroupConfig func(group string) map[string]string
+	// TenantCopy, if set, has each commit carry the [ledger.Shown] batches for Kafka's offsets
+	// topic. It returns the prefix of a group's tenant if that needs a copy of them, or "".
+	// It is bound by the same rule as Topics.
+	TenantCopy func(group string) string
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
 }
@@ -84,6 +88,7 @@ type Coordinator struct {
 
 	mu      sync.Mutex
 	machine *machine
+	display *display
 	commits
 	timer *time.Timer
 	// alarm is when timer fires, or zero if it is not set.
@@ -114,6 +119,7 @@ func Open(o Options) (*Coordinator, error) {
 		return nil, fmt.Errorf("load groups: %w", err)
 	}
 	c.machine.loadHolders(o.Ledger)
+	c.display = newDisplay(c.machine, o.TenantCopy)
 	c.step(nil, func(*machine) {})
 	return c, nil
 }

@@ -20,6 +20,7 @@ type machine struct {
 	newID       func() [16]byte
 	log         *slog.Logger
 	now         time.Time
+	started     time.Time
 
 	groups map[string]*group
 	// used is the estimated memory of groups, members and offsets, in bytes.
@@ -95,6 +96,7 @@ func newMachine(o Options, now time.Time, newID func() [16]byte) *machine {
 		newID:         newID,
 		log:           o.Logger,
 		now:           now,
+		started:       now,
 		groups:        map[string]*group{},
 		topicsVersion: 1,
 		nextExpiry:    now.Add(o.Config.OffsetRetentionCheckInterval),

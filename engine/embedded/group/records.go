@@ -249,7 +249,7 @@ func (o *offset) layout(c *codec) {
 }
 
 func offsetRecords(writes []*write) []ledger.Record {
-	records := make([]ledger.Record, len(writes))
+	records := make([]ledger.Record, len(writes), len(writes)+1) // A batch for the offsets topic may follow.
 	key, value := &codec{out: []byte(offsetPrefix)}, newValue()
 	for i, w := range writes {
 		key.out = key.out[:len(offsetPrefix)]

@@ -34,7 +34,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, config: testConfig(), catalog: catalog{}, disk: &disk{table: map[string][]byte{}}}
+	w := &world{t: t, config: testConfig(), catalog: catalog{}, disk: &disk{table: map[string][]byte{}, shown: shownTopic{}}}
 	w.config.ConsumerAssignmentInterval = 0
 	w.start()
 	t.Cleanup(w.crash)
@@ -44,6 +44,7 @@ func newWorld(t *testing.T) *world {
 func (w *world) options() Options {
 	return Options{
 		Ledger: w.disk, Topics: w.catalog, Config: w.config, Logger: slog.New(slog.DiscardHandler),
+		TenantCopy:  func(string) string { return "" },
 		GroupConfig: func(string) map[string]string { return w.overrides },
 	}
 }
@@ -86,6 +87,7 @@ func (w *world) deleteTopic(name string) {
 		w.disk.Commit(records, func(err error) {
 			done(err)
 			if err == nil {
+				w.disk.shownStale = w.disk.shownStale || w.HasOffsetsOf(w.catalog[name].ID)
 				delete(w.catalog, name)
 				w.TopicsChanged()
 			}
@@ -103,6 +105,7 @@ func (w *world) drain() {
 func (w *world) check() {
 	w.t.Helper()
 	synctest.Wait()
+	w.checkShown()
 	loaded := newMachine(w.options(), time.Now(), nil)
 	if err := loaded.load(w.disk.Scan(keyPrefix)); err != nil {
 		w.t.Fatal(err)
@@ -227,6 +230,9 @@ type disk struct {
 	mu    sync.Mutex
 	table map[string][]byte
 	queue []queuedCommit
+	shown shownTopic
+	// shownStale says that the engine would compare its topic with the groups again.
+	shownStale bool
 }
 
 type queuedCommit struct {
@@ -268,8 +274,9 @@ func (d *disk) finish(err error) bool {
 	d.queue = d.queue[1:]
 	d.mu.Unlock()
 	if err == nil {
-		apply(d.table, commit.records)
+		apply(d.table, d.shown.take(commit.records))
 	}
+	d.shownStale = d.shownStale || err != nil
 	commit.done(err)
 	synctest.Wait()
 	return true

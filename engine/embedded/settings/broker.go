@@ -65,6 +65,7 @@ func fact(kind kmsg.ConfigType, name, def, doc string) Definition {
 }
 
 func brokerTable(t ...Definition) Table {
+	t = slices.Concat(t, engineFacts, Listeners)
 	for _, d := range Groups {
 		switch {
 		case d.BrokerName == "":

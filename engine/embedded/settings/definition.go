@@ -82,9 +82,21 @@ func (t Table) Lookup(name string) (Definition, bool) {
 func (t Table) Normalize(name, value string) (string, error) {
 	d, ok := t.Lookup(name)
 	if !ok {
-		return "", fmt.Errorf("%w: no config is named %.100q; names are in lower case, like %s", ErrInvalid, name, t[0].Name)
+		return "", t.errUnknown(name)
 	}
 	return d.Normalize(value)
+}
+
+// errUnknown suggests the config that was meant, if only letter case, space or separators differ.
+func (t Table) errUnknown(name string) error {
+	meant := strings.NewReplacer("_", ".", "-", ".").Replace(strings.ToLower(trim(name)))
+	switch _, found := t.Lookup(meant); {
+	case found && meant == strings.ToLower(name):
+		return fmt.Errorf("%w: no config is named %q; names are in lower case, like %s", ErrInvalid, name, meant)
+	case found:
+		return fmt.Errorf("%w: no config is named %.100q; did you mean %s?", ErrInvalid, name, meant)
+	}
+	return fmt.Errorf("%w: no config is named %.100q", ErrInvalid, name)
 }
 
 // NormalizeAll returns a normalized copy of configs, or its first fault by name.

@@ -44,11 +44,12 @@ func (b Broker) describe(t Table, own map[string]string, source kmsg.ConfigSourc
 	return entries
 }
 
-// DescribeNode lists every config of this broker.
-func (b Broker) DescribeNode() []Entry {
-	entries := make([]Entry, len(Brokers))
-	for i, d := range Brokers {
-		entries[i] = d.entry(b.synonyms(d.Name))
+// DescribeNode lists every config of this broker but the Listeners, which the gateway adds.
+func (b Broker) DescribeNode() (entries []Entry) {
+	for _, d := range Brokers {
+		if _, gateways := Listeners.Lookup(d.Name); !gateways {
+			entries = append(entries, d.entry(b.synonyms(d.Name)))
+		}
 	}
 	return entries
 }

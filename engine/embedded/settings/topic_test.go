@@ -70,7 +70,8 @@ func TestRefusalsNameKeyValueAndRemedy(t *testing.T) {
 		{"compression.gzip.level", "0", "1 to 9"},
 		{"compression.zstd.level", "19", "default level"},
 		{"min.compaction.lag.ms", "11", "at most max.compaction.lag.ms"},
-		{"Retention.ms", "", "lower case"},
+		{"Retention.ms", "", "lower case, like retention.ms"},
+		{"retention_ms", "", "did you mean retention.ms"},
 	} {
 		_, err := ResolveTopic(base, map[string]string{c[0]: c[1]})
 		if !errors.Is(err, ErrInvalid) {
@@ -131,5 +132,12 @@ func TestAGroupsHeartbeatMustFitTheBrokersSession(t *testing.T) {
 	own["consumer.session.timeout.ms"] = "45000"
 	if err := b.CheckGroup(own); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAnUnknownNameGetsNoFalseHint(t *testing.T) {
+	_, err := Topics.Normalize("no.such.config", "1")
+	if want := `invalid config: no config is named "no.such.config"`; err == nil || err.Error() != want {
+		t.Fatal(err)
 	}
 }

@@ -21,7 +21,7 @@ var unaudited = []kmsg.Key{
 	kmsg.AddPartitionsToTxn, kmsg.AddOffsetsToTxn, kmsg.EndTxn, kmsg.DescribeTransactions, kmsg.ListTransactions, kmsg.DescribeCluster,
 	kmsg.DescribeLogDirs, kmsg.ListPartitionReassignments, kmsg.ApiVersions, kmsg.SASLHandshake, kmsg.SASLAuthenticate, kmsg.DescribeACLs,
 	kmsg.ShareGroupHeartbeat, kmsg.ShareGroupDescribe, kmsg.ShareFetch, kmsg.ShareAcknowledge, kmsg.DescribeShareGroupOffsets,
-	kmsg.DescribeUserSCRAMCredentials, kmsg.DescribeClientQuotas,
+	kmsg.DescribeUserSCRAMCredentials, kmsg.DescribeClientQuotas, kmsg.DescribeQuorum,
 }
 
 func TestEveryAPIIsAuditedOrKnownToChangeNothing(t *testing.T) {

@@ -23,6 +23,7 @@ import (
 	"github.com/sluice/sluice/engine/api"
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/internal/filter"
+	"github.com/sluice/sluice/gateway/tenant"
 	"github.com/sluice/sluice/internal/lane"
 )
 
@@ -33,12 +34,14 @@ var (
 	errUnacked = errors.New("a produce with acks=0 was refused")
 )
 
-// Options are all required, but for Names.
+// Options are all required, but for Names and Tenants.
 type Options struct {
 	// Engine is asked for the names of topic ids.
 	Engine engine.Engine
 	// Names, if set, is where the guard keeps those, for other filters to read.
 	Names *TopicNames
+	// Tenants tells their offsets topics from other topics with such names.
+	Tenants *tenant.Table
 	// AutoCreate says whether Metadata requests create topics.
 	AutoCreate bool
 	// OnDenial is told of each refusal, but not of what listings leave out. It must not block.

@@ -56,6 +56,12 @@ func (c check) onlyRefusals(s api.Split) kmsg.Response {
 func (c check) submit(body kmsg.Request, done func(engine.Result)) {
 	next := *c.request
 	next.Body, next.Allows, next.Done = body, c.rights.Topic, done
+	switch body.(type) {
+	case *kmsg.ConsumerGroupHeartbeatRequest:
+		next.Boundaries = c.rights.TopicBoundaries
+	case *kmsg.ShareFetchRequest:
+		next.Allows = c.allowsUnscreened
+	}
 	c.session.next.Submit(&next)
 }
 

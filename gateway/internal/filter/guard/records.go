@@ -87,13 +87,16 @@ func (c check) fetch(req *kmsg.FetchRequest) {
 		s.Rest.(*kmsg.FetchRequest).SessionEpoch = -1
 	}
 	c.submit(s.Rest, func(r engine.Result) {
-		if resp, ok := r.Response.(*kmsg.FetchResponse); ok {
-			if !c.rights.Super() {
-				r.Spans = c.withhold(resp, r.Spans)
-			}
-			s.AddRefusals(resp)
+		resp, ok := r.Response.(*kmsg.FetchResponse)
+		if !ok {
+			c.request.Done(r)
+			return
 		}
-		c.request.Done(r)
+		if !c.rights.Super() {
+			r.Spans = c.withhold(resp, r.Spans)
+		}
+		s.AddRefusals(resp)
+		c.finishFetch(r)
 	})
 }
 

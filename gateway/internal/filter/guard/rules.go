@@ -77,6 +77,7 @@ var rules = map[kmsg.Key]rule{
 	kmsg.ListTransactions:     {then: check.listTransactions},
 
 	kmsg.DescribeCluster:            {then: check.describeCluster},
+	kmsg.DescribeQuorum:             {cluster: describe},
 	kmsg.DescribeLogDirs:            {cluster: describe, then: check.describeLogDirs},
 	kmsg.AlterReplicaLogDirs:        {shared: alter, then: check.moveReplicas},
 	kmsg.ElectLeaders:               {shared: alter, then: special(check.electLeaders)},

@@ -67,6 +67,7 @@ var needs = map[kmsg.Key][]grant{
 	kmsg.DescribeTransactions: {onTxn(describe)},
 	kmsg.ListTransactions:     {},
 
+	kmsg.DescribeQuorum:             {onCluster(describe)},
 	kmsg.DescribeCluster:            {},
 	kmsg.DescribeLogDirs:            {onCluster(describe)},
 	kmsg.AlterReplicaLogDirs:        {onCluster(alter)},

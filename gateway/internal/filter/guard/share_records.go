@@ -80,6 +80,9 @@ func (c check) withholdAcquired(resp *kmsg.ShareFetchResponse) {
 			continue
 		}
 		code := c.topicOrID(read, "", t.TopicID)
+		if name, _ := c.topicName(t.TopicID); code == 0 && !c.allowsUnscreened(read, name) {
+			code = kerr.TopicAuthorizationFailed.Code
+		}
 		if code == 0 {
 			continue
 		}

@@ -7,12 +7,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/offsetstopic"
 )
 
 // offsetsTopic is where Kafka keeps every group's offsets, so no member may see the real
-// one. Some programs expect it all the same. A tenant gets an empty topic of that name,
-// marked as internal, when a member first asks for it. Until then it uses up no limit.
-const offsetsTopic = "__consumer_offsets"
+// one. A tenant gets a topic of that name, marked as internal, when a member first asks for it.
+// Until then it uses up no limit. The embedded engine shows the tenant's groups there.
+const offsetsTopic = offsetstopic.Name
 
 const (
 	// createVersion is the first that can leave the replication to the cluster.

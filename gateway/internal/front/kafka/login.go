@@ -37,13 +37,7 @@ func (h *handler) handshake(req *kmsg.SASLHandshakeRequest) engine.Result {
 	if !h.Backend.Config.Logins() {
 		return refuse(kerr.IllegalSaslState, "the client wants to log in, and logins are off; set SLUICE_ADMIN_PASSWORD, or turn off the client's SASL")
 	}
-	resp.SupportedMechanisms = []string{auth.ScramSHA256, auth.ScramSHA512}
-	if h.TakesCleartext() {
-		resp.SupportedMechanisms = append(resp.SupportedMechanisms, auth.Plain)
-	}
-	if h.TakesCleartext() && h.Backend.Issuer != nil {
-		resp.SupportedMechanisms = append(resp.SupportedMechanisms, auth.OAuthBearer)
-	}
+	resp.SupportedMechanisms = auth.Mechanisms(h.TakesCleartext(), h.Backend.Issuer != nil)
 	switch {
 	case h.sasl != nil || req.Version == 0 && h.Client.Principal().LoggedInByRequest():
 		return refuse(kerr.IllegalSaslState, "a SaslHandshake came out of turn")
