@@ -91,7 +91,7 @@ func (w *wantedPiece) offsets() int64 { return w.end.offset - w.from.offset }
 type cached struct {
 	wantedPiece
 	name    string
-	turn    time.Time // When its download may start.
+	turn    turn
 	started bool
 	done    chan struct{}
 	err     error
@@ -239,6 +239,7 @@ func (c *pieceCache) use(w *wantedPiece, job func(*cached) error) error {
 	e := c.findLocked(w)
 	if e == nil {
 		e = c.addLocked(w)
+		e.turn.start = time.Now() // A search, or a reply that is half sent, goes ahead of the readers.
 	}
 	e.users++
 	c.markReadLocked(e)

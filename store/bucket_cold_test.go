@@ -110,6 +110,20 @@ func TestDownloadsYieldToWritersButGainOnThem(t *testing.T) {
 	}
 }
 
+func TestDownloadsSlowDownWhileTheyStartLate(t *testing.T) {
+	for late, want := range map[time.Duration]time.Duration{
+		0: time.Second, promptStart: time.Second, 3 * promptStart: 3 * time.Second, time.Minute: maxSlowdown * time.Second,
+	} {
+		p := newPace()
+		p.noteWrite()
+		now, w := p.began, &wantedPiece{piece: piece{length: p.bytesPerSecond}}
+		p.noteStart(p.takeTurn(w, now), now.Add(late))
+		if got := p.takeTurn(w, now).start.Sub(now); got != want {
+			t.Errorf("after a start %v late, the next turn is in %v, want %v", late, got, want)
+		}
+	}
+}
+
 func TestReadersOfEightLogsShareTheMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, b, logs := openCold(t, 8)

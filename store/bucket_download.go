@@ -68,14 +68,16 @@ func (c *pieceCache) fetchAndKeep(e *cached) error {
 }
 
 func (c *pieceCache) awaitTurn(e *cached) {
-	wait := time.Until(e.turn)
-	if wait <= 0 || c.store.opts.drive != nil {
+	if e.turn.length == 0 || c.store.opts.drive != nil {
 		return
 	}
 	select {
-	case <-time.After(wait):
+	case <-time.After(time.Until(e.turn.start)):
 	case <-c.ctx.Done():
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pace.noteStart(e.turn, time.Now())
 }
 
 // takeRoom waits until few enough downloads are in flight.

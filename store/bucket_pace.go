@@ -16,6 +16,9 @@ const (
 	// pacedAhead is how far into the future pieces that are not needed yet may take turns. It is
 	// longer than a fetch waits before it asks again, so that no turn goes unused.
 	pacedAhead = 100 * time.Millisecond
+	// A download that starts more than promptStart after its turn has waited for the processor, as
+	// writes then do. Its turn is stretched in proportion, up to maxSlowdown times.
+	promptStart, maxSlowdown = 2 * time.Millisecond, 8
 	// A request costs the processor about as much as requestBytes do.
 	requestBytes = 256 << 10
 	// readerTime is how long a log counts as being read after a reader has asked for its pieces.
@@ -43,6 +46,12 @@ type coldReader struct {
 	askedAt time.Time
 	// The log ends at end. Its growth from matched to there has not yet been matched by downloads.
 	matched, end int64
+}
+
+// turn is a download's part of the time. It has no length while there is no limit.
+type turn struct {
+	start  time.Time
+	length time.Duration
 }
 
 func newPace() *pace {
@@ -88,23 +97,31 @@ func (p *pace) isBookedUp(w *wantedPiece, now time.Time) bool {
 	return p.nextTurn.Sub(now) > pacedAhead && p.appliesAt(now) && !p.matchesGrowth(w)
 }
 
-// takeTurn returns when a piece's download may start.
-func (p *pace) takeTurn(w *wantedPiece, now time.Time) time.Time {
+func (p *pace) takeTurn(w *wantedPiece, now time.Time) turn {
+	t := turn{start: now}
 	if !p.appliesAt(now) {
-		return now
+		return t
 	}
 	if p.matchesGrowth(w) {
 		p.readers[w.log].matched += w.offsets()
-		return now
+		return t
 	}
 	cost := w.length
 	if cost > windowedBytes { // Smaller pieces share their requests.
 		cost = max(cost, requestBytes)
 	}
-	turn := p.nextTurn
-	if turn.Before(now) {
-		turn = now
+	if p.nextTurn.After(now) {
+		t.start = p.nextTurn
 	}
-	p.nextTurn = turn.Add(time.Duration(cost) * time.Second / time.Duration(p.bytesPerSecond))
-	return turn
+	t.length = time.Duration(cost) * time.Second / time.Duration(p.bytesPerSecond)
+	p.nextTurn = t.start.Add(t.length)
+	return t
+}
+
+// noteStart puts later turns off if a download has started late.
+func (p *pace) noteStart(t turn, now time.Time) {
+	excess := min(now.Sub(t.start), maxSlowdown*promptStart) - promptStart
+	if excess > 0 {
+		p.nextTurn = p.nextTurn.Add(time.Duration(float64(t.length) * float64(excess) / float64(promptStart)))
+	}
 }
