@@ -40,6 +40,7 @@ func openCold(t *testing.T, evicted int) (*Store, *slowBucket, []*Log) {
 	t.Cleanup(func() { mustSucceed(t, s.Close()) })
 	mustSucceed(t, s.Apply(t.Context(), &Change{PutTopics: []TopicSpec{{ID: idOf("t"), Name: "t", Partitions: 1 + evicted}}}))
 	logs := s.Topic(idOf("t")).Logs
+	logs[0].SetPolicy(&Policy{SegmentBytes: 1 << 20, SegmentAge: time.Hour})
 	for _, l := range logs[1:] {
 		l.SetPolicy(&Policy{SegmentBytes: 20 * coldBatchBytes, SegmentAge: time.Hour, Evictable: true, LocalRetention: -1})
 		for range coldBatches {
@@ -83,8 +84,12 @@ func TestDownloadsYieldToWritersButGainOnThem(t *testing.T) {
 		write       func(logs []*Log) *Change
 		least, most time.Duration
 	}{
-		"beside a writer":             {func(logs []*Log) *Change { return appendChange(logs[0], plainBatch(10)) }, 9 * time.Second, 11 * time.Second},
-		"behind a faster writer":      {func(logs []*Log) *Change { return appendChange(logs[1], plainBatch(10)) }, 0, 2 * time.Second},
+		"beside a writer":        {func(logs []*Log) *Change { return appendChange(logs[0], plainBatch(10)) }, 9 * time.Second, 11 * time.Second},
+		"behind a faster writer": {func(logs []*Log) *Change { return appendChange(logs[1], plainBatch(10)) }, 0, 2 * time.Second},
+		"beside the server's own writes": {func(logs []*Log) *Change {
+			logs[0].SetPolicy(&Policy{SegmentBytes: 1 << 20, SegmentAge: time.Hour, Internal: true})
+			return appendChange(logs[0], plainBatch(10))
+		}, 0, time.Second / 2},
 		"beside commits of no record": {func([]*Log) *Change { return &Change{Records: []Record{{Key: "k", Value: []byte("v")}}} }, 0, time.Second / 2},
 	} {
 		t.Run(name, func(t *testing.T) {

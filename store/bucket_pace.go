@@ -58,6 +58,11 @@ func newPace() *pace {
 	return &pace{bytesPerSecond: pacedBytesPerCore * int64(runtime.GOMAXPROCS(0)), began: time.Now(), readers: map[*Log]*coldReader{}}
 }
 
+func (l *Log) isForClients() bool {
+	policy := l.policy.Load()
+	return policy != nil && !policy.Internal
+}
+
 func (p *pace) noteWrite() { p.wroteAt.Store(int64(max(time.Since(p.began), 1))) }
 
 func (p *pace) appliesAt(now time.Time) bool {

@@ -141,7 +141,7 @@ func (s *Store) sync() {
 	if s.shipper != nil {
 		s.shipper.noteCommit(c.bytes)
 	}
-	if s.cache != nil && len(c.logs) > 0 {
+	if s.cache != nil && slices.ContainsFunc(c.logs, (*Log).isForClients) {
 		s.cache.pace.noteWrite()
 	}
 	s.writeMu.Unlock()

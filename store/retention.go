@@ -39,6 +39,10 @@ type Policy struct {
 	Evictable           bool
 	LocalRetention      time.Duration
 	LocalRetentionBytes int64
+
+	// Internal marks a log of the server's own, such as that of committed offsets. Downloads do not
+	// yield to its writes, or a cold reader would be slowed by its own commits.
+	Internal bool
 }
 
 var defaultPolicy = Policy{SegmentBytes: 1 << 30, SegmentAge: 7 * 24 * time.Hour}

@@ -157,6 +157,7 @@ func (e *Engine) publish(t *store.Topic) error {
 		Compact: s.Compact, DeleteRetention: s.DeleteRetention, MinCleanableRatio: s.MinCleanableRatio,
 		MinCompactionLag: s.MinCompactionLag, MaxCompactionLag: s.MaxCompactionLag,
 		Evictable: s.Tiers.Evictable, LocalRetention: s.Tiers.LocalRetention, LocalRetentionBytes: s.Tiers.LocalRetentionBytes,
+		Internal: t.Name == offsetsTopic || strings.HasPrefix(t.Name, engine.ReservedPrefix),
 	}
 	for _, l := range t.Logs {
 		l.SetPolicy(policy)
