@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"github.com/sluice/sluice/engine/api"
+	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/gateway/bounds"
 	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/internal/filter/bounded"
@@ -19,6 +20,10 @@ func (s *service) openBounds(connections *limit.Limit) (err error) {
 		return err
 	}
 	s.backend.Bounds = s.bounds
+	if e, ok := s.engine.(*embedded.Engine); ok {
+		// Dead letters pass no filter, and a group that is reset can make them without end.
+		e.LimitDeadLetters(func(topic string, bytes int) error { return s.bounds.For(topic, limit.Holder{}).Store(topic, bytes) })
+	}
 	s.onClose(func() error { s.bounds.Close(); return nil })
 	return nil
 }

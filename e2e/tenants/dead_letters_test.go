@@ -1,6 +1,7 @@
 package tenants
 
 import (
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -55,9 +56,13 @@ func TestDeadLettersStayInTheirTenant(t *testing.T) {
 	equal(t, s.deadLetterTopic("bob", "workers"), "dlq.jobs")
 	s.write("acme", "jobs", "poison")
 	s.startQueue("acme", "workers", "jobs")
+	s.run("admin", "tenant set acme --max-stored-bytes 100")
 	worker := s.kafka("acme", kgo.ShareGroup("workers"), kgo.ConsumeTopics("jobs"))
 	harness.Poll(t, worker, 1)[0].Ack(kgo.AckReject)
 	check(t, worker.FlushAcks(harness.Context(t)))
+	harness.Eventually(t, "the letter waits for room", func() bool { return strings.Contains(s.Log(), "dead letters could not be written") })
+	equal(t, must(s.admin("acme").ListEndOffsets(harness.Context(t), "dlq.jobs"))["dlq.jobs"][0].Offset, 0)
+	s.run("admin", "tenant set acme --max-stored-bytes 1MiB")
 	letter := harness.Poll(t, s.kafka("acme", kgo.ConsumeTopics("dlq.jobs")), 1)[0]
 	equal(t, string(letter.Value), "poison")
 	headers := map[string]string{}

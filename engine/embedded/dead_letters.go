@@ -26,6 +26,12 @@ const deadLetterBytes = 4 << 20
 // Dead letters give names as their tenant sees them. It must be called before any client is served.
 func (e *Engine) UseTenants(prefixOf func(full string) string) { e.tenantPrefix = prefixOf }
 
+// LimitDeadLetters has admit asked before letters of that size are written to a topic. While
+// it refuses, they wait. It must be called before any client is served.
+func (e *Engine) LimitDeadLetters(admit func(topic string, bytes int) error) {
+	e.admitDeadLetters = admit
+}
+
 // deadLetters is the letters of one commit.
 type deadLetters struct {
 	*Engine
@@ -59,15 +65,28 @@ func (e *Engine) writeDeadLetters(key share.Key, dead []share.DeadRecord) int {
 			"first_offset", dead[0].Offset, "records", done, "dead_letter_topic", config.DeadLetterTopic, "error", err)
 		return done
 	}
-	err = e.store.Apply(context.Background(), &change)
-	for _, a := range change.Appends {
-		err = cmp.Or(err, a.Err)
-	}
-	if err != nil {
+	if err := d.commit(&change); err != nil {
 		e.opts.Logger.Warn("dead letters could not be written, and will be tried again", "group", key.Group, "dead_letter_topic", d.target.Name, "error", err)
 		return 0
 	}
 	return done
+}
+
+func (d *deadLetters) commit(change *store.Change) error {
+	if d.admitDeadLetters != nil {
+		size := 0
+		for _, a := range change.Appends {
+			size += len(a.Batch)
+		}
+		if err := d.admitDeadLetters(d.target.Name, size); err != nil {
+			return err
+		}
+	}
+	err := d.store.Apply(context.Background(), change)
+	for _, a := range change.Appends {
+		err = cmp.Or(err, a.Err)
+	}
+	return err
 }
 
 func (d *deadLetters) checkTarget() error {

@@ -50,6 +50,8 @@ type Engine struct {
 	shareAdminMu sync.RWMutex
 	// tenantPrefix is nil unless UseTenants was called.
 	tenantPrefix func(full string) string
+	// admitDeadLetters is nil unless LimitDeadLetters has set it.
+	admitDeadLetters func(topic string, bytes int) error
 	// closing is set by BeginClose.
 	closing atomic.Bool
 
