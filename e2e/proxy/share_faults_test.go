@@ -54,7 +54,6 @@ func TestWhatASlowLeaderAcquiresIsDeliveredOrReleased(t *testing.T) {
 		kept bool
 	}{
 		"it fetches again": {kept: true, next: func(*worker) {}},
-		"it stops":         {next: func(*worker) {}},
 		"it goes":          {next: func(w *worker) { w.conn.Close() }},
 		"it forgets the partition": {next: func(w *worker) {
 			req := w.request(forever)
@@ -87,6 +86,7 @@ func TestWhatASlowLeaderAcquiresIsDeliveredOrReleased(t *testing.T) {
 	}
 }
 
+// The first worker stops fetching, so its late job is released.
 func TestALeaderThatStaysSlowIsWaitedFor(t *testing.T) {
 	f, b := startShareFake(t)
 	q := newQueue(t, b, f.spreadTopic(t))
