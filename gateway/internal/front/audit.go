@@ -74,8 +74,13 @@ func (b *Backend) auditLogin(a Attempt) {
 
 func (b *Backend) auditLoginOf(user string, t *tenant.Tenant, a Attempt) {
 	e := audit.From(a.From.Addr(), a.Protocol.String()).Did(audit.Login, "user", user, map[string]string{"method": loginMethods[a.Proof]})
-	e.User, e.ClientID, e.Result = user, a.ClientID, audit.OK
+	e.User, e.Result = user, audit.OK
 	e.SetTenant(t)
+	// A failure under a short name may be another tenant's, whose client ids often hold its
+	// groups' names. The id goes even if the name is not shared, or its absence would tell.
+	if a.Who != nil || t == nil || user == a.Name {
+		e.ClientID = a.ClientID
+	}
 	switch {
 	case a.Err != nil:
 		e.Result, e.Error = audit.Failed, a.Err.Error()
