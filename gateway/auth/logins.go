@@ -15,6 +15,9 @@ import (
 // SCRAM sends one salt before it sees a proof, so there a name serves only the users
 // whose credentials have that salt. Salts tells a tool which one to use.
 
+// maxLoginBytes is more than any prefix and short name have together.
+const maxLoginBytes = 2 * maxNameBytes
+
 // accounts yields the full name and the credentials of each user who can log in under a
 // name. The user who has had it longest comes first, so no newcomer takes a login over.
 func (u *Users) accounts(login string) iter.Seq2[string, user] {
@@ -57,7 +60,8 @@ func (u *Users) challenge(login string, m mechanism) *credential {
 	found := u.firstCredential(login, m)
 	// A member has one salt under both its names. Unknown names must look the same,
 	// or two challenges would tell anybody that acme has a bob.
-	for found == nil && u.tenants.Len() > 0 && tenancy.PrefixOf(login) != "" {
+	// Each dot costs a look-up, so a name that is too long to be anybody's gets none.
+	for found == nil && u.tenants.Len() > 0 && len(login) <= maxLoginBytes && tenancy.PrefixOf(login) != "" {
 		login = login[len(tenancy.PrefixOf(login)):]
 		found = u.firstCredential(login, m)
 	}
