@@ -148,7 +148,10 @@ func (u *Users) findFull(name string) user {
 }
 
 // Exists reports whether there is a user of that name.
-func (u *Users) Exists(name string) bool { return len(u.findFull(u.tenants.FullName(name))) > 0 }
+func (u *Users) Exists(name string) bool { return u.IsStored(u.tenants.FullName(name)) }
+
+// IsStored reports whether there is a user of that full name.
+func (u *Users) IsStored(full string) bool { return len(u.findFull(full)) > 0 }
 
 // OnDelete calls end when the user is deleted, until forget is called. It
 // reports false if that has already happened. end must not block.

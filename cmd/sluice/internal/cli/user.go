@@ -76,8 +76,7 @@ func alterUser(ctx context.Context, admin *kadm.Client, name string, remove []ka
 }
 
 func (a *app) deleteUser(ctx context.Context, kafka *kgo.Client, args []string) error {
-	name := args[0]
-	remove, err := deletionOf(ctx, kafka, name)
+	name, remove, err := deletionOf(ctx, kafka, args[0])
 	if err != nil {
 		return err
 	}
@@ -91,10 +90,11 @@ func (a *app) deleteUser(ctx context.Context, kafka *kgo.Client, args []string) 
 	return nil
 }
 
-// deletionOf finds a user, and returns what deletes it. A member goes in one step, and may have no password.
-func deletionOf(ctx context.Context, kafka *kgo.Client, name string) (remove func() error, err error) {
+// deletionOf finds a user, and returns what deletes it. A member goes in one step, and may have no
+// password. From outside, its listed name is the full one, which tells it from its namesakes.
+func deletionOf(ctx context.Context, kafka *kgo.Client, name string) (listed string, remove func() error, err error) {
 	if m, found := findMember(ctx, kafka, name, nil); found {
-		return func() error {
+		return m.name, func() error {
 			return alterResource(ctx, kafka, tenancy.Member, m.name, map[string]*string{tenancy.Deleted: new("true")})
 		}, nil
 	}
@@ -103,7 +103,7 @@ func deletionOf(ctx context.Context, kafka *kgo.Client, name string) (remove fun
 	if err = cmp.Or(err, users[name].Err); err == nil && len(users[name].CredInfos) == 0 {
 		err = kerr.ResourceNotFound
 	}
-	return func() error {
+	return name, func() error {
 		for _, c := range users[name].CredInfos {
 			if err := alterUser(ctx, admin, name, []kadm.DeleteSCRAM{{User: name, Mechanism: c.Mechanism}}, nil); err != nil {
 				return err

@@ -80,6 +80,10 @@ func (m *manager) alterMember(ctx context.Context, by *tenant.Tenant, c change) 
 			roster.Remove(full)
 		case assigns && m.ACLs.IsSuperuser(c.name):
 			return refusal.Invalid("%s is a superuser, and no member of a tenant can be one", c.name)
+		case exists && assigns && full != c.name && m.Users.IsStored(c.name):
+			// An operator who means to move the outsider must not be told that it is in the tenant.
+			return refusal.New(kerr.DuplicateResource, "%q is both a user outside all tenants and another in %s; "+
+				"to change the member, give its full name, %q, and to move the outsider, delete the member first", c.name, home.Name(), full)
 		case exists && assigns:
 			roster.Put(home, full, member)
 		case exists:
