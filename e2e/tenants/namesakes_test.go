@@ -14,14 +14,12 @@ import (
 	"github.com/sluice/sluice/nativewire"
 )
 
-// withOwnTopics starts tenants in which every member sees one topic, named after the tenant.
-func withOwnTopics(t *testing.T, tenants ...string) server {
-	s := start(t, nil, tenants...)
+// addOwnTopics lets every member of the tenants see one topic, named after its tenant.
+func (s server) addOwnTopics(tenants ...string) {
 	for _, name := range tenants {
 		s.write(name, "of-"+name)
 		s.run(name, "acl add * --operation read --topic *")
 	}
-	return s
 }
 
 // landsIn checks which tenant the logins lead to.
@@ -55,9 +53,10 @@ func (s server) salt(name string) string {
 	return salt
 }
 
-func TestTwoTenantsUsersLogInUnderOneName(t *testing.T) {
-	t.Parallel()
-	s := withOwnTopics(t, "acme", "globex")
+func TestTwoTenantsUsersLogInUnderOneName(t *testing.T) { onBothEngines(t, usersLogInUnderOneName) }
+
+func usersLogInUnderOneName(t *testing.T, s server) {
+	s.addOwnTopics("acme", "globex")
 	unknown := s.salt("bob")
 	for _, tenant := range []string{"globex", "acme"} {
 		s.run(tenant, "user set bob", "SLUICE_NEW_PASSWORD=of-"+tenant)
@@ -87,9 +86,11 @@ func TestTwoTenantsUsersLogInUnderOneName(t *testing.T) {
 	awaitClose(t, conn)
 }
 
-func TestNoNewcomerTakesALoginOver(t *testing.T) {
-	t.Parallel()
-	s := withOwnTopics(t, "acme", "globex", "initech")
+func TestNoNewcomerTakesALoginOver(t *testing.T) { onBothEngines(t, noNewcomerTakesALoginOver) }
+
+func noNewcomerTakesALoginOver(t *testing.T, s server) {
+	check(t, s.AddTenant(harness.Context(t), "initech", password))
+	s.addOwnTopics("acme", "globex", "initech")
 	s.setWithOwnSalt("initech", "bob", "first")
 	s.run("globex", "user set bob", "SLUICE_NEW_PASSWORD=second")
 	s.landsIn("initech", everyLogin("bob", "first")...)
