@@ -131,6 +131,7 @@ func testGroups(s site, o owner) {
 	check(t, commit(here, o.own("a"), topic, ""))
 	check(t, commit(there, o.own("b"), topic, ""))
 	refused(t, commit(here, o.own("c"), topic, ""), "POLICY_VIOLATION")
+	refused(t, s.try(o.name, "group", "reset", o.own("c"), "--topic", topic, "--to", "earliest", "--yes").Stderr, "max-groups")
 	check(t, commit(there, o.own("a"), topic, ""))
 	equal(t, "use", s.use(o, "groups"), "2/2")
 

@@ -23,7 +23,11 @@ var committedOffsets = offsetKeeper{
 		return fetched.Offsets(), err
 	},
 	move: func(ctx context.Context, admin *kadm.Client, group string, to kadm.Offsets) error {
-		return admin.CommitAllOffsets(ctx, group, to)
+		err := admin.CommitAllOffsets(ctx, group, to)
+		if errors.Is(err, kerr.PolicyViolation) { // The reply has no room for words.
+			return &wordedError{"a limit on groups refuses it, such as a tenant's or a user's max-groups, or limits.max_groups (POLICY_VIOLATION)", err}
+		}
+		return err
 	},
 	hasMembers: kerr.UnknownMemberID,
 }
