@@ -322,7 +322,7 @@ func TestAnIssuerIsTrustedOnlyThroughItsCertificate(t *testing.T) {
 	i := issuer.StartTLS(t, time.Hour, a.issue("issuer"))
 	s := start(t, "", i.Env()...)
 	equal(t, s.accepts(i.Token("ann", nil)), false)
-	contains(t, s.Log(), "unknown authority")
+	harness.Eventually(t, "the reason in the log", func() bool { return strings.Contains(s.Log(), "unknown authority") })
 	equal(t, start(t, "auth.oidc.ca_file = '"+a.dir+"/ca.pem'", i.Env()...).accepts(i.Token("ann", nil)), true)
 }
 
