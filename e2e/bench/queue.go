@@ -42,26 +42,26 @@ func (r *run) queues(s server) error {
 		{"queue", nil},
 		{"queue-single", []kgo.Opt{kgo.ShareMaxRecords(1), kgo.ShareMaxRecordsStrict()}},
 	} {
-		// Each pass has a new group. All but the last warm the server up.
-		for worked, last := time.Duration(0), false; !last; {
-			last = worked > s.warmUp
-			records, used, err := r.queuePass(s, t, variant.opts)
+		for left := s.warmUp + r.duration/2; left > r.duration/4; {
+			_, used, err := r.queuePass(s, t, left, variant.opts)
 			if err != nil {
 				return err
 			}
-			worked += time.Duration(used.seconds * float64(time.Second))
-			if last {
-				r.record(s.name, variant.metric+" records/s", float64(records)/used.seconds)
-				r.record(s.name, variant.metric+" CPU µs/record", used.server*1e6/float64(records))
-			}
+			left -= time.Duration(used.seconds * float64(time.Second))
 		}
+		records, used, err := r.queuePass(s, t, r.duration, variant.opts)
+		if err != nil {
+			return err
+		}
+		r.record(s.name, variant.metric+" records/s", float64(records)/used.seconds)
+		r.record(s.name, variant.metric+" CPU µs/record", used.server*1e6/float64(records))
 	}
 	return r.finish(t)
 }
 
-// queuePass counts the records whose acknowledgements the server has confirmed, from
-// when all the workers have the partition until the backlog or the run's duration ends.
-func (r *run) queuePass(s server, t *topic, opts []kgo.Opt) (int64, usage, error) {
+// queuePass makes a new group, and counts the records whose acknowledgements the server has
+// confirmed, from when all the workers have the partition until the backlog or the time ends.
+func (r *run) queuePass(s server, t *topic, longest time.Duration, opts []kgo.Opt) (int64, usage, error) {
 	group := rand.Text()
 	if err := r.startAtEarliest(s, group); err != nil {
 		return 0, usage{}, err
@@ -74,12 +74,18 @@ func (r *run) queuePass(s server, t *topic, opts []kgo.Opt) (int64, usage, error
 		}
 	})
 	var workers []*kgo.Client
+	defer func() {
+		var closing sync.WaitGroup
+		for _, worker := range workers {
+			closing.Go(worker.Close)
+		}
+		closing.Wait()
+	}()
 	for range queueWorkers {
 		worker, err := kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(s.addr), kgo.ConsumeTopics(t.name), kgo.ShareGroup(group), refused}, opts...)...)
 		if err != nil {
 			return 0, usage{}, err
 		}
-		defer worker.Close()
 		workers = append(workers, worker)
 	}
 	if err := t.admin(func(admin *kadm.Client) error { return r.awaitAssignment(admin, group) }); err != nil {
@@ -89,7 +95,7 @@ func (r *run) queuePass(s server, t *topic, opts []kgo.Opt) (int64, usage, error
 	backlog := queueBacklog{seen: make([]atomic.Bool, t.acked[0].Load())}
 	var working sync.WaitGroup
 	soFar := meter(s.pid)
-	timer := time.AfterFunc(r.duration, func() { stop(errPassOver) })
+	timer := time.AfterFunc(longest, func() { stop(errPassOver) })
 	defer timer.Stop()
 	for _, worker := range workers {
 		working.Go(func() { stop(backlog.work(ctx, worker)) })

@@ -77,3 +77,22 @@ func TestQueueUnderAReadQuota(t *testing.T) {
 	failsWith(t, err, context.DeadlineExceeded)
 	check(t, held.Finish(ctx))
 }
+
+func TestQueuesOfTwoTenantsDoNotMeet(t *testing.T) {
+	t.Parallel()
+	s, _ := harness.StartWithTenants(t, harness.Options{}, "acme", "globex")
+	var tenants []jobs
+	for _, name := range []string{"acme", "globex"} {
+		c, err := client.Dial(harness.Context(t), client.Config{Addresses: []string{s.Addr}, User: name, Password: "secret"})
+		check(t, err)
+		t.Cleanup(c.Close)
+		j := jobs{t: t, sdk: c, name: "same"}
+		j.configure("share.auto.offset.reset", "earliest")
+		j.add("for " + name)
+		tenants = append(tenants, j)
+	}
+	job := tenants[0].next(tenants[0].queue(), "for acme", 1)
+	equal(t, job.Topic, "same")
+	tenants[1].finishNext(tenants[1].queue(), "for globex", 1)
+	check(t, job.Finish(harness.Context(t)))
+}
