@@ -105,6 +105,10 @@ func (s *sharePoll) run() error {
 		case expired:
 			return nil
 		}
+		if elapsed := time.Since(began); t.patience > 0 && elapsed+t.patience < wait {
+			wait = elapsed + t.patience
+			deadline.Reset(t.patience)
+		}
 		select {
 		case <-wake:
 		case <-retry:
@@ -120,6 +124,24 @@ func (s *sharePoll) run() error {
 type turn struct {
 	records, bytes, refused    int
 	failed, again, downloading bool
+	// patience, if set, is the most that the fetch is to wait from now on.
+	patience time.Duration
+}
+
+// A member's acknowledgements wait behind its fetch. So if a partition is full and waits for that
+// very member, as it often does for one that fetches ahead, the whole group would stand still until
+// the fetch's time was up. Such a fetch waits only a part of the time for which the member has held
+// the record: a quick worker is soon heard again, and a slow one asks less and less often.
+const (
+	leastPatience    = time.Millisecond
+	patienceFraction = 4
+)
+
+func (t *turn) holdsUpTheGroup(heldFor time.Duration) {
+	patience := max(heldFor/patienceFraction, leastPatience)
+	if t.patience == 0 || patience < t.patience {
+		t.patience = patience
+	}
 }
 
 func (s *sharePoll) request(maxBytes int) share.Request {
@@ -139,6 +161,11 @@ func (s *sharePoll) takeTurn() (t turn) {
 		p.Delivery, p.err = share.Delivery{}, s.checkShareRead(p.Place)
 		if p.err == nil && r.Records > 0 && r.MaxBytes > 0 {
 			p.Delivery, p.err = p.state.Deliver(&r)
+		}
+		if p.Full {
+			if heldFor, holds := p.state.OldestHeldBy(&r); holds {
+				t.holdsUpTheGroup(heldFor)
+			}
 		}
 		t.records += p.Count
 		t.bytes += len(p.Batches)

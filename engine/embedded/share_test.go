@@ -90,6 +90,28 @@ func TestAnUnfinishedRecordHoldsBackThoseFarAhead(t *testing.T) {
 	a.takes(500, "100-149:1")
 }
 
+func TestAFetchDoesNotWaitLongForItsOwnMember(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := openQueue(t, "share.partition.max.record.locks=100")
+		for range 3 {
+			p.write(50)
+		}
+		a, b := p.join("a"), p.join("b")
+		a.takes(50, "0-49:1")
+		b.takes(50, "50-99:1")
+		a.wait, b.wait = 500, 500
+		waited := func(w *worker) time.Duration {
+			began := time.Now()
+			w.takes(50, "")
+			return time.Since(began)
+		}
+		p.expect("the wait of the oldest record's holder", waited(a), time.Millisecond)
+		p.expect("the wait of another member", waited(b), 500*time.Millisecond)
+		time.Sleep(2 * time.Second)
+		p.expect("the wait of a slow holder", waited(a), 500*time.Millisecond)
+	})
+}
+
 func TestAbortedAndDeletedRecordsArePassed(t *testing.T) {
 	p := openQueue(t, "share.isolation.level=read_committed", "share.partition.max.record.locks=100")
 	p.write(2)

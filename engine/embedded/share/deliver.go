@@ -77,6 +77,16 @@ func (p *Partition) Deliver(r *Request) (Delivery, error) {
 	return d, err
 }
 
+// OldestHeldBy reports whether a member holds the oldest unfinished record, and for how long it has had that lock.
+func (p *Partition) OldestHeldBy(r *Request) (time.Duration, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.slots) == 0 || p.slots[0].state != locked || p.slots[0].lock.worker.Member != r.Worker.Member {
+		return 0, false
+	}
+	return r.Config.LockDuration - time.Until(p.slots[0].lock.deadline), true
+}
+
 // Waiting returns how many bytes a Deliver could choose from, as far as r.MaxBytes.
 func (p *Partition) Waiting(r *Request) (int, error) {
 	first, end, err := p.planRead(r)
