@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -35,6 +36,7 @@ func (r *run) queues(s server) error {
 	if _, err := l.write(); err != nil {
 		return err
 	}
+	syscall.Sync()
 	for _, variant := range []struct {
 		metric string
 		opts   []kgo.Opt
