@@ -485,6 +485,11 @@ func oneBroker(t *testing.T, b backend) {
 	}
 	cluster := conn.Kafka(&kmsg.DescribeClusterRequest{Version: b.upTo(t, kmsg.DescribeCluster, 1), EndpointType: 1}).(*kmsg.DescribeClusterResponse)
 	equal(t, "the cluster", fmt.Sprint(len(cluster.Brokers), " ", cluster.ControllerID, cluster.Brokers[0].Host, cluster.Brokers[0].Port), "1 "+self)
+	quorum := conn.Kafka(&kmsg.DescribeQuorumRequest{Version: 2, Topics: []kmsg.DescribeQuorumRequestTopic{
+		{Topic: kafkawire.MetadataTopic, Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}},
+	}}).(*kmsg.DescribeQuorumResponse)
+	log, voter := quorum.Topics[0].Partitions[0], quorum.Nodes[0].Listeners[0]
+	equal(t, "the quorum", fmt.Sprint(len(log.CurrentVoters)+len(log.Observers), " ", log.LeaderID, voter.Host, voter.Port), "1 "+self)
 	if b.upTo(t, kmsg.DescribeTopicPartitions, 0) == 0 {
 		paged := conn.Kafka(&kmsg.DescribeTopicPartitionsRequest{ResponsePartitionLimit: 100, Topics: []kmsg.DescribeTopicPartitionsRequestTopic{{Topic: topic}}})
 		for _, p := range paged.(*kmsg.DescribeTopicPartitionsResponse).Topics[0].Partitions {
@@ -497,6 +502,9 @@ func oneBroker(t *testing.T, b backend) {
 	}}).(*kmsg.DescribeConfigsResponse)
 	if r := configs.Resources[0]; r.ErrorCode != 0 || r.ResourceName != "1" || len(r.Configs) == 0 {
 		t.Fatalf("the broker's configs are %+v", r)
+	}
+	if !bytes.Contains(configs.AppendTo(nil), []byte("PLAINTEXT://"+b.Addr)) {
+		t.Fatal("the broker's configs lack the gateway's listener")
 	}
 	for _, address := range b.brokers {
 		if bytes.Contains(configs.AppendTo(nil), []byte(address)) {
