@@ -121,7 +121,9 @@ func (s *Session) listTopics() (nativewire.Response, error) {
 	topics, err := s.existing(nil)
 	resp := &nativewire.Topics{}
 	for _, t := range topics {
-		resp.Topics = append(resp.Topics, *t.Topic)
+		if !t.IsInternal { // This reply cannot mark them, as the cluster's metadata does.
+			resp.Topics = append(resp.Topics, *t.Topic)
+		}
 	}
 	slices.Sort(resp.Topics)
 	return resp, err

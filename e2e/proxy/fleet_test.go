@@ -3,8 +3,8 @@ package proxy
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -61,7 +61,7 @@ func testPolicy(t *testing.T, brokers []string, regexes bool) {
 	}
 
 	if regexes {
-		regexKeepsToRights(t, tenant, brokers, user, open)
+		regexKeepsToRights(t, tenant, user, open)
 	}
 
 	flood, stop := context.WithCancel(ctx)
@@ -97,19 +97,23 @@ func testPolicy(t *testing.T, brokers []string, regexes bool) {
 }
 
 // The cluster matches a regex with the gateway's rights, so it must never see this one.
-func regexKeepsToRights(t *testing.T, tenant *kgo.Client, brokers []string, user, open string) {
+func regexKeepsToRights(t *testing.T, tenant *kgo.Client, user, open string) {
 	ctx := harness.Context(t)
 	join := kmsg.NewPtrConsumerGroupHeartbeatRequest()
 	join.Group, join.MemberID, join.RebalanceTimeoutMillis = user, "AAAAAAAAAAAAAAAAAAAAAw", 60_000
 	join.SubscribedTopicRegex, join.Topics = new(".*"), []kmsg.ConsumerGroupHeartbeatRequestTopic{}
-	joined, err := join.RequestWith(ctx, tenant)
+	var assigned []kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic
+	harness.Eventually(t, "an assignment", func() bool {
+		resp, err := join.RequestWith(ctx, tenant)
+		check(t, err)
+		check(t, kerr.ErrorForCode(resp.ErrorCode))
+		join.MemberEpoch = resp.MemberEpoch
+		if resp.Assignment != nil {
+			assigned = resp.Assignment.Topics
+		}
+		return len(assigned) > 0
+	})
+	topics, err := kadm.NewClient(tenant).ListTopics(ctx, open)
 	check(t, err)
-	check(t, kerr.ErrorForCode(joined.ErrorCode))
-	direct, err := kgo.NewClient(kgo.SeedBrokers(brokers...))
-	check(t, err)
-	defer direct.Close()
-	described, err := (&kmsg.ConsumerGroupDescribeRequest{Groups: []string{user}}).RequestWith(ctx, direct)
-	check(t, err)
-	_, narrowed, _ := strings.Cut(*described.Groups[0].Members[0].SubscribedTopicRegex, "|")
-	equal(t, "the regex on the cluster", narrowed, open)
+	equal(t, "the assigned topics", fmt.Sprint(len(assigned), kadm.TopicID(assigned[0].TopicID)), fmt.Sprint(1, topics[open].ID))
 }
