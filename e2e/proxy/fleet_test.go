@@ -106,7 +106,11 @@ func regexKeepsToRights(t *testing.T, tenant *kgo.Client, user, open string) {
 	harness.Eventually(t, "an assignment", func() bool {
 		resp, err := join.RequestWith(ctx, tenant)
 		check(t, err)
-		check(t, kerr.ErrorForCode(resp.ErrorCode))
+		refusal := kerr.ErrorForCode(resp.ErrorCode)
+		if kerr.IsRetriable(refusal) { // A new cluster's coordinator is not ready at once.
+			return false
+		}
+		check(t, refusal)
 		join.MemberEpoch = resp.MemberEpoch
 		if resp.Assignment != nil {
 			assigned = resp.Assignment.Topics
