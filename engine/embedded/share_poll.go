@@ -85,7 +85,7 @@ func (s *sharePoll) run() error {
 		if expired || s.hasMinBytes() {
 			t = s.takeTurn()
 		}
-		if s.ctx.Err() != nil || s.session.Ended() {
+		if s.isAbandoned() {
 			s.takeBack()
 			return s.ctx.Err()
 		}
@@ -114,9 +114,21 @@ func (s *sharePoll) run() error {
 		case <-retry:
 		case <-deadline.C:
 			expired = true
+		case <-s.call.session.peer.Gone():
+			return nil
 		case <-s.ctx.Done():
 			return s.ctx.Err()
 		}
+	}
+}
+
+// isAbandoned reports whether the member would never acknowledge what it was given now.
+func (s *sharePoll) isAbandoned() bool {
+	select {
+	case <-s.call.session.peer.Gone():
+		return true
+	default:
+		return s.ctx.Err() != nil || s.session.Ended()
 	}
 }
 

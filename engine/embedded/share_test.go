@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/store/disk"
 )
@@ -199,4 +200,21 @@ func TestDeliveryGoesOnWhenMemoryIsShort(t *testing.T) {
 		}
 	}
 	a.takes(100, "256-263:1")
+}
+
+func TestAWorkerThatHungUpUsesNoDelivery(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := openQueue(t)
+		a, b := p.join("a"), p.join("b")
+		hungUp := make(chan struct{})
+		a.session, a.wait = p.Open(engine.Peer{InputEnded: func() <-chan struct{} { return hungUp }}), 60_000
+		defer a.session.Close()
+		began := time.Now()
+		time.AfterFunc(time.Second, func() { close(hungUp) })
+		a.takes(1, "")
+		p.expect("the wait", time.Since(began), time.Second)
+		p.write(1)
+		a.takes(1, "")
+		b.takes(1, "0-0:1")
+	})
 }
