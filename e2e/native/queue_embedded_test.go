@@ -11,7 +11,7 @@ import (
 
 func TestQueueRunsOnThroughAKill(t *testing.T) {
 	t.Parallel()
-	j := newJobs(t, startForQueues(t), 1)
+	j := newJobs(t, startForQueues(t, longLock), 1)
 	j.add("held", "finished", "untouched")
 	q := j.queue()
 	held := j.next(q, "held", 1)
@@ -36,12 +36,12 @@ func await(ctx context.Context) context.Context {
 
 func TestJobKeepsItsFirstLockWhereNoneIsRenewed(t *testing.T) {
 	t.Parallel()
-	j := newJobs(t, startForQueues(t), 1)
+	j := newJobs(t, startForQueues(t, shortLock), 1)
 	j.configure("share.renew.acknowledge.enable", "false")
 	j.add("in time", "too slow")
 	q := j.queue()
 	inTime, tooSlow := j.next(q, "in time", 1), j.next(q, "too slow", 1)
-	time.Sleep(lockTime / 2)
+	time.Sleep(shortLock * 2 / 5) // The first renewal is due after a third.
 	check(t, inTime.Finish(harness.Context(t)))
 	failsWith(t, context.Cause(await(tooSlow.Context())), client.ErrLockLost)
 	failsWith(t, tooSlow.Finish(harness.Context(t)), client.ErrLockLost)
@@ -50,7 +50,7 @@ func TestJobKeepsItsFirstLockWhereNoneIsRenewed(t *testing.T) {
 
 func TestQueueWaitsForItsTopicAndOutlivesIt(t *testing.T) {
 	t.Parallel()
-	j, ctx := newJobs(t, startForQueues(t), 1), harness.Context(t)
+	j, ctx := newJobs(t, startForQueues(t, longLock), 1), harness.Context(t)
 	check(t, j.sdk.DeleteTopic(ctx, j.name))
 	q := j.queue()
 	j.add("first life")
@@ -65,13 +65,13 @@ func TestQueueWaitsForItsTopicAndOutlivesIt(t *testing.T) {
 // Over a quota on reads, jobs come slowly, and those that are held keep their locks.
 func TestQueueUnderAReadQuota(t *testing.T) {
 	t.Parallel()
-	j, ctx := newJobs(t, startForQueues(t), 1), harness.Context(t)
+	j, ctx := newJobs(t, startForQueues(t, shortLock), 1), harness.Context(t)
 	large := string(make([]byte, 60_000))
 	j.add(large, "next")
 	check(t, j.sdk.AlterQuotas(ctx, client.QuotaEntity{Type: "consumer-group", Name: j.name}, map[string]uint64{"consume_bytes_rate": 1000}))
 	q := j.queue()
 	held := j.next(q, large, 1)
-	meanwhile, cancel := context.WithTimeout(ctx, lockTime+time.Second/2)
+	meanwhile, cancel := context.WithTimeout(ctx, shortLock+time.Second/2)
 	defer cancel()
 	_, err := q.Take(meanwhile)
 	failsWith(t, err, context.DeadlineExceeded)

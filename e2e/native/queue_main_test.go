@@ -15,17 +15,18 @@ import (
 	"github.com/sluice/sluice/e2e/harness"
 )
 
-// lockTime is how long a job is locked on every engine of these tests.
-const lockTime = 3 * time.Second
+// Only the tests that outwait a lock have a short one, which a busy machine may let run out.
+const (
+	shortLock = 3 * time.Second
+	longLock  = time.Minute
+)
 
-var lockMillis = fmt.Sprint(lockTime.Milliseconds())
-
-// queueEngines start a server each.
-var queueEngines = map[string]func(*testing.T) *harness.Server{
+// queueEngines start a server each, which locks jobs for that long.
+var queueEngines = map[string]func(*testing.T, time.Duration) *harness.Server{
 	"embedded": startForQueues,
-	"proxy": func(t *testing.T) *harness.Server {
+	"proxy": func(t *testing.T, lock time.Duration) *harness.Server {
 		cluster, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.BrokerConfigs(map[string]string{
-			"group.share.heartbeat.interval.ms": "100", "group.share.record.lock.duration.ms": lockMillis, "share.record.lock.sweep.interval.ms": "100",
+			"group.share.heartbeat.interval.ms": "100", "group.share.record.lock.duration.ms": fmt.Sprint(lock.Milliseconds()), "share.record.lock.sweep.interval.ms": "100",
 		}))
 		check(t, err)
 		t.Cleanup(cluster.Close)
@@ -33,8 +34,8 @@ var queueEngines = map[string]func(*testing.T) *harness.Server{
 	},
 }
 
-func startForQueues(t *testing.T) *harness.Server {
-	return harness.Start(t, harness.Options{Env: []string{"SLUICE_GROUPS_SHARE_LOCK_DURATION=" + lockTime.String(), "SLUICE_GROUPS_SHARE_HEARTBEAT_INTERVAL=100ms"}})
+func startForQueues(t *testing.T, lock time.Duration) *harness.Server {
+	return harness.Start(t, harness.Options{Env: []string{"SLUICE_GROUPS_SHARE_LOCK_DURATION=" + lock.String(), "SLUICE_GROUPS_SHARE_HEARTBEAT_INTERVAL=100ms"}})
 }
 
 // jobs is a topic and a share group of the same name, which starts at the topic's first record.

@@ -2,6 +2,7 @@ package native
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice/sluice/client"
@@ -22,11 +24,12 @@ func TestQueues(t *testing.T) {
 	for engine, start := range queueEngines {
 		t.Run(engine, func(t *testing.T) {
 			t.Parallel()
-			s := start(t)
+			s := start(t, longLock)
 			// The cases mostly wait, so they all run at once, however few tests may be parallel.
 			var cases sync.WaitGroup
+			cases.Go(func() { t.Run("renewal", func(t *testing.T) { queueRenewal(t, start(t, shortLock)) }) })
 			for name, run := range map[string]func(*testing.T, *harness.Server){
-				"verdicts": queueVerdicts, "shared with Kafka": queueSharedWithKafka, "renewal": queueRenewal, "close": queueClose,
+				"verdicts": queueVerdicts, "shared with Kafka": queueSharedWithKafka, "close": queueClose,
 				"lost connection": queueLostConnection, "abandoned take": queueAbandonedTake, "batches": queueBatches,
 				"large jobs": queueLargeJobs, "one lost lock": queueOneLostLock, "refusals": queueRefusals,
 			} {
@@ -87,12 +90,6 @@ func queueSharedWithKafka(t *testing.T, s *harness.Server) {
 			}
 		})
 	}
-	// The Kafka worker does not renew its locks, so it starts second.
-	harness.Eventually(t, "a native job", func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		return kinds["native"]
-	})
 	workers.Go(func() {
 		for ctx.Err() == nil {
 			kafka.PollFetches(ctx).EachRecord(func(r *kgo.Record) { work("kafka", r.Value) })
@@ -115,7 +112,7 @@ func queueRenewal(t *testing.T, s *harness.Server) {
 	job := j.next(q, "slow", 1)
 	// Neither a rival nor a Take that waits on the same connection gets in the way.
 	rival := j.kafkaWorker()
-	meanwhile, cancel := context.WithTimeout(t.Context(), lockTime+time.Second)
+	meanwhile, cancel := context.WithTimeout(t.Context(), shortLock+time.Second)
 	defer cancel()
 	stolen := make(chan int, 1)
 	go func() { stolen <- rival.PollFetches(meanwhile).NumRecords() }()
@@ -262,7 +259,6 @@ func takeSome(t *testing.T, c *harness.Conn, req *wire.TakeJobs) (jobs []wire.Jo
 func queueLargeJobs(t *testing.T, s *harness.Server) {
 	const count = 20
 	j := newJobs(t, s, 1)
-	j.configure("share.record.lock.duration.ms", "30000")
 	producer := s.Kafka(t, kgo.DefaultProduceTopic(j.name), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
 	for range count {
 		check(t, producer.ProduceSync(harness.Context(t), &kgo.Record{Value: make([]byte, 900<<10)}).FirstErr())
@@ -325,4 +321,29 @@ func queueRefusals(t *testing.T, s *harness.Server) {
 	_, err = j.sdk.NewQueue(ctx, client.QueueConfig{Group: j.name, Topics: []string{"no spaces"}})
 	failsWith(t, err, client.ErrInvalid)
 	failsWith(t, j.sdk.AlterGroupConfig(ctx, j.name, map[string]string{"colour": "red"}), client.ErrInvalid)
+}
+
+// The cluster has a batch that is larger than the gateway will decompress.
+func TestQueueGoesPastABatchThatItCannotDecode(t *testing.T) {
+	t.Parallel()
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
+	check(t, err)
+	t.Cleanup(cluster.Close)
+	direct := &harness.Server{Addr: cluster.ListenAddrs()[0]}
+	s := harness.Start(t, harness.Options{Args: []string{"--upstream", direct.Addr}, Env: []string{"SLUICE_LIMITS_MAX_DECOMPRESSED_BYTES=2MiB"}})
+	j, ctx := newJobs(t, s, 1), harness.Context(t)
+	producer := direct.Kafka(t, kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(8<<20))
+	check(t, producer.ProduceSync(ctx, &kgo.Record{Topic: j.name, Value: make([]byte, 3<<20)}).FirstErr())
+	j.add("readable")
+
+	q := j.queue()
+	job, err := q.Take(ctx)
+	failsWith(t, err, client.ErrInvalid)
+	for errors.Is(err, client.ErrInvalid) && strings.Contains(err.Error(), "offset 0: ") {
+		job, err = q.Take(ctx)
+	}
+	check(t, err)
+	equal(t, string(job.Value), "readable")
+	check(t, job.Finish(ctx))
+	j.awaitNoLag()
 }
