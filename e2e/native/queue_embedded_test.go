@@ -9,8 +9,15 @@ import (
 	"github.com/sluice/sluice/e2e/harness"
 )
 
-func TestQueueRunsOnThroughAKill(t *testing.T) {
+func TestEmbeddedQueues(t *testing.T) {
 	t.Parallel()
+	runAtOnce(t, map[string]func(*testing.T){
+		"kill": queueRunsOnThroughAKill, "no renewals": jobKeepsItsFirstLockWhereNoneIsRenewed, "replaced topic": queueWaitsForItsTopicAndOutlivesIt,
+		"read quota": queueUnderAReadQuota, "tenants": queuesOfTwoTenantsDoNotMeet,
+	})
+}
+
+func queueRunsOnThroughAKill(t *testing.T) {
 	j := newJobs(t, startForQueues(t, longLock), 1)
 	j.add("held", "finished", "untouched")
 	q := j.queue()
@@ -34,8 +41,7 @@ func await(ctx context.Context) context.Context {
 	return ctx
 }
 
-func TestJobKeepsItsFirstLockWhereNoneIsRenewed(t *testing.T) {
-	t.Parallel()
+func jobKeepsItsFirstLockWhereNoneIsRenewed(t *testing.T) {
 	j := newJobs(t, startForQueues(t, shortLock), 1)
 	j.configure("share.renew.acknowledge.enable", "false")
 	j.add("in time", "too slow")
@@ -48,8 +54,7 @@ func TestJobKeepsItsFirstLockWhereNoneIsRenewed(t *testing.T) {
 	j.finishNext(q, "too slow", 2)
 }
 
-func TestQueueWaitsForItsTopicAndOutlivesIt(t *testing.T) {
-	t.Parallel()
+func queueWaitsForItsTopicAndOutlivesIt(t *testing.T) {
 	j, ctx := newJobs(t, startForQueues(t, longLock), 1), harness.Context(t)
 	check(t, j.sdk.DeleteTopic(ctx, j.name))
 	q := j.queue()
@@ -63,8 +68,7 @@ func TestQueueWaitsForItsTopicAndOutlivesIt(t *testing.T) {
 }
 
 // Over a quota on reads, jobs come slowly, and those that are held keep their locks.
-func TestQueueUnderAReadQuota(t *testing.T) {
-	t.Parallel()
+func queueUnderAReadQuota(t *testing.T) {
 	j, ctx := newJobs(t, startForQueues(t, shortLock), 1), harness.Context(t)
 	large := string(make([]byte, 60_000))
 	j.add(large, "next")
@@ -78,8 +82,7 @@ func TestQueueUnderAReadQuota(t *testing.T) {
 	check(t, held.Finish(ctx))
 }
 
-func TestQueuesOfTwoTenantsDoNotMeet(t *testing.T) {
-	t.Parallel()
+func queuesOfTwoTenantsDoNotMeet(t *testing.T) {
 	s, _ := harness.StartWithTenants(t, harness.Options{}, "acme", "globex")
 	var tenants []jobs
 	for _, name := range []string{"acme", "globex"} {

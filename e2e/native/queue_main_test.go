@@ -3,6 +3,7 @@ package native
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -36,6 +37,15 @@ var queueEngines = map[string]func(*testing.T, time.Duration) *harness.Server{
 
 func startForQueues(t *testing.T, lock time.Duration) *harness.Server {
 	return harness.Start(t, harness.Options{Env: []string{"SLUICE_GROUPS_SHARE_LOCK_DURATION=" + lock.String(), "SLUICE_GROUPS_SHARE_HEARTBEAT_INTERVAL=100ms"}})
+}
+
+// runAtOnce is for cases that mostly wait. They need not take turns, as parallel tests do on few processors.
+func runAtOnce(t *testing.T, cases map[string]func(*testing.T)) {
+	var running sync.WaitGroup
+	for name, run := range cases {
+		running.Go(func() { t.Run(name, run) })
+	}
+	running.Wait()
 }
 
 // jobs is a topic and a share group of the same name, which starts at the topic's first record.
