@@ -31,6 +31,7 @@ var Differences = []Difference{
 	{"An odd request is served, or refused with its own fault.", nil},
 	{"ACLs and logins are stricter in a few places.", maskCreatedCounts},
 	{"Share groups start sooner, and count only what can be delivered.", maskShareEpochs},
+	{"A refusal to move a share group does not give the topic's id.", maskRefusedTopicIDs},
 }
 
 func isInternal(topic string) bool {

@@ -22,7 +22,6 @@ func TestOddShareFetches(t *testing.T) {
 			alsoShareFetch(r, w.topics[0], 0)
 			r.ForgottenTopicsData = []kmsg.ShareFetchRequestForgottenTopicsData{{TopicID: w.topics[0].id, Partitions: []int32{0}}}
 		},
-		func(w *worker, r *request) { alsoShareFetch(r, topic{}, 0) },
 		func(w *worker, r *request) {
 			r.MemberID, r.ShareSessionEpoch = new("stranger"), 0
 			alsoShareFetch(r, w.topics[0], 0)

@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -21,6 +22,19 @@ func maskShareEpochs(_ *Server, _ kmsg.Request, resp kmsg.Response) {
 				g.Members[j].MemberEpoch = min(g.GroupEpoch-g.Members[j].MemberEpoch, 1)
 			}
 			g.GroupEpoch, g.AssignmentEpoch = min(g.GroupEpoch, 1), g.GroupEpoch-g.AssignmentEpoch
+		}
+	}
+}
+
+// maskRefusedTopicIDs hides the id that Kafka gives of a topic which the client may not read.
+func maskRefusedTopicIDs(from *Server, _ kmsg.Request, resp kmsg.Response) {
+	moved, ok := resp.(*kmsg.AlterShareGroupOffsetsResponse)
+	if !ok || !from.Kafka {
+		return
+	}
+	for i := range moved.Topics {
+		if t := &moved.Topics[i]; len(t.Partitions) > 0 && t.Partitions[0].ErrorCode == kerr.TopicAuthorizationFailed.Code {
+			t.TopicID = [16]byte{}
 		}
 	}
 }

@@ -105,7 +105,12 @@ func TestInvalidShareFetches(t *testing.T) {
 	compareVersions(t, kmsg.ShareFetch, func(c *Conversation, version int16) {
 		jobs := filled(c, "jobs", 1)
 		w := readyWorker(c, version, shareGroup(c, "group"), "w", jobs)
-		for _, spoil := range []func(*request){
+		unknown := withoutLogins(
+			func(r *request) { alsoShareFetch(r, missingTopic(c), 0) },
+			func(r *request) { alsoShareFetch(r, topic{}, 0) },
+			func(r *request) { alsoShareFetch(r, missingTopic(c), 0, span(0, 0, accept)) },
+		)
+		for _, spoil := range append([]func(*request){
 			func(r *request) { r.GroupID = nil },
 			func(r *request) { r.GroupID = new("") },
 			func(r *request) { r.GroupID = new(c.Name("missing")) },
@@ -121,12 +126,10 @@ func TestInvalidShareFetches(t *testing.T) {
 			func(r *request) { r.IsRenewAck, r.MaxBytes, r.MaxRecords, r.MinBytes = true, 0, 0, 1 },
 			func(r *request) { r.IsRenewAck, r.MaxBytes, r.MaxRecords, r.MaxWaitMillis = true, 0, 0, 1 },
 			func(r *request) { r.IsRenewAck, r.MaxBytes, r.MaxRecords = true, 0, 0 },
-			func(r *request) { alsoShareFetch(r, missingTopic(c), 0) },
 			func(r *request) { alsoShareFetch(r, jobs, 1) },
 			func(r *request) { alsoShareFetch(r, jobs, -1) },
-			func(r *request) { alsoShareFetch(r, missingTopic(c), 0, span(0, 0, accept)) },
 			func(r *request) { alsoShareFetch(r, jobs, 1, span(0, 0, accept)) },
-		} {
+		}, unknown...) {
 			req := w.fetchRequest(1)
 			spoil(req)
 			w.send(req)
@@ -142,7 +145,8 @@ func TestInvalidShareAcknowledgements(t *testing.T) {
 		a.ack(span(0, 0, accept))
 		a.fetch(3)
 		b.fetch(3)
-		for _, spoil := range []func(*request){
+		unknown := withoutLogins(func(r *request) { alsoAcknowledge(r, missingTopic(c), 0, span(0, 0, accept)) })
+		for _, spoil := range append([]func(*request){
 			func(r *request) { r.GroupID = nil },
 			func(r *request) { r.GroupID = new(c.Name("missing")) },
 			func(r *request) { r.MemberID = nil },
@@ -152,8 +156,7 @@ func TestInvalidShareAcknowledgements(t *testing.T) {
 			func(r *request) { alsoAcknowledge(r, jobs, 0, span(0, 0, renew)) },
 			func(r *request) { alsoAcknowledge(r, jobs, 2, span(0, 0, accept)) },
 			func(r *request) { alsoAcknowledge(r, jobs, -1, span(0, 0, accept)) },
-			func(r *request) { alsoAcknowledge(r, missingTopic(c), 0, span(0, 0, accept)) },
-		} {
+		}, unknown...) {
 			req := a.ackRequest()
 			spoil(req)
 			a.sendAck(req)
@@ -185,8 +188,10 @@ func TestShareFetchesOfDeletedTopics(t *testing.T) {
 		w := readyWorker(c, 2, shareGroup(c, "group"), "w", jobs)
 		w.fetch(3)
 		deleteTopic(c, jobs)
-		w.ack(span(0, 2, accept))
-		w.send(alsoShareFetch(w.fetchRequest(3), jobs, 0))
+		for _, gone := range withoutLogins(jobs) {
+			w.ack(span(0, 2, accept))
+			w.send(alsoShareFetch(w.fetchRequest(3), gone, 0))
+		}
 		w.topics[0] = filled(c, "jobs", 1)
 		w.join()
 		w.open(w.topics[0].partitions(0))

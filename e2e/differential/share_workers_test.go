@@ -229,6 +229,15 @@ func (w *worker) drain(answer int8) {
 	}
 }
 
+// withoutLogins returns cases that name an unknown topic id, or none with -logins,
+// since Kafka's authorizer fails the whole request for one.
+func withoutLogins[T any](cases ...T) []T {
+	if *logins {
+		return nil
+	}
+	return cases
+}
+
 // describeLag records the group's lag in all of its partitions, but not its start,
 // which Kafka reports as it was before the latest acknowledgement.
 func describeLag(c *Conversation, group string) {
