@@ -27,22 +27,27 @@ func BenchmarkCommits(b *testing.B) {
 	for _, shape := range []struct{ groups, partitions int }{{1, 1}, {64, 1}, {64, 16}, {8, 200}} {
 		b.Run(fmt.Sprintf("%d groups of %d partitions", shape.groups, shape.partitions), func(b *testing.B) {
 			earlier, present := harness.Start(b, harness.Options{Binary: *earlierBinary}), harness.Start(b, harness.Options{})
-			turns, rates := []*harness.Server{earlier, present}, map[*harness.Server][]float64{}
+			turns := []*harness.Server{earlier, present}
+			rates, costs := map[*harness.Server][]float64{}, map[*harness.Server][]float64{}
 			for _, s := range turns {
 				s.CreateTopic(b, "events", int32(shape.partitions))
 			}
 			for range rounds * b.N {
 				for _, s := range turns {
-					rates[s] = append(rates[s], commitRate(b, s, shape.groups, shape.partitions))
+					used := meter(s.Process().Pid)
+					rate := commitRate(b, s, shape.groups, shape.partitions)
+					rates[s], costs[s] = append(rates[s], rate), append(costs[s], used().server/rate)
 				}
 				slices.Reverse(turns)
 			}
 			ratio := medianOf(rates[present]) / medianOf(rates[earlier])
+			cost := medianOf(costs[present]) / medianOf(costs[earlier])
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(medianOf(rates[present]), "commits/s")
 			b.ReportMetric(ratio, "times-earlier")
+			b.ReportMetric(cost, "times-CPU")
 			if ratio < 1-allowedLoss {
-				b.Errorf("commits run at %.3f times the earlier rate of %.0f a second", ratio, medianOf(rates[earlier]))
+				b.Errorf("commits run at %.3f times the earlier rate of %.0f a second, for %.3f times the CPU", ratio, medianOf(rates[earlier]), cost)
 			}
 		})
 	}

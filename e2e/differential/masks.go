@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -65,6 +64,12 @@ var ownFacts = []string{
 	"group.max.size", "group.consumer.max.size", "group.share.max.size", "log.retention.check.interval.ms", "offsets.topic.segment.bytes",
 }
 
+// fixedAtStart are the broker configs that Kafka lets clients alter, and Sluice takes from its configuration.
+var fixedAtStart = []string{
+	"listeners", "advertised.listeners", "listener.security.protocol.map", "sasl.enabled.mechanisms", "ssl.client.auth", "max.connections",
+	"producer.id.expiration.ms", "errors.deadletterqueue.topic.name.prefix", "errors.deadletterqueue.auto.create.topics.enable",
+}
+
 func maskConfigs(from *Server, _ kmsg.Request, resp kmsg.Response) {
 	if resp, ok := resp.(*kmsg.ListConfigResourcesResponse); ok && from.Kafka {
 		resp.ConfigResources = without(resp.ConfigResources, func(r kmsg.ListConfigResourcesResponseConfigResource) bool {
@@ -78,10 +83,7 @@ func maskConfigs(from *Server, _ kmsg.Request, resp kmsg.Response) {
 		if slices.Contains(ownFacts, e.Name) {
 			e.Value, e.Source, e.ConfigSynonyms = nil, 0, nil
 		}
-		_, ofListeners := settings.Listeners.Lookup(e.Name)
-		if ofListeners || r.ResourceType == kmsg.ConfigResourceTypeBroker && strings.HasPrefix(e.Name, "errors.") {
-			e.ReadOnly = true // Kafka lets clients alter some.
-		}
+		e.ReadOnly = e.ReadOnly || from.Kafka && slices.Contains(fixedAtStart, e.Name)
 		if !from.Kafka {
 			return true
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -54,6 +55,18 @@ func TestTheOffsetsTopicShowsOnlyWhatItsReaderMayDescribe(t *testing.T) {
 	commit("ours", "open", 5)
 	last := harness.Poll(t, reader, 1)[0]
 	equal(t, harness.DescribeShown(last.Key, last.Value), "ours open/0 5")
+
+	// A share group cannot be given some records and not others.
+	// The monitor gets as far as the engine, which has no such group.
+	id := metadata(root, "__consumer_offsets").Topics[0].TopicID
+	for user, want := range map[string]int16{"partial": kerr.TopicAuthorizationFailed.Code, "monitor": kerr.GroupIDNotFound.Code} {
+		s.allow(user, onGroup(kmsg.ACLOperationRead, "workers"))
+		resp := s.bareKafka(user).Kafka(&kmsg.ShareFetchRequest{
+			Version: 1, GroupID: new("workers"), MemberID: &user, MaxBytes: 1 << 20, MaxRecords: 10, BatchSize: 10,
+			Topics: []kmsg.ShareFetchRequestTopic{{TopicID: id, Partitions: []kmsg.ShareFetchRequestTopicPartition{{}}}},
+		})
+		equal(t, resp.(*kmsg.ShareFetchResponse).Topics[0].Partitions[0].ErrorCode, want)
+	}
 }
 
 func TestBrokerConfigsDescribeTheListeners(t *testing.T) {
