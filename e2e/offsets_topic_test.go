@@ -115,19 +115,43 @@ func TestTheOffsetsTopicIsCompacted(t *testing.T) {
 	conn, c := harness.Dial(t, s.Addr), s.Kafka(t)
 	const commits = 10 // Each has 2 MB of metadata.
 	for offset := range int64(commits) {
-		req := &kmsg.OffsetCommitRequest{Version: 8, Group: "g", Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{{Topic: "a"}}}
-		for p := range int32(500) {
-			req.Topics[0].Partitions = append(req.Topics[0].Partitions,
-				kmsg.OffsetCommitRequestTopicPartition{Partition: p, Offset: offset, Metadata: new(strings.Repeat("m", 4000))})
-		}
-		conn.Kafka(req)
+		conn.Kafka(wideCommit(500, offset, strings.Repeat("m", 4000)))
 	}
 	var shown []string
 	harness.Eventually(t, "compaction", func() bool {
 		shown = harness.ShownGroups(t, c)
-		return len(shown) < commits*500*3/4
+		return shown[0] != "g a/0 0"
 	})
 	if last := shown[len(shown)-1]; last != "g a/499 9" {
 		t.Fatal(last)
 	}
+}
+
+func TestABurstOfCommitsIsShownByItsLatestOffsets(t *testing.T) {
+	t.Parallel()
+	const partitions, commits = 2500, 20
+	s := harness.Start(t, harness.Options{})
+	s.CreateTopic(t, "a", partitions)
+	conn, c := harness.Dial(t, s.Addr), s.Kafka(t)
+	conn.Kafka(wideCommit(partitions, 0, ""))
+	if shown := harness.ShownGroups(t, c); len(shown) != partitions {
+		t.Fatalf("%d offsets are shown", len(shown))
+	}
+	for offset := range int64(commits) {
+		conn.Kafka(wideCommit(partitions, 1+offset, ""))
+	}
+	shown := harness.ShownGroups(t, c)
+	for p, last := range shown[len(shown)-partitions:] {
+		if last != fmt.Sprintf("g a/%d %d", p, commits) {
+			t.Fatalf("the topic has %s near its end", last)
+		}
+	}
+}
+
+func wideCommit(partitions int32, offset int64, metadata string) *kmsg.OffsetCommitRequest {
+	topic := kmsg.OffsetCommitRequestTopic{Topic: "a"}
+	for p := range partitions {
+		topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: p, Offset: offset, Metadata: &metadata})
+	}
+	return &kmsg.OffsetCommitRequest{Version: 8, Group: "g", Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{topic}}
 }

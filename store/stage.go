@@ -18,7 +18,7 @@ func (s *Store) stage(c *Change, now int64) error {
 		return err
 	}
 	n := s.journalBytes(c)
-	if n == 0 {
+	if n == 0 && len(c.Incidental) == 0 {
 		return nil
 	}
 	if s.shipper != nil && len(c.DeleteTopics) > 0 {

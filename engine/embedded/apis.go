@@ -19,6 +19,8 @@ type call struct {
 	// ctx ends when the session is closed. It is for waits, not for writes.
 	ctx   context.Context
 	spans []kafkawire.PartitionSpan
+	// readyToRead keeps beforeReading from waiting once for each partition.
+	readyToRead *topic
 	// storageErr is the cause of the reply's first KAFKA_STORAGE_ERROR.
 	storageErr error
 }

@@ -6,6 +6,7 @@ package embedded
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -121,12 +122,9 @@ func (e *Engine) splitShown(records []ledger.Record) (entries []ledger.Record, a
 	return entries, appends
 }
 
-// noteShown has the topics compared with the groups again, unless all appends were stored.
+// noteShown has the topics compared with the groups again, unless a commit and all its appends were stored.
 func (e *Engine) noteShown(appends []store.Append, err error) {
-	for i := range appends {
-		if err != nil || appends[i].Err != nil {
-			e.offsetsTopics.current.Clear()
-			return
-		}
+	if err != nil || slices.ContainsFunc(appends, func(a store.Append) bool { return a.Err != nil }) {
+		e.offsetsTopics.current.Clear()
 	}
 }

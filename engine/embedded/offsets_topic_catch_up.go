@@ -26,15 +26,17 @@ const catchUpBytes = 1 << 20
 
 // beforeReading brings t up to date if it is an offsets topic. If that fails, the reader gets what is there.
 func (c *call) beforeReading(t *topic) {
-	if t == nil || !strings.HasSuffix(t.Name, offsetsTopic) || c.session.peer.Own {
+	if t == nil || t == c.readyToRead || !strings.HasSuffix(t.Name, offsetsTopic) || c.session.peer.Own {
 		return
 	}
+	c.readyToRead = t
 	tenant, topics := strings.TrimSuffix(t.Name, offsetsTopic), &c.offsetsTopics
 	// A member reaches only names with its tenant's prefix.
 	isTenants := c.session.peer.Holder().Tenant != "" && strings.IndexByte(tenant, '.') == len(tenant)-1
 	if tenant != "" && !isTenants {
 		return
 	}
+	c.groups.AwaitShown(c.ctx)
 	shape := topicShape{t.ID, len(t.Logs)}
 	if upToDate, _ := topics.current.Load(shape); upToDate == true || c.Ready() != nil {
 		return

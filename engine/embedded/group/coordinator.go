@@ -119,7 +119,7 @@ func Open(o Options) (*Coordinator, error) {
 		return nil, fmt.Errorf("load groups: %w", err)
 	}
 	c.machine.loadHolders(o.Ledger)
-	c.display = newDisplay(c.machine, o.TenantCopy)
+	c.display = newDisplay(c.machine, o.TenantCopy, c.showLater)
 	c.step(nil, func(*machine) {})
 	return c, nil
 }

@@ -42,7 +42,8 @@ type display struct {
 	// tenantCopy is Options.TenantCopy.
 	tenantCopy func(group string) string
 	// before tells which tombstones a group needs when it goes, or changes its protocol.
-	before map[string]storedAs
+	before  map[string]storedAs
+	backlog backlog
 
 	// The open batch, whose keys and values lie in data.
 	records []kafkawire.Record
@@ -51,11 +52,11 @@ type display struct {
 }
 
 // newDisplay returns nil, which shows nothing, without tenantCopy.
-func newDisplay(s *machine, tenantCopy func(string) string) *display {
+func newDisplay(s *machine, tenantCopy func(string) string, schedule func()) *display {
 	if tenantCopy == nil {
 		return nil
 	}
-	d := &display{machine: s, tenantCopy: tenantCopy, before: map[string]storedAs{}}
+	d := &display{machine: s, tenantCopy: tenantCopy, before: map[string]storedAs{}, backlog: backlog{schedule: schedule}}
 	d.topics, d.put = s.topics, d.add
 	for id := range s.groups {
 		d.remember(id)
@@ -134,9 +135,10 @@ func (d *display) withOffsets(records []ledger.Record, writes []*write) []ledger
 		for n < len(writes) && writes[n].key.group == id {
 			n++
 		}
+		later := d.backlog.putsOff(d.machine.now, writes[:n])
 		d.show(id, func() {
 			for _, w := range writes[:n] {
-				if w.key.producer == noProducer {
+				if w.key.producer == noProducer && (w.after == nil || !later) {
 					d.offset(w.key.partition, w.after)
 				}
 			}
