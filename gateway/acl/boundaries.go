@@ -56,9 +56,11 @@ func (r *Rights) TopicBoundaries() []string {
 // Every reports whether the user may do op to every resource of a kind in its
 // tenant, now or to come, apart from the gateway's own.
 func (r *Rights) Every(op kmsg.ACLOperation, resource kmsg.ACLResourceType) bool {
-	const unruled = "\x00"
+	const unruled = "\x00" // It ends a name that only prefixes can cover.
 	return !slices.ContainsFunc(r.ruled(resource), func(name string) bool {
-		closed := resource == kmsg.ACLResourceTypeTopic && Reserved(name)
-		return !closed && !(r.Allows(op, resource, name) && r.Allows(op, resource, name+unruled))
+		if resource == kmsg.ACLResourceTypeTopic && Reserved(name) {
+			return false
+		}
+		return !r.Allows(op, resource, name) || !r.Allows(op, resource, name+unruled)
 	})
 }
