@@ -59,7 +59,7 @@ func (v *victim) checkGroupsAreListed(groups int) {
 	})
 	v.checkMemory()
 	listed := harness.Run(v.t, v.Command(v.t, nil, "group", "list", "--json"), "")
-	if got := strings.Count(listed.Stdout, `"lag":1}`); got != groups {
+	if got := strings.Count(listed.Stdout, `"lag":1,`); got != groups {
 		v.t.Errorf("group list shows %d of %d groups: %s", got, groups, listed.Stderr)
 	}
 	status, page := v.Get(v.t, "/console/api/groups?limit=1001")
