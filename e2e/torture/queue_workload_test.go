@@ -2,6 +2,7 @@ package torture
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -150,9 +151,13 @@ func (k *kafkaWorker) run(ctx context.Context) {
 // checkWorkers lets the workers finish the committed log, and reports any anomaly.
 func (w *workload) checkWorkers(committed *reading) {
 	w.t.Helper()
-	left := 1
+	left := math.MaxInt
 	for deadline := time.Now().Add(harness.Patience); left > 0 && time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		before := left
 		w.locked(func() { left = len(w.skipped(committed)) })
+		if left < before {
+			deadline = time.Now().Add(harness.Patience)
+		}
 	}
 	w.stopWorkers()
 	w.locked(func() {

@@ -292,16 +292,38 @@ func (w *workload) check(s *harness.Server, upTo int) *reading {
 		w.reading.Wait()
 		close(done)
 	}()
-	select {
-	case <-done:
-	case <-time.After(harness.Patience):
-		t.Error("some readers never reach the end")
+	if !w.awaitReaders(done, all, committed) {
+		t.Error("some readers never reach the end, so what is lost below may only be unread")
 	}
 	w.locked(func() { w.reportAnomalies(w.anomalies(all, committed, upTo, w.readers)) })
 	if len(w.workers) > 0 {
 		w.checkWorkers(committed)
 	}
 	return all
+}
+
+// awaitReaders gives up once the readings have stopped growing. After many takeovers
+// a log is in thousands of small objects, which a busy machine takes minutes to read.
+func (w *workload) awaitReaders(done <-chan struct{}, readings ...*reading) bool {
+	for before := 0; ; {
+		select {
+		case <-done:
+			return true
+		case <-time.After(harness.Patience):
+		}
+		seen := 0
+		w.locked(func() {
+			for _, r := range readings {
+				for _, sightings := range r.partitions {
+					seen += len(sightings)
+				}
+			}
+		})
+		if seen == before {
+			return false
+		}
+		before = seen
+	}
 }
 
 func (w *workload) reportAnomalies(found []string) {
