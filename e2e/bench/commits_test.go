@@ -57,13 +57,21 @@ func commitRate(b *testing.B, s *harness.Server, groups, partitions int) float64
 	const window = 3 * time.Second
 	var commits atomic.Int64
 	var committers sync.WaitGroup
-	end := time.Now().Add(window)
+	var end time.Time
+	joined := make(chan struct{})
 	for group := range groups {
 		conn, offsets := harness.Dial(b, s.Addr), make([]kmsg.OffsetCommitRequestTopicPartition, partitions)
-		req := &kmsg.OffsetCommitRequest{Version: 8, Group: fmt.Sprint("group-", group), Generation: -1}
+		// Commits from outside a group would measure the audit trail too.
+		join := &kmsg.ConsumerGroupHeartbeatRequest{
+			Version: 1, Group: fmt.Sprint("group-", group), MemberID: "member", RebalanceTimeoutMillis: 60_000,
+			SubscribedTopicNames: []string{"events"}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
+		}
+		epoch := conn.Kafka(join).(*kmsg.ConsumerGroupHeartbeatResponse).MemberEpoch
+		req := &kmsg.OffsetCommitRequest{Version: 9, Group: join.Group, MemberID: join.MemberID, Generation: epoch}
 		req.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: "events", Partitions: offsets}}
 		committers.Go(func() {
 			defer conn.Close()
+			<-joined
 			for next := int64(0); time.Now().Before(end); next++ {
 				for p := range offsets {
 					offsets[p].Partition, offsets[p].Offset = int32(p), next
@@ -76,6 +84,8 @@ func commitRate(b *testing.B, s *harness.Server, groups, partitions int) float64
 			}
 		})
 	}
+	end = time.Now().Add(window)
+	close(joined)
 	committers.Wait()
 	return float64(commits.Load()) / window.Seconds()
 }
