@@ -23,7 +23,7 @@ type history struct {
 	deliveries   []*delivery
 	// undone has the spans of the clock that a restore, a repair or a takeover may have taken back.
 	undone [][2]int
-	// waits says that only acks=1 writes which nobody has read may be taken back.
+	// waits says that only acks=1 writes which nobody has read may be taken back, and no worker's verdict.
 	waits bool
 }
 

@@ -97,8 +97,9 @@ func cameBack(holder, other *delivery) bool {
 	return holder.last && (other.asked.After(holder.confirmed) || other.isConfirmed() && other.taken.After(holder.decided))
 }
 
+// verdictMayBeUndone excuses none with bucket.wait, where a verdict is in the bucket when it is answered.
 func (h *history) verdictMayBeUndone(d *delivery) bool {
-	return slices.ContainsFunc(h.undone, func(span [2]int) bool { return span[0] <= d.clock[1] && d.clock[0] <= span[1] })
+	return !h.waits && slices.ContainsFunc(h.undone, func(span [2]int) bool { return span[0] <= d.clock[1] && d.clock[0] <= span[1] })
 }
 
 func TestQueueCheckerFindsEachAnomaly(t *testing.T) {
@@ -115,11 +116,13 @@ func TestQueueCheckerFindsEachAnomaly(t *testing.T) {
 		name, want string
 		deliveries []*delivery
 		undone     [][2]int
+		waits      bool
 	}{
 		{name: "released and then finished", deliveries: []*delivery{had(released, 1, 2, 3, 6), had(finished, 1, 4, 5, 6)}},
 		{name: "again after a lost answer", deliveries: []*delivery{had(finished, 1, 2, 3, 0), had(finished, 4, 5, 6, 7)}},
 		{name: "noticed late by an earlier holder", deliveries: []*delivery{had(finished, 1, 8, 9, 0), had(finished, 2, 3, 4, 5)}},
 		{name: "again after a restore", deliveries: []*delivery{had(finished, 1, 2, 3, 4), had(finished, 5, 6, 7, 8)}, undone: [][2]int{{5, 6}}},
+		{name: "again in spite of bucket.wait", want: "returned", deliveries: []*delivery{had(finished, 1, 2, 3, 4), had(finished, 5, 6, 7, 0)}, undone: [][2]int{{5, 6}}, waits: true},
 		{name: "again after a later backup", want: "returned", deliveries: []*delivery{had(finished, 1, 2, 3, 4), had(finished, 5, 6, 7, 0)}, undone: [][2]int{{6, 7}}},
 		{name: "finished twice", want: "returned", deliveries: []*delivery{had(finished, 1, 2, 3, 4), had(finished, 1, 6, 7, 8)}},
 		{name: "given out meanwhile", want: "held twice", deliveries: []*delivery{had(finished, 1, 2, 7, 8), had(released, 3, 4, 5, 0)}},
@@ -127,7 +130,7 @@ func TestQueueCheckerFindsEachAnomaly(t *testing.T) {
 		{name: "only released", want: "skipped", deliveries: []*delivery{had(released, 1, 2, 3, 4)}},
 		{name: "never delivered", want: "skipped", undone: [][2]int{{0, 9}}},
 	} {
-		h, log := &history{writes: []*write{{}}, deliveries: c.deliveries, undone: c.undone}, &reading{}
+		h, log := &history{writes: []*write{{}}, deliveries: c.deliveries, undone: c.undone, waits: c.waits}, &reading{}
 		log.partitions[0] = []sighting{{}}
 		found := h.queueAnomalies(log)
 		if c.want == "" && len(found) > 0 || c.want != "" && (len(found) != 1 || !strings.HasPrefix(found[0], c.want)) {
