@@ -102,8 +102,10 @@ func TestALeaderThatStaysSlowIsWaitedFor(t *testing.T) {
 	harness.Eventually(t, "the late job's release", func() bool { return releases.Load() > 0 })
 	harness.Eventually(t, "the log to say so", func() bool { return strings.Contains(b.Log(), "too late for their ShareFetch") })
 
-	time.AfterFunc(700*time.Millisecond, f.stall(t, kmsg.ShareFetch, 1))
-	equal(t, "jobs while it hangs again", second.fetch(second.request(forever)), []job{{1, 0, 2}})
+	resume = f.stall(t, kmsg.ShareFetch, 1)
+	equal(t, "jobs in the reply that keeps the client from hanging up", second.fetch(second.request(0)), nil)
+	time.AfterFunc(100*time.Millisecond, resume)
+	equal(t, "jobs in the next reply", second.fetch(second.request(forever)), []job{{1, 0, 2}})
 }
 
 func TestAShareSessionOutlivesABroker(t *testing.T) {

@@ -93,11 +93,13 @@ func (g *shareGather) acquire(waiting context.Context) error {
 func (g *shareGather) step() (next time.Time, more bool) {
 	now, end := time.Now(), g.deadline
 	for _, t := range g.targets {
+		// The wait for a slow leader is spread over as many empty replies as it takes. A client
+		// that had none would hang up, or could not renew its locks, and so lose them at every leader.
+		if t.isPolling() && !t.broker.mayBePassedOver() {
+			return g.giveUp, now.Before(g.giveUp)
+		}
 		if t.own == nil || !t.isPolling() {
 			continue
-		}
-		if !t.broker.mayBePassedOver() {
-			return now.Add(maxPollPause), true
 		}
 		if passOver := t.own.due.Add(stragglerWait); now.Before(passOver) {
 			return passOver, true
