@@ -32,19 +32,25 @@ type fetchMemory struct {
 	buffers         [][]byte
 }
 
-// fetched is a Fetch's response, and what the engine says is damaged.
-type fetched struct {
-	*kmsg.FetchResponse
-	damage string
-}
+// damage is what the engine says is damaged, if anything. It is about a response's first storage error.
+type damage struct{ reason string }
 
-// failureOf is called for the response's partitions in order, since damage is about the first storage error.
-func (f *fetched) failureOf(topic string, p *kmsg.FetchResponseTopicPartition) error {
-	err := partitionError(p.ErrorCode, nil, topic, p.Partition)
+// explain is given the errors of the response's partitions in order.
+func (d *damage) explain(err error) error {
 	if is(err, kerr.KafkaStorageError) {
-		err, f.damage = explain(err, f.damage), ""
+		err, d.reason = explain(err, d.reason), ""
 	}
 	return err
+}
+
+// fetched is a Fetch's response.
+type fetched struct {
+	*kmsg.FetchResponse
+	damage
+}
+
+func (f *fetched) failureOf(topic string, p *kmsg.FetchResponseTopicPartition) error {
+	return f.explain(partitionError(p.ErrorCode, nil, topic, p.Partition))
 }
 
 func newFetch(readCommitted bool, maxWaitMs, maxBytes int32) *kmsg.FetchRequest {
@@ -98,7 +104,7 @@ func (c *caller) fetch(req *kmsg.FetchRequest) (*fetched, error) {
 			}
 		}
 	}
-	return &fetched{resp, r.Reason}, kafkaError(resp.ErrorCode, nil, "fetch")
+	return &fetched{resp, damage{r.Reason}}, kafkaError(resp.ErrorCode, nil, "fetch")
 }
 
 func (c *caller) takeSlot() error {

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/nativewire"
 )
 
@@ -106,8 +107,14 @@ func sessionLost(err error) bool {
 	return is(err, kerr.ShareSessionNotFound, kerr.InvalidShareSessionEpoch)
 }
 
+// shareFetched is a ShareFetch's response.
+type shareFetched struct {
+	*kmsg.ShareFetchResponse
+	damage
+}
+
 // shareFetch makes req the session's next request, for just these partitions.
-func (s *Session) shareFetch(req *kmsg.ShareFetchRequest, partitions []queuePartition) (*kmsg.ShareFetchResponse, error) {
+func (s *Session) shareFetch(req *kmsg.ShareFetchRequest, partitions []queuePartition) (fetched shareFetched, err error) {
 	share := &s.share
 	req.GroupID, req.MemberID, req.ShareSessionEpoch = new(share.group), new(share.member), share.epoch
 	req.Topics, req.ForgottenTopicsData = nil, nil
@@ -134,13 +141,14 @@ func (s *Session) shareFetch(req *kmsg.ShareFetchRequest, partitions []queuePart
 		req.ForgottenTopicsData = append(req.ForgottenTopicsData, topic)
 	}
 
-	resp, err := call(&s.caller, req, func(*kmsg.ShareFetchResponse) error { return nil })
+	result, err := s.once(&engine.Request{Body: req})
 	if err == nil {
-		err = kafkaError(resp.ErrorCode, resp.ErrorMessage, aboutGroup(share.group))
+		fetched = shareFetched{result.Response.(*kmsg.ShareFetchResponse), damage{result.Reason}}
+		err = kafkaError(fetched.ErrorCode, fetched.ErrorMessage, aboutGroup(share.group))
 	}
 	share.advance(err)
 	share.partitions = partitions
-	return resp, err
+	return fetched, err
 }
 
 func queuePartitionTopic(p queuePartition) nativewire.TopicID { return p.topic }

@@ -91,7 +91,8 @@ func (s *Session) acquire(req *nativewire.TakeJobs, partitions []queuePartition,
 	for _, t := range fetched.Topics {
 		for _, p := range t.Partitions {
 			name := names[t.TopicID]
-			if err := partitionError(p.ErrorCode, p.ErrorMessage, name, p.Partition); err != nil {
+			err := fetched.explain(partitionError(p.ErrorCode, p.ErrorMessage, name, p.Partition))
+			if err != nil {
 				failed = append(failed, nativewire.PartitionJobs{Topic: name, TopicID: t.TopicID, Partition: uint32(p.Partition), Error: nativewire.Some(err.Error())})
 			}
 			if len(p.AcquiredRecords) > 0 {

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/e2e/harness"
 	"github.com/sluice/sluice/store/bucket/s3/s3test"
 )
@@ -187,12 +188,32 @@ func TestMissingAndDamagedObjectsAreNamedAndNeverServed(t *testing.T) {
 	for _, args := range [][]string{{}, {"--follow"}, {"--follow", "--group", "readers"}} {
 		mentions(t, run(t, s, 1, "", append([]string{"consume", "orders"}, args...)...), "partition 0 of topic 'orders'", key, "not the batches written")
 	}
+	mentions(t, firstQueueError(t, s, "orders").Error(), "KAFKA_STORAGE_ERROR", key, "not the batches written")
 	store.Delete(key)
 	harness.Eventually(t, "consume to name the missing object", func() bool {
 		out := run(t, s, 1, "", "consume", "orders")
 		return strings.Contains(out, key) && strings.Contains(out, "missing")
 	})
 	write(t, s, "other", "the rest works")
+}
+
+// firstQueueError finishes a topic's jobs until that fails.
+func firstQueueError(t *testing.T, s *harness.Server, topic string) error {
+	ctx := harness.Context(t)
+	c, err := client.Dial(ctx, client.Config{Addresses: []string{s.Addr}})
+	must(t, err)
+	defer c.Close()
+	must(t, c.AlterGroupConfig(ctx, "workers", map[string]string{"share.auto.offset.reset": "earliest"}))
+	queue, err := c.NewQueue(ctx, client.QueueConfig{Group: "workers", Topics: []string{topic}})
+	must(t, err)
+	defer queue.Close()
+	for {
+		job, err := queue.Take(ctx)
+		if err != nil {
+			return err
+		}
+		must(t, job.Finish(ctx))
+	}
 }
 
 func TestCredentialsAreInNoLogOrListing(t *testing.T) {

@@ -14,6 +14,7 @@ func TestEmbeddedQueues(t *testing.T) {
 	runAtOnce(t, map[string]func(*testing.T){
 		"kill": queueRunsOnThroughAKill, "no renewals": jobKeepsItsFirstLockWhereNoneIsRenewed, "replaced topic": queueWaitsForItsTopicAndOutlivesIt,
 		"read quota": queueUnderAReadQuota, "tenants": queuesOfTwoTenantsDoNotMeet,
+		"damage": queueNamesADamagedSegment, "compaction": queueOfACompactedTopic,
 	})
 }
 

@@ -57,7 +57,7 @@ func codeOf(err error) int16 {
 	return kerr.KafkaStorageError.Code
 }
 
-// noteFailure is told each partition's outcome, in the order of a reply that has no room for messages.
+// noteFailure is told each partition's outcome, in the order of the reply, whose codes do not tell damage from a full disk.
 func (c *call) noteFailure(err error) {
 	if c.storageErr == nil && codeOf(err) == kerr.KafkaStorageError.Code {
 		c.storageErr = err

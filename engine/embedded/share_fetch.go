@@ -111,13 +111,13 @@ func (s *sharePoll) answer(resp *kmsg.ShareFetchResponse, acks []*placeAcks) {
 		}
 		return answers[place]
 	}
-	served := map[share.Place]bool{}
+	served, failures := map[share.Place]bool{}, map[share.Place]error{}
 	for _, p := range s.places {
 		if p.Full && p.err == nil || !s.session.Answered(p.Place, p.Count > 0, p.err != nil) {
 			continue
 		}
 		a := answerOf(p.Place)
-		a.ErrorCode, a.ErrorMessage = codeOf(p.err), messageOf(p.err)
+		a.ErrorCode, a.ErrorMessage, failures[p.Place] = codeOf(p.err), messageOf(p.err), p.err
 		if a.ErrorCode == kerr.UnknownTopicID.Code && s.session.Found(p.Place) {
 			a.ErrorCode = kerr.UnknownTopicOrPartition.Code // Kafka's session remembers the deleted topic's name.
 		}
@@ -134,6 +134,7 @@ func (s *sharePoll) answer(resp *kmsg.ShareFetchResponse, acks []*placeAcks) {
 		t := kmsg.ShareFetchResponseTopic{TopicID: id}
 		for _, place := range ofTopic {
 			t.Partitions = append(t.Partitions, *answers[place])
+			s.noteFailure(failures[place])
 		}
 		resp.Topics = append(resp.Topics, t)
 	}

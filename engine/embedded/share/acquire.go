@@ -21,7 +21,7 @@ type Demand struct {
 	BatchSize int
 }
 
-// extent is the offsets of a stored batch that has something to deliver.
+// extent is the offsets of a stored batch that has something to deliver, or a run of the records in a compacted one.
 type extent struct{ first, end int64 }
 
 // plan returns the offsets, from first up to end, that are worth reading for a demand.

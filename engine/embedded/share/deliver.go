@@ -66,7 +66,7 @@ func (p *Partition) Deliver(r *Request) (Delivery, error) {
 	if err != nil {
 		return Delivery{}, err
 	}
-	extents, readEnd, err := deliverable(batches, slice.Aborted)
+	extents, readEnd, err := deliverable(batches, slice.Aborted, r.Exact)
 	if err != nil {
 		return Delivery{}, err
 	}
@@ -198,7 +198,7 @@ func (p *Partition) TakeBack(d Delivery) {
 
 // deliverable lists the batches that are neither empty nor aborted, and returns where the last of all ends.
 // As in Kafka, a transaction's marker is delivered, and its member acknowledges it as a gap.
-func deliverable(batches []byte, aborted []store.Aborted) (extents []extent, end int64, err error) {
+func deliverable(batches []byte, aborted []store.Aborted, exact bool) (extents []extent, end int64, err error) {
 	aborting := map[int64]bool{}
 	for len(batches) > 0 {
 		var b kafkawire.Batch
@@ -214,10 +214,35 @@ func deliverable(batches []byte, aborted []store.Aborted) (extents []extent, end
 			delete(aborting, b.ProducerID())
 		}
 		if b.RecordCount() > 0 && (!b.Transactional() || !aborting[b.ProducerID()]) {
-			extents = append(extents, extent{b.BaseOffset(), end})
+			extents = appendExtents(extents, b, exact)
 		}
 	}
 	return extents, end, nil
+}
+
+// maxScanBytes bounds what is decompressed to find the records of a compacted batch.
+const maxScanBytes = 4 << 20
+
+// appendExtents adds the offsets of a batch. Those that compaction has emptied count against an exact
+// demand, so a member that asks for one record would spend a fetch and a sync on each. They are left out for it.
+func appendExtents(extents []extent, b kafkawire.Batch, exact bool) []extent {
+	whole := extent{b.BaseOffset(), b.NextOffset()}
+	if !exact || int64(b.RecordCount()) == whole.end-whole.first {
+		return append(extents, whole)
+	}
+	var runs []extent
+	err := b.Scan(maxScanBytes, func(r kafkawire.Record) bool {
+		if n := len(runs); n > 0 && runs[n-1].end == r.Offset {
+			runs[n-1].end++
+		} else {
+			runs = append(runs, extent{r.Offset, r.Offset + 1})
+		}
+		return true
+	})
+	if err != nil { // The member then acknowledges the empty offsets as gaps.
+		return append(extents, whole)
+	}
+	return append(extents, runs...)
 }
 
 // covering returns the run of batches from the one that holds first to the one that holds last.
