@@ -31,7 +31,7 @@ const (
 	// and for what eight readers are in the middle of. While the disk has no room, extraMemoryBytes more do.
 	memoryPieces, extraMemoryBytes = aheadPieces + 8, 32 << 20
 
-	// These say how long the cache keeps a piece that was last read, one that nobody has read, and a failure.
+	// These say how long the cache keeps a piece that was last read or asked for, one that nobody has read, and a failure.
 	cachedTime, unreadTime, failedTime = time.Minute, 10 * time.Second, time.Second
 )
 
@@ -163,11 +163,11 @@ func (c *pieceCache) findLocked(w *wantedPiece) *cached {
 	return e
 }
 
-func (c *pieceCache) addLocked(w *wantedPiece) *cached {
+func (c *pieceCache) addLocked(w *wantedPiece, takeTurn func(*wantedPiece, time.Time) turn) *cached {
 	c.made++
 	now := time.Now()
 	e := &cached{wantedPiece: *w, name: fmt.Sprint(cacheDir, "/", c.made), done: make(chan struct{}), usedAt: now, askedAt: now}
-	e.turn = c.pace.takeTurn(w, now)
+	e.turn = takeTurn(w, now)
 	c.entries[w.place()], e.element = e, c.recent.PushBack(e)
 	c.bytes += e.weight()
 	c.comingBytes += e.weight()
@@ -211,7 +211,7 @@ func (c *pieceCache) ask(w *wantedPiece, needed bool) (atHand bool, err error) {
 	if !needed && c.pace.isBookedUp(w, time.Now()) {
 		return false, nil
 	}
-	e := c.addLocked(w)
+	e := c.addLocked(w, c.pace.takeTurn)
 	if c.store.opts.drive == nil {
 		c.downloads.Go(func() { c.download(e) })
 	}
@@ -238,8 +238,7 @@ func (c *pieceCache) use(w *wantedPiece, job func(*cached) error) error {
 	c.mu.Lock()
 	e := c.findLocked(w)
 	if e == nil {
-		e = c.addLocked(w)
-		e.turn.start = time.Now() // A search, or a reply that is half sent, goes ahead of the readers.
+		e = c.addLocked(w, c.pace.jumpQueue)
 	}
 	e.users++
 	c.markReadLocked(e)

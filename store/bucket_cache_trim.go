@@ -107,7 +107,8 @@ func (c *pieceCache) expire() {
 	if load(&c.store.stalled) != nil {
 		c.giveWay()
 	}
-	c.trim(func(e *cached) bool { return time.Since(e.usedAt) >= cachedTime })
+	// A slow reader keeps asking for its read-ahead, and would have it downloaded again and again.
+	c.trim(func(e *cached) bool { return min(time.Since(e.usedAt), time.Since(e.askedAt)) >= cachedTime })
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.passed = slices.DeleteFunc(c.passed, func(e *cached) bool { return e.data == nil })

@@ -170,3 +170,41 @@ func TestASearchThatWaitsForTheBucketHoldsUpNoOther(t *testing.T) {
 		}
 	})
 }
+
+func TestSearchesLeaveReadersNoLongWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _, logs := openCold(t, 1)
+		mustSucceed(t, s.Apply(t.Context(), appendChange(logs[0], plainBatch(10))))
+		// A search reads like this: one piece, and none ahead.
+		var searches sync.WaitGroup
+		for _, seg := range logs[1].segments[1:] {
+			for _, p := range seg.currentPieces() {
+				searches.Go(func() { _ = seg.readAt(make([]byte, 1), p.start()) })
+			}
+		}
+		searches.Wait()
+		began := time.Now()
+		slice, err := logs[1].Read(Query{AtLeastOne: true})
+		mustSucceed(t, err)
+		slice.Span.Release()
+		if waited := time.Since(began); waited > time.Second/2 {
+			t.Errorf("after the searches, a read waited %v", waited)
+		}
+	})
+}
+
+func TestASlowReaderDownloadsEachPieceOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, b, logs := openCold(t, 1)
+		before := b.reads.Load()
+		for offset := range int64(coldBatches) {
+			slice, err := logs[1].Read(Query{Offset: offset, AtLeastOne: true})
+			mustSucceed(t, err)
+			slice.Span.Release()
+			time.Sleep(cachedTime / 10)
+		}
+		if reads := b.reads.Load() - before; reads != coldBatches {
+			t.Errorf("%d pieces took %d requests", coldBatches, reads)
+		}
+	})
+}

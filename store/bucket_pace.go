@@ -123,6 +123,15 @@ func (p *pace) takeTurn(w *wantedPiece, now time.Time) turn {
 	return t
 }
 
+// jumpQueue starts a download at once, for a search or a reply that is half sent. Readers make up for
+// it only while few turns are taken, or a long run of searches would keep them waiting long after it.
+func (p *pace) jumpQueue(w *wantedPiece, now time.Time) turn {
+	if !p.isBookedUp(w, now) {
+		p.takeTurn(w, now)
+	}
+	return turn{start: now}
+}
+
 // noteStart puts later turns off if a download has started late.
 func (p *pace) noteStart(t turn, now time.Time) {
 	excess := min(now.Sub(t.start), maxSlowdown*promptStart) - promptStart
