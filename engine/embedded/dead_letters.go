@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/sluice/sluice/engine/embedded/settings"
 	"github.com/sluice/sluice/engine/embedded/share"
 	"github.com/sluice/sluice/kafkawire"
@@ -58,6 +60,9 @@ func (e *Engine) writeDeadLetters(key share.Key, dead []share.DeadRecord) int {
 	var change store.Change
 	if err == nil {
 		done = d.gather(dead)
+		if done == 0 {
+			return 0
+		}
 		change.Appends, err = d.batches()
 	}
 	if err != nil {
@@ -111,7 +116,12 @@ func (d *deadLetters) targetLog() *store.Log {
 // gather makes the letters of the first records, and returns how many it has dealt with.
 func (d *deadLetters) gather(dead []share.DeadRecord) (done int) {
 	for done < len(dead) && d.bytes < deadLetterBytes {
-		b := d.batchAt(dead[done].Offset)
+		b, err := d.batchAt(dead[done].Offset)
+		// An absent bucket comes back, and a letter written meanwhile would lack its copy for good.
+		if d.copies && codeOf(err) == kerr.KafkaStorageError.Code && !store.IsDamage(err) {
+			d.opts.Logger.Warn("records could not be read for their dead letters, and will be tried again", "group", d.key.Group, "topic", d.source.Name, "error", err)
+			break
+		}
 		if b == nil {
 			d.add(dead[done], kafkawire.Record{})
 			done++
@@ -127,17 +137,17 @@ func (d *deadLetters) gather(dead []share.DeadRecord) (done int) {
 }
 
 // batchAt returns the batch that holds an offset, or nil if that has gone or cannot be read.
-func (d *deadLetters) batchAt(offset int64) kafkawire.Batch {
-	slice, _ := d.source.Logs[d.key.Partition].Read(store.Query{Offset: offset, AtLeastOne: true})
+func (d *deadLetters) batchAt(offset int64) (kafkawire.Batch, error) {
+	slice, err := d.source.Logs[d.key.Partition].Read(store.Query{Offset: offset, AtLeastOne: true})
 	if slice.Span == nil {
-		return nil
+		return nil, err
 	}
 	defer slice.Span.Release()
 	data, err := slice.Span.Bytes()
 	if b := kafkawire.Batch(data); err == nil && b.BaseOffset() <= offset {
-		return b
+		return b, nil
 	}
-	return nil
+	return nil, err
 }
 
 // gatherFrom is gather for records of one batch. A transaction's marker is no record, and gets no letter.

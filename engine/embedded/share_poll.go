@@ -100,10 +100,10 @@ func (s *sharePoll) run() error {
 			continue
 		case t.again && inTime:
 			continue
-		case t.downloading && inTime:
-			retry = time.After(downloadRetry)
 		case expired:
-			return nil
+			return nil // Unlike a Fetch, it does not outstay its wait for a download: acknowledgements wait behind it.
+		case t.downloading:
+			retry = time.After(downloadRetry)
 		}
 		if elapsed := time.Since(began); t.patience > 0 && elapsed+t.patience < wait {
 			wait = elapsed + t.patience
