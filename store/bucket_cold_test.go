@@ -193,18 +193,25 @@ func TestSearchesLeaveReadersNoLongWait(t *testing.T) {
 	})
 }
 
-func TestASlowReaderDownloadsEachPieceOnce(t *testing.T) {
+func TestASlowReaderKeepsItsReadAhead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, b, logs := openCold(t, 1)
-		before := b.reads.Load()
-		for offset := range int64(coldBatches) {
-			slice, err := logs[1].Read(Query{Offset: offset, AtLeastOne: true})
+		slice, err := logs[1].Read(Query{AtLeastOne: true})
+		mustSucceed(t, err)
+		slice.Span.Release()
+		// No batch fits, so the reader stays within one piece.
+		linger := func() {
+			_, err := logs[1].Read(Query{Offset: 1, MaxBytes: 1})
 			mustSucceed(t, err)
-			slice.Span.Release()
 			time.Sleep(cachedTime / 10)
 		}
-		if reads := b.reads.Load() - before; reads != coldBatches {
-			t.Errorf("%d pieces took %d requests", coldBatches, reads)
+		linger()
+		before := b.reads.Load()
+		for range 30 {
+			linger()
+		}
+		if reads := b.reads.Load() - before; reads > 0 {
+			t.Errorf("%d pieces were downloaded again", reads)
 		}
 	})
 }

@@ -18,7 +18,7 @@ import (
 // evictedJobs starts a server with the smallest cache, whose topic "jobs" has the values in the bucket alone.
 func evictedJobs(t *testing.T, values []string) (*s3test.Server, *harness.Server) {
 	store := s3test.Start(t)
-	s := start(t, on(store, safeLease, "SLUICE_STORAGE_LOCAL_BYTES=16MiB"))
+	s := start(t, on(store, "SLUICE_BUCKET_LEASE=1m", "SLUICE_STORAGE_LOCAL_BYTES=16MiB"))
 	s.CreateTopic(t, "jobs", 1, "segment.bytes", "1048576", "local.retention.ms", "1", "remote.storage.enable", "true")
 	last := write(t, s, "jobs", values...)
 	harness.Eventually(t, "every record to be evicted", func() bool { return offsetAt(t, s, "jobs", earliestLocal) > last })
