@@ -66,8 +66,9 @@ func (s *shareWalk) step() {
 		req.IsRenewAck, req.MaxBytes = true, 0
 		w.send(req)
 	case n < 90:
-		first := c.Rand.Int64N(s.end + 2)
-		w.ack(span(first, first+c.Rand.Int64N(3), accept))
+		// Kafka fails on a range that spans the start while nothing is in flight, so this is one offset.
+		offset := c.Rand.Int64N(s.end + 2)
+		w.ack(span(offset, offset, accept))
 	case n < 92:
 		req := w.fetchRequest(1)
 		req.ShareSessionEpoch += oneOf[int32](c, 1, 7)
