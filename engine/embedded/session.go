@@ -47,7 +47,10 @@ func (s *session) Submit(r *engine.Request) {
 	case !s.engine.versions.Serves(key, version) || isProduce && version < 3:
 		r.Done(engine.Result{Err: fmt.Errorf("%s v%d is not supported", key.Name(), version)})
 	case !isProduce:
-		lane.Go(s.engine.opts.Logger, func() { r.Done(s.serve(apis[key], r)) }, r.Fail)
+		lane.Go(s.engine.opts.Logger, func() {
+			lane.GrowStack()
+			r.Done(s.serve(apis[key], r))
+		}, r.Fail)
 	case !r.LowPriority && s.engine.isQuick(req) && s.slowProduces.Idle():
 		s.engine.produce(r, req, s.peer.Holder(), false)
 	default:
