@@ -175,7 +175,8 @@ func TestAThrottledWorkerAcquiresNothing(t *testing.T) {
 	for _, entity := range []string{"user=acme", "consumer-group=workers"} {
 		t.Run(entity, func(t *testing.T) {
 			onBothEngines(t, func(t *testing.T, s server) {
-				s.write("acme", "jobs", strings.Repeat("x", 100_000), "b")
+				// The debt stays below quota.MaxWait, beyond which a request is held and not answered.
+				s.write("acme", "jobs", strings.Repeat("x", 28_000), "b")
 				s.startQueue("acme", "workers", "jobs")
 				s.run("acme", "user set bob --owner")
 				s.run("acme", "quota set "+entity+" consumer_byte_rate=1000")
