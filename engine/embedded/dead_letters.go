@@ -24,6 +24,9 @@ import (
 // deadLetterBytes is how many bytes of letters are gathered for one commit.
 const deadLetterBytes = 4 << 20
 
+// deadLetterWarningInterval is the least time between two warnings of letters that wait.
+const deadLetterWarningInterval = 10 * time.Second
+
 // UseTenants says how to find the tenant's prefix of a full name, or "" if it is in none.
 // Dead letters give names as their tenant sees them. It must be called before any client is served.
 func (e *Engine) UseTenants(prefixOf func(full string) string) { e.tenantPrefix = prefixOf }
@@ -71,10 +74,15 @@ func (e *Engine) writeDeadLetters(key share.Key, dead []share.DeadRecord) int {
 		return done
 	}
 	if err := d.commit(&change); err != nil {
-		e.opts.Logger.Warn("dead letters could not be written, and will be tried again", "group", key.Group, "dead_letter_topic", d.target.Name, "error", err)
+		d.warn("dead letters could not be written, and will be tried again", "dead_letter_topic", d.target.Name, "error", err)
 		return 0
 	}
 	return done
+}
+
+// warn is for letters that wait. Each partition tries once a second, so not every failure is logged.
+func (d *deadLetters) warn(message string, details ...any) {
+	d.deadLetterWarnings.Do(func() { d.opts.Logger.With("group", d.key.Group).Warn(message, details...) })
 }
 
 func (d *deadLetters) commit(change *store.Change) error {
@@ -119,7 +127,7 @@ func (d *deadLetters) gather(dead []share.DeadRecord) (done int) {
 		b, err := d.batchAt(dead[done].Offset)
 		// An absent bucket comes back, and a letter written meanwhile would lack its copy for good.
 		if d.copies && codeOf(err) == kerr.KafkaStorageError.Code && !store.IsDamage(err) {
-			d.opts.Logger.Warn("records could not be read for their dead letters, and will be tried again", "group", d.key.Group, "topic", d.source.Name, "error", err)
+			d.warn("records could not be read for their dead letters, and will be tried again", "topic", d.source.Name, "error", err)
 			break
 		}
 		if b == nil {

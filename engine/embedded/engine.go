@@ -19,6 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/sluice/sluice/engine/embedded/group"
 	"github.com/sluice/sluice/engine/embedded/share"
 	"github.com/sluice/sluice/engine/embedded/txn"
@@ -51,7 +53,8 @@ type Engine struct {
 	// tenantPrefix is nil unless UseTenants was called.
 	tenantPrefix func(full string) string
 	// admitDeadLetters is nil unless LimitDeadLetters has set it.
-	admitDeadLetters func(topic string, bytes int) error
+	admitDeadLetters   func(topic string, bytes int) error
+	deadLetterWarnings rate.Sometimes
 	// closing is set by BeginClose.
 	closing atomic.Bool
 

@@ -20,6 +20,7 @@ import (
 
 // openShares follows the group coordinator.
 func (e *Engine) openShares(wentBack bool) (err error) {
+	e.deadLetterWarnings.Interval = deadLetterWarningInterval
 	e.shares, err = share.Open(share.Options{
 		Ledger: coordinatorView{e},
 		Log: func(p share.Place) (*store.Log, error) {

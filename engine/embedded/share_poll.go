@@ -32,8 +32,13 @@ type polledPlace struct {
 // prepare finds the session's partitions, and starts the group in those that are new to it.
 func (s *sharePoll) prepare() error {
 	wanted := s.req.MaxRecords != 0 && s.req.MaxBytes > 0
+	places := s.session.Places()
+	// The session can have far more partitions than the request names.
+	if !s.reserve(len(places)*listedPartitionBytes, true) {
+		return engine.ErrClosed
+	}
 	var logs []*store.Log
-	for _, place := range s.session.Places() {
+	for _, place := range places {
 		p := &polledPlace{Place: place, err: s.checkShareRead(place), Delivery: share.Delivery{Full: true}}
 		if p.err == nil && wanted {
 			p.state, p.err = s.enterPartition(*s.req.GroupID, place)

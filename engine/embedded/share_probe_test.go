@@ -114,7 +114,10 @@ func (p shareProbe) read(topic string) (records []kafkawire.Record) {
 	for rest := resp.(*kmsg.FetchResponse).Topics[0].Partitions[0].RecordBatches; len(rest) > 0; {
 		var b kafkawire.Batch
 		b, rest, _ = kafkawire.NextBatch(rest)
-		for r := range b.Records(1 << 24) {
+		for r, err := range b.Records(1 << 24) {
+			if err != nil {
+				p.t.Fatal(err)
+			}
 			records = append(records, r)
 		}
 	}

@@ -153,6 +153,14 @@ func (c *Coordinator) FindOrAdd(key Key, count int32) (*Partition, error) {
 	if p := c.byGroup[key.Group][key.Place]; p != nil {
 		return p, nil
 	}
+	// A topic is entered whole or not at all, or the partitions that were left out would later pass for added ones.
+	first, err := c.newPartition(key, window{})
+	if err != nil {
+		return nil, err
+	}
+	if err := c.memory.check(first.holder, key.Group, int(count)*key.cost()); err != nil {
+		return nil, err
+	}
 	start := int64(Unstarted)
 	var others []Key
 	for index := range count {

@@ -40,6 +40,8 @@ type Partition struct {
 	// that the last of them is not durable, and failed that it never will be.
 	submitted        uint64
 	unstored, failed bool
+	// outdated says that the window has changed since that entry, and is to be stored when it ends.
+	outdated bool
 	// used is set by the first fetch since the start.
 	used bool
 	// burying says that a goroutine is writing dead letters.
@@ -125,7 +127,12 @@ func (p *Partition) release(w Worker, c *settings.Share) {
 func (p *Partition) changedLocked(done func(error)) {
 	p.sweep()
 	p.chargeLocked()
-	p.storeLocked(done)
+	if done == nil && p.unstored && !p.failed {
+		// Nobody waits for this change, so nothing else would keep such entries from piling up.
+		p.outdated = true
+	} else {
+		p.storeLocked(done)
+	}
 	p.buryLocked()
 	p.wakeLocked()
 }
@@ -133,12 +140,15 @@ func (p *Partition) changedLocked(done func(error)) {
 // storeLocked commits the window. done may be nil.
 func (p *Partition) storeLocked(done func(error)) {
 	p.submitted++
-	p.unstored, p.failed = true, false
+	p.unstored, p.failed, p.outdated = true, false, false
 	number := p.submitted
 	p.c.opts.Ledger.Commit([]ledger.Record{{Key: p.key.encode(), Value: p.encode()}}, func(err error) {
 		p.mu.Lock()
 		if number == p.submitted {
 			p.unstored, p.failed = err != nil, err != nil
+			if p.outdated && !p.failed && !p.dropped {
+				p.storeLocked(nil)
+			}
 		}
 		if p.failed {
 			p.wakeByLocked(time.Now().Add(retryInterval))

@@ -131,23 +131,29 @@ func (s *Session) Update(added, forgotten []Place) error {
 		}
 	}
 	if err := s.checkRoom(); err != nil {
-		for _, place := range s.places[before:] {
-			delete(s.history, place)
-		}
-		s.places = slices.Clone(s.places[:before])
+		s.forget(s.places[before:])
 		return err
 	}
+	s.forget(forgotten)
+	s.setCost(s.size())
+	return nil
+}
+
+// forget copies what is left, since a map or a slice keeps the memory of all that it has held.
+func (s *Session) forget(forgotten []Place) {
 	for _, place := range forgotten {
 		delete(s.history, place)
 	}
-	if len(s.history) < len(s.places) {
-		s.places = slices.DeleteFunc(s.places, func(place Place) bool {
-			_, kept := s.history[place]
-			return !kept
-		})
+	if len(s.history) == len(s.places) {
+		return
 	}
-	s.setCost(s.size())
-	return nil
+	places, history := make([]Place, 0, len(s.history)), make(map[Place]placeHistory, len(s.history))
+	for _, place := range s.places {
+		if h, kept := s.history[place]; kept {
+			places, history[place] = append(places, place), h
+		}
+	}
+	s.places, s.history = places, history
 }
 
 func (s *Session) size() int { return sessionCost + len(s.group) + sessionPartitionCost*len(s.places) }
