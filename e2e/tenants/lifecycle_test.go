@@ -162,6 +162,8 @@ func TestMigrateCarriesTenants(t *testing.T) {
 	source := start(t, nil, "acme")
 	source.write("acme", "orders", "hello")
 	source.http("acme", "POST /subjects/orders-value/versions", schemaOf("Order"))
+	source.run("acme", "group reset readers --to first --topic orders")
+	equal(t, harness.ShownGroups(t, source.kafka("acme")), "[readers orders/0 0]")
 	check(t, source.Stop())
 	target := start(t, fakeCluster(t))
 	migrate := func() harness.Outcome {
@@ -173,6 +175,7 @@ func TestMigrateCarriesTenants(t *testing.T) {
 	target.run("admin", "topic delete acme.payroll")
 	equal(t, migrate().Code, 0)
 	contains(t, target.run("admin", "tenant list"), "acme")
+	equal(t, target.topics("admin"), "[acme.orders]")
 	equal(t, target.read("acme", "orders"), "hello")
 	contains(t, target.http("acme", "GET /schemas/ids/1", ""), "Order")
 }

@@ -1,9 +1,11 @@
 package tenants
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice/sluice/e2e/harness"
@@ -26,6 +28,8 @@ func TestATenantsOffsetsTopicShowsItsOwnGroups(t *testing.T) {
 	const all = "early orders/0 1, early consumer 2 [], late consumer 1 [orders], late orders/0 1, late consumer 2 []"
 	equal(t, shownTo("acme"), all)
 	contains(t, shownTo("admin"), "acme.late consumer 1 [acme.orders]", "globex.rival globex.orders/0 1")
+	forged := &kgo.Record{Topic: "__consumer_offsets", Key: []byte("k")}
+	equal(t, errors.Is(s.kafka("acme").ProduceSync(harness.Context(t), forged).FirstErr(), kerr.InvalidTopicException), true)
 
 	s.Restart(t)
 	check(t, must(s.admin("acme").DeleteGroup(harness.Context(t), "early")).Err)

@@ -25,7 +25,7 @@ func (c *call) deleteRecords(req *kmsg.DeleteRecordsRequest) (*kmsg.DeleteRecord
 				return nil, err
 			}
 			if err == nil {
-				rp.Offset, err = trimOffset(t, l, rp.Offset)
+				rp.Offset, err = c.trimOffset(t, l, rp.Offset)
 			}
 			answers[j] = kmsg.DeleteRecordsResponseTopicPartition{Partition: rp.Partition, LowWatermark: -1, ErrorCode: codeOf(err)}
 			if err == nil {
@@ -45,12 +45,12 @@ func (c *call) deleteRecords(req *kmsg.DeleteRecordsRequest) (*kmsg.DeleteRecord
 }
 
 // trimOffset checks the offset that a log is asked to start at.
-func trimOffset(t *topic, l *store.Log, offset int64) (int64, error) {
+func (e *Engine) trimOffset(t *topic, l *store.Log, offset int64) (int64, error) {
 	bounds, err := l.Bounds()
 	switch {
 	case err != nil:
 		return 0, err
-	case t.Name == offsetsTopic:
+	case e.showsGroups(t):
 		return 0, errInternalTopic
 	case t.settings.Compact && !t.settings.Delete:
 		return 0, kerr.PolicyViolation

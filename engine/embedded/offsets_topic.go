@@ -45,6 +45,12 @@ type topicShape struct {
 	partitions int
 }
 
+// showsGroups reports whether t is the offsets topic, or a tenant's.
+func (e *Engine) showsGroups(t *topic) bool {
+	prefix, found := strings.CutSuffix(t.Name, offsetsTopic)
+	return found && (prefix == "" || e.tenantPrefix != nil && prefix == e.tenantPrefix(t.Name))
+}
+
 // ensureOffsetsTopic may fail. Groups work without the topic, and the next call tries again.
 func (e *Engine) ensureOffsetsTopic() {
 	if e.catalog.named(offsetsTopic) == nil && !e.opts.Inspect {

@@ -93,7 +93,7 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest, holder lim
 			t, l, err := e.catalog.partition(api.ByID(req), rt.TopicID, rt.Topic, rp.Partition)
 			var b kafkawire.Batch
 			if err == nil {
-				b, err = sentBatch(req, t, rp.Records)
+				b, err = e.sentBatch(req, t, rp.Records)
 			}
 			if err != nil {
 				p.fail(answer, nil, err)
@@ -139,7 +139,7 @@ func (e *Engine) produce(r *engine.Request, req *kmsg.ProduceRequest, holder lim
 }
 
 // sentBatch finds one partition's batch, if the request allows for it.
-func sentBatch(req *kmsg.ProduceRequest, t *topic, records []byte) (kafkawire.Batch, error) {
+func (e *Engine) sentBatch(req *kmsg.ProduceRequest, t *topic, records []byte) (kafkawire.Batch, error) {
 	b, err := kafkawire.SoleBatch(records)
 	switch {
 	case err != nil:
@@ -148,7 +148,7 @@ func sentBatch(req *kmsg.ProduceRequest, t *topic, records []byte) (kafkawire.Ba
 		return nil, refuse(kerr.UnsupportedCompressionType, "zstd needs Produce v7 or later")
 	case req.Acks < -1 || req.Acks > 1:
 		return nil, kerr.InvalidRequiredAcks
-	case t.Name == offsetsTopic:
+	case e.showsGroups(t):
 		return nil, errInternalTopic
 	}
 	return b, nil

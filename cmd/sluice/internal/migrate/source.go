@@ -95,19 +95,16 @@ func (s *source) inspect(ctx context.Context, logger *slog.Logger) error {
 	if err := s.abortOpenTransactions(ctx, logger); err != nil {
 		return err
 	}
-	if err := s.findTopics(ctx); err != nil {
-		return err
-	}
-	if err := s.findGroups(ctx); err != nil {
-		return err
-	}
 	stored, err := state.Open(ctx, state.Options{Engine: s})
 	if err != nil {
 		return err
 	}
 	defer stored.Close()
 	s.state = stored.List("")
-	return nil
+	if err := s.findTopics(ctx); err != nil {
+		return err
+	}
+	return s.findGroups(ctx)
 }
 
 // abortOpenTransactions uncovers the committed records that lie behind open ones.
@@ -136,6 +133,10 @@ func (s *source) findTopics(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	own, err := sideOf(nil, s.state)
+	if err != nil {
+		return err
+	}
 	sizes := map[string][]int64{}
 	err = ask(ctx, s, &kmsg.DescribeLogDirsRequest{}, func(resp *kmsg.DescribeLogDirsResponse) error {
 		for _, t := range resp.Dirs[0].Topics {
@@ -149,7 +150,7 @@ func (s *source) findTopics(ctx context.Context) error {
 		return err
 	}
 	for _, d := range described {
-		if d.IsInternal || strings.HasPrefix(*d.Topic, engine.ReservedPrefix) {
+		if d.IsInternal || own.isTenantsOffsetsTopic(*d.Topic) || strings.HasPrefix(*d.Topic, engine.ReservedPrefix) {
 			continue
 		}
 		t := &topic{name: *d.Topic}

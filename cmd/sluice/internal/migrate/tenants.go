@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/engine/state"
+	"github.com/sluice/sluice/internal/offsetstopic"
 	"github.com/sluice/sluice/internal/tenancy"
 )
 
@@ -42,6 +43,12 @@ func sideOf(names []string, entries []state.Entry) (side, error) {
 		}
 	}
 	return s, nil
+}
+
+// isTenantsOffsetsTopic is true of a topic that no cluster keeps up, so that a copy would show old commits for ever.
+func (s side) isTenantsOffsetsTopic(topic string) bool {
+	prefix, found := strings.CutSuffix(topic, offsetstopic.Name)
+	return found && s.tenants[prefix] != ""
 }
 
 // takenOverBy lists the names that would come to belong to a tenant of the other side.
