@@ -80,8 +80,8 @@ func TestAGroupEntersATopicWholeOrNotAtAll(t *testing.T) {
 	req := openingFetch("a", p.topicID, partitions)
 	req.MaxRecords, req.MaxBytes = 1, 1
 	resp := p.join("a").call(req).(*kmsg.ShareFetchResponse)
-	p.expect("the first partition", resp.Topics[0].Partitions[0].ErrorCode, kerr.PolicyViolation.Code)
 	p.expect("progress", p.progress(), "none")
+	p.expect("the first partition", resp.Topics[0].Partitions[0].ErrorCode, kerr.PolicyViolation.Code)
 }
 
 func TestEntriesThatNobodyWaitsForDoNotPileUp(t *testing.T) {

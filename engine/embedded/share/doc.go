@@ -11,7 +11,8 @@
 // Memory runs ahead of the ledger, and is never rolled back. Each entry replaces
 // the last, so whichever commit succeeds makes all earlier changes durable, and a
 // failed one is tried again. An acknowledgement is answered only once an entry
-// that shows it is durable.
+// that shows it is durable. Changes that nobody waits for share one entry while
+// an earlier one is under way.
 //
 // Locks are not stored. After a restart, a record that was locked is available,
 // and the delivery that was under way does not count.
