@@ -85,9 +85,10 @@ func TestAGroupEntersATopicWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestEntriesThatNobodyWaitsForDoNotPileUp(t *testing.T) {
-	const aborted = 1000
+	const aborted = 3000
 	mem := disk.NewMem()
-	p := openShareProbe(t, mem)
+	fs := &watchedDisk{FS: mem}
+	p := openShareProbe(t, fs)
 	p.configure("share.auto.offset.reset=earliest", "share.isolation.level=read_committed")
 	a := p.join("a")
 	a.takes(1, "")
@@ -99,7 +100,7 @@ func TestEntriesThatNobodyWaitsForDoNotPileUp(t *testing.T) {
 	p.ask(&kmsg.EndTxnRequest{Version: 5, TransactionalID: id, ProducerID: producer.ProducerID, ProducerEpoch: producer.ProducerEpoch})
 
 	// The fetch passes one aborted batch at a time, while the disk stands still.
-	before := mem.Used()
+	before := fs.written.Load()
 	passed := make(chan struct{})
 	mem.SetHook(func(op disk.Op, _ string) error {
 		if op == disk.OpSync {
@@ -112,32 +113,38 @@ func TestEntriesThatNobodyWaitsForDoNotPileUp(t *testing.T) {
 	close(passed)
 	p.expect("the marker", acquired[0].FirstOffset, aborted)
 	a.says(aborted, aborted, accept)
-	if grown := mem.Used() - before; grown > aborted {
-		t.Fatalf("passing %d batches wrote %d bytes", aborted, grown)
+	if written := fs.written.Load() - before; written > 10*aborted {
+		t.Fatalf("passing %d batches wrote %d bytes", aborted, written)
 	}
-	p.expect("after a kill", openShareProbe(t, mem.Kill()).progress(), "start 1001 lag 0")
+	p.expect("after a kill", openShareProbe(t, mem.Kill()).progress(), "start 3001 lag 0")
 }
 
-// unreadable is a disk whose reads fail on demand.
-type unreadable struct {
+// watchedDisk counts the bytes that are written, and its reads fail on demand.
+type watchedDisk struct {
 	disk.FS
+	written atomic.Int64
 	failing atomic.Bool
 }
 
-type unreadableFile struct {
+type watchedFile struct {
 	disk.File
-	fs *unreadable
+	fs *watchedDisk
 }
 
-func (u *unreadable) Open(name string, create bool) (disk.File, error) {
-	f, err := u.FS.Open(name, create)
+func (d *watchedDisk) Open(name string, create bool) (disk.File, error) {
+	f, err := d.FS.Open(name, create)
 	if err != nil {
 		return nil, err
 	}
-	return unreadableFile{f, u}, nil
+	return watchedFile{f, d}, nil
 }
 
-func (f unreadableFile) ReadAt(p []byte, position int64) (int, error) {
+func (f watchedFile) WriteAt(p []byte, position int64) (int, error) {
+	f.fs.written.Add(int64(len(p)))
+	return f.File.WriteAt(p, position)
+}
+
+func (f watchedFile) ReadAt(p []byte, position int64) (int, error) {
 	if f.fs.failing.Load() {
 		return 0, errors.New("the disk does not answer")
 	}
@@ -147,7 +154,7 @@ func (f unreadableFile) ReadAt(p []byte, position int64) (int, error) {
 func TestADeadLetterWaitsUntilItsRecordCanBeCopied(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		mem := disk.NewMem()
-		fs := &unreadable{FS: mem}
+		fs := &watchedDisk{FS: mem}
 		p := openShareProbe(t, fs)
 		p.configure("share.auto.offset.reset=earliest", "errors.deadletterqueue.topic.name=dlq.t", "errors.deadletterqueue.copy.record.enable=true")
 		p.create("dlq.t", "errors.deadletterqueue.group.enable=true")
