@@ -113,8 +113,7 @@ func (d *deadLetters) checkTarget() error {
 	case d.target.settings.Validation.On():
 		return errors.New("the topic asks for schemas, which dead letters are not checked against")
 	}
-	_, err := d.targetLog().Bounds()
-	return err
+	return nil
 }
 
 func (d *deadLetters) targetLog() *store.Log {

@@ -1,12 +1,14 @@
 package embedded_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"testing"
 	"testing/synctest"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/store/disk"
 )
@@ -110,4 +112,22 @@ func TestNoAcknowledgementSucceedsOnAFullDisk(t *testing.T) {
 	after := mem.Kill()
 	after.SetCapacity(1 << 40)
 	p.expect("after a kill", openShareProbe(t, after).progress(), fmt.Sprintf("start 1 lag %d", 30_000-offset/2))
+}
+
+func TestNoFetchSucceedsBeforeItsStartIsStored(t *testing.T) {
+	mem := disk.NewMem()
+	p := openShareProbe(t, mem)
+	a := p.join("a")
+	p.write(1)
+	mem.SetHook(func(op disk.Op, _ string) error {
+		if op == disk.OpSync {
+			return errors.New("broken disk")
+		}
+		return nil
+	})
+	resp := a.call(&kmsg.ShareFetchRequest{
+		Version: 2, GroupID: new("g"), MemberID: &a.id, MaxBytes: 1 << 20, MaxRecords: 1,
+		Topics: []kmsg.ShareFetchRequestTopic{{TopicID: p.topicID, Partitions: []kmsg.ShareFetchRequestTopicPartition{{}}}},
+	}).(*kmsg.ShareFetchResponse)
+	p.expect("the first fetch", resp.Topics[0].Partitions[0].ErrorCode, kerr.KafkaStorageError.Code)
 }

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -51,19 +52,21 @@ func (s *sharePoll) prepare() error {
 	if err := s.awaitDurable(logs...); err != nil {
 		return err
 	}
-	allDurable := true
+	var starting sync.WaitGroup
 	for _, p := range s.places {
-		if p.state == nil {
-			continue
-		}
-		var durable bool
-		if durable, p.err = p.state.Begin(s.config); p.err == nil {
-			s.readable = append(s.readable, p)
-			allDurable = allDurable && durable
+		if p.state != nil {
+			starting.Add(1)
+			p.state.Begin(s.config, func(err error) {
+				p.err = err
+				starting.Done()
+			})
 		}
 	}
-	if !allDurable {
-		_ = s.store.Apply(s.ctx, &store.Change{}) // On a full disk the group starts all the same.
+	starting.Wait()
+	for _, p := range s.places {
+		if p.state != nil && p.err == nil {
+			s.readable = append(s.readable, p)
+		}
 	}
 	return s.ctx.Err()
 }

@@ -128,21 +128,23 @@ func (p *Partition) planRead(r *Request) (first, end int64, err error) {
 	return first, end, nil
 }
 
-// Begin comes before Deliver. It chooses where an unstarted group starts, and reports whether the
-// start is durable. If not, the member must not be answered before the ledger's earlier commits
-// have ended: a start that was chosen again after a kill would skip the records between.
-func (p *Partition) Begin(c *settings.Share) (durable bool, err error) {
+// Begin comes before Deliver. It chooses where an unstarted group starts, and calls done once,
+// when the start is durable or has failed. The member must not be answered before: a start
+// that was chosen again after a kill would skip the records between.
+func (p *Partition) Begin(c *settings.Share, done func(error)) {
 	if p.begun.Load() {
-		return true, nil
+		done(nil)
+		return
 	}
 	start, err := p.c.opts.Start(p.log, c.StartAge)
-	if err != nil {
-		return false, err
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.dropped {
-		return false, errReplaced
+		err = errReplaced
+	}
+	if err != nil {
+		done(err)
+		return
 	}
 	if p.next == Unstarted {
 		p.next = start
@@ -151,8 +153,8 @@ func (p *Partition) Begin(c *settings.Share) (durable bool, err error) {
 		if err == nil {
 			p.begun.Store(true)
 		}
+		done(err)
 	})
-	return false, nil
 }
 
 // acquireRead acquires from the extents, which are all that the offsets that were read have to deliver.
