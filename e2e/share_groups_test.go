@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -82,5 +83,16 @@ func TestShareGroupCrossesTheGapOfARestore(t *testing.T) {
 	}
 	if lag := shareLag(t, s); lag != 0 {
 		t.Errorf("the lag is %d at the end", lag)
+	}
+}
+
+func TestConsumeSaysThatItsGroupIsAShareGroup(t *testing.T) {
+	t.Parallel()
+	s := startWithTopic(t)
+	startShareGroupAtZero(t, s)
+	putKeys(t, s, 0, "a")
+	out := harness.Run(t, s.Command(t, nil, "consume", "t", "--group", "g"), "")
+	if out.Code == 0 || !strings.Contains(out.Stderr, "share group") {
+		t.Errorf("%+v", out)
 	}
 }

@@ -165,6 +165,9 @@ func (c *caller) commit(group string, member nativewire.Member, positions []nati
 	_, err := call(c, req, func(resp *kmsg.OffsetCommitResponse) error {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
+				if p.ErrorCode == kerr.GroupIDNotFound.Code {
+					return kafkaError(p.ErrorCode, new("it has been deleted, or is a share group, which has no offsets to commit"), "group "+group)
+				}
 				if p.ErrorCode != 0 {
 					return partitionError(p.ErrorCode, nil, cmp.Or(t.Topic, names[t.TopicID]), p.Partition)
 				}
