@@ -353,3 +353,18 @@ func TestADeadServersLastLinkDoesNotRefuseARestore(t *testing.T) {
 		}
 	})
 }
+
+func TestNoChangeFollowsThoseThatAStopGaveUpOn(t *testing.T) {
+	opts := tinyOptions()
+	opts.Bucket = BucketOptions{Bucket: bucket.NewMem(), Wait: true}
+	s, err := Open(disk.NewMem(), opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	s.shipper.held.fail(ErrBucketAway)
+	err = s.Apply(t.Context(), &Change{Records: []Record{{Key: "later", Value: []byte{1}}}})
+	if !errors.Is(err, ErrBucketAway) || s.Get("later") != nil {
+		t.Errorf("the change got %v, and left %v", err, s.Get("later"))
+	}
+}

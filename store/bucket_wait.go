@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +17,8 @@ type heldChanges struct {
 	finished int64
 	// failure, once set, is the outcome of all of them.
 	failure error
+	// failed is set with it, for the writer, which must not wait for mu.
+	failed atomic.Bool
 }
 
 func (s *Store) waitsForBucket() bool { return s.shipper != nil && s.shipper.opts.Wait }
@@ -47,6 +51,7 @@ func (h *heldChanges) fail(err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.failure = err
+	h.failed.Store(true)
 	h.finishLocked(len(h.changes), err)
 }
 
@@ -58,9 +63,15 @@ func (h *heldChanges) finishLocked(n int, err error) {
 
 // whyNotHold refuses producers and their readers once the bucket has been away for a lease,
 // since those that gave up and came back would fill the memory. Nothing relies on their order.
+// It refuses every change once a stop has given up on the bucket.
 func (s *Store) whyNotHold(c *Change) error {
 	if !s.waitsForBucket() || c.Buffered {
 		return nil
+	}
+	// The changes that were held have been applied, although their owners were told otherwise. What those
+	// decide next would rest on a false state: a transaction's end could leave out one of its partitions.
+	if s.shipper.held.failed.Load() {
+		return cmp.Or(load(&s.failed), ErrBucketAway)
 	}
 	if c.bytes == 0 || c.addsRecords() && len(c.Records) == 0 {
 		return s.bucketAway()
