@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/e2e/harness"
 	"github.com/sluice/sluice/store/bucket/s3/s3test"
@@ -50,8 +51,14 @@ func startWithBucket(t *testing.T) *harness.Server {
 func TestConsoleAndMetricsOnBothEngines(t *testing.T) {
 	t.Parallel()
 	_, exported := startWithCertificate(t).Get(t, "/metrics")
-	_, ofBucket := startWithBucket(t).Get(t, "/metrics")
-	exported += ofBucket
+	withBucket := startWithBucket(t)
+	withBucket.CreateTopic(t, "jobs", 1)
+	harness.Dial(t, withBucket.Addr).Kafka(&kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: "workers", MemberID: "a", SubscribedTopicNames: []string{"jobs"}})
+	harness.Eventually(t, "the share group in the metrics", func() bool {
+		_, metrics := withBucket.Get(t, "/metrics")
+		exported += metrics
+		return strings.Contains(metrics, `sluice_share_group_members{group="workers"} 1`)
+	})
 	for name, args := range map[string][]string{"embedded": nil, "upstream": {"--upstream", fakeCluster(t)}} {
 		t.Run(name, func(t *testing.T) {
 			s := startSite(t, args...)
