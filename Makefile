@@ -42,9 +42,9 @@ interop:
 # The part of interop that CI has time for.
 interop-quick:
 	scripts/need $(INTEROP_PROGRAMS)
-	go test -tags interop -count=1 ./e2e/differential -skip 'Logins|Tenant'
+	go test -tags interop -count=1 ./e2e/differential -skip 'Logins|Tenant|Share'
 	go test -tags interop -count=1 ./e2e ./e2e/native ./e2e/console ./e2e/ecosystem -run 'Kcat|QuickStart|RustCrates|Chromium|Serializers'
-	go test -tags interop -count=1 ./e2e/clients -run 'Embedded/./^(java-4.4|sarama)$$'
+	go test -tags interop -count=1 ./e2e/clients -run 'Embedded/^(codecs|group|admin|scram|transactions)$$/^(java-4.4|sarama)$$'
 	go test -tags interop -count=1 ./e2e/clients -run 'TestRestore/^(java-4.4|kcat|kafka-go)$$'
 
 # Faults, overload and fuzzing at full size; see docs/storage.md. Needs Linux with user

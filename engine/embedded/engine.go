@@ -59,7 +59,7 @@ type Engine struct {
 	closing atomic.Bool
 
 	// adminMu is held from deciding on a change of topics until it is in the catalog.
-	adminMu                          sync.Mutex
+	adminMu                          commitLock
 	topicHolders, groupConfigHolders holdings
 	// codecSlots bounds how many batches are decompressed at once, and so their
 	// memory. recompressSlots does that for the requests that a codec may enlarge.
@@ -70,6 +70,13 @@ type Engine struct {
 	cachedPartitions cachedPartitions
 	limits           engineLimits
 }
+
+// commitLock is a mutex that is held while a commit is awaited. It is a channel because the
+// simulation, which drives commits itself, cannot tell that a goroutine waits for a sync.Mutex.
+type commitLock chan struct{}
+
+func (l commitLock) Lock()   { l <- struct{}{} }
+func (l commitLock) Unlock() { <-l }
 
 // codecBytes is how much may be decompressed at once.
 const codecBytes = 128 << 20
@@ -95,7 +102,7 @@ func OpenContext(ctx context.Context, fs disk.FS, opts Options) (*Engine, error)
 		return nil, err
 	}
 	slots := min(runtime.GOMAXPROCS(0), codecBytes/opts.wholeBytes())
-	e := &Engine{opts: opts, fs: fs, store: s, codecSlots: make(chan struct{}, slots), recompressSlots: make(chan struct{}, slots)}
+	e := &Engine{opts: opts, fs: fs, store: s, adminMu: make(commitLock, 1), codecSlots: make(chan struct{}, slots), recompressSlots: make(chan struct{}, slots)}
 	e.limits = e.newLimits()
 	defer context.AfterFunc(ctx, s.BeginClose)() // Loading writes, and so may wait for the bucket.
 	if err := e.load(); err != nil {
