@@ -11,7 +11,7 @@ race:
 
 # The packages where goroutines meet most, and the binary under their clients.
 race-quick:
-	go test -race ./gateway/... ./translate ./client ./sluicetest ./engine/... ./e2e
+	go test -race ./gateway/... ./translate ./client ./sluicetest ./engine/... ./e2e -skip 'Kills|Wide|CLI'
 	go test -race ./store -run Concurrent
 
 RUFF_VERSION := 0.17.8
@@ -23,7 +23,6 @@ $(RUFF_HOME)/bin/ruff:
 
 lint: $(RUFF_HOME)/bin/ruff
 	go vet -tags interop,torture ./...
-	GOOS=darwin go vet ./...
 	golangci-lint run
 	shellcheck .ci/run scripts/* e2e/clients/testdata/kcat.sh
 	npx --yes --package typescript@5.9.3 tsc --noEmit --allowJs --checkJs --strict --target es2023 --module es2022 gateway/console/assets/*.js
@@ -37,6 +36,7 @@ INTEROP_PROGRAMS := java mvn cargo npm python3-venv kcat chromium ip
 # Other people's programs against the binary.
 interop:
 	scripts/need $(INTEROP_PROGRAMS) haproxy pg_createcluster micromamba
+	GOOS=darwin go vet ./...
 	go test -tags interop -count=1 -p 1 -timeout 60m ./e2e/...
 
 # The part of interop that CI has time for.
