@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/kafkawire"
 )
 
@@ -165,6 +166,12 @@ func (s *simulation) trim(p *partition) {
 }
 
 func (s *simulation) commitOffset() {
+	// Until the offsets topic exists a commit waits for it, and one on another connection
+	// can overtake it. So, as clients do, look the coordinator up first.
+	if !s.hasOffsetsTopic() {
+		ask(s, &kmsg.FindCoordinatorRequest{CoordinatorKey: offsetsGroup}, nil, func(*kmsg.FindCoordinatorResponse) {})
+		return
+	}
 	s.offsetSent++
 	offset := s.offsetSent
 	s.note("commit offset %d", offset)
@@ -176,6 +183,11 @@ func (s *simulation) commitOffset() {
 			s.counts["offset commits"]++
 		}
 	})
+}
+
+func (s *simulation) hasOffsetsTopic() (has bool) {
+	s.engine.EachTopic(func(t embedded.TopicStats) { has = has || t.Name == "__consumer_offsets" })
+	return has
 }
 
 // newBatch gives each record its number as its value. A writer's records must stay in order.
