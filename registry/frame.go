@@ -58,6 +58,12 @@ func Unframe(header, data []byte) (f Frame, ok bool) {
 	return f, true
 }
 
+// Framed puts a schema's id before a payload, as serializers do by default.
+func Framed(id int32, payload []byte) []byte {
+	framed := make([]byte, 1, 1+4+len(payload))
+	return append(binary.BigEndian.AppendUint32(framed, uint32(id)), payload...)
+}
+
 // nameBytes returns the length of the magic byte and the id or GUID that start framed, or 0.
 func nameBytes(framed []byte) int {
 	switch {

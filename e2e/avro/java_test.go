@@ -7,9 +7,11 @@ import (
 	_ "embed"
 	"encoding/json"
 	"flag"
+	"maps"
 	"os"
 	"os/exec"
-	"reflect"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/e2e/internal/install"
@@ -105,8 +107,16 @@ func check(t *testing.T, s source, java findings) format.Schema {
 			t.Errorf("Java prints %s\nand we do   %s\nwith error %v\nschema: %s", want, got, err, s.Text)
 		}
 	}
-	if got, err := parsed.Decode(java.Payload); err != nil || !sameJSON(got, []byte(java.Decoded)) {
-		t.Errorf("Java wrote %s\nand we read %s\nwith error %v\nschema: %s", java.Decoded, got, err, java.Resolved)
+	decoded, err := parsed.Decode(java.Payload)
+	if err != nil || !sameJSON(decoded, []byte(java.Decoded)) {
+		t.Errorf("Java wrote %s\nand we read %s\nwith error %v\nschema: %s", java.Decoded, decoded, err, java.Resolved)
+	}
+	// The samples of a decimal are any bytes, so they may be too many, or begin with needless ones.
+	if !strings.Contains(java.Resolved, `"decimal"`) {
+		encode, _ := parsed.Encoder("")
+		if got, err := encode(decoded); err != nil || !bytes.Equal(got, java.Payload) {
+			t.Errorf("Java encodes %s as %x\nand we as %x\nwith error %v\nschema: %s", decoded, java.Payload, got, err, java.Resolved)
+		}
 	}
 	if err := parsed.Checker().Check(format.Payload{Data: java.Payload}, new(format.Effort)); err != nil {
 		t.Errorf("Java wrote %s\nand we refuse it: %v\nschema: %s", java.Decoded, err, java.Resolved)
@@ -116,5 +126,25 @@ func check(t *testing.T, s source, java findings) format.Schema {
 
 func sameJSON(a, b []byte) bool {
 	var x, y any
-	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
+	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && sameValue(x, y)
+}
+
+// sameValue allows for what Java's printer does not do: it names no branch of a union,
+// and prints a decimal as its bytes.
+func sameValue(ours, java any) bool {
+	switch ours := ours.(type) {
+	case float64:
+		_, isBytes := java.(string)
+		return isBytes || ours == java
+	case []any:
+		items, isArray := java.([]any)
+		return isArray && slices.EqualFunc(ours, items, sameValue)
+	case map[string]any:
+		members, isObject := java.(map[string]any)
+		if isObject && maps.EqualFunc(ours, members, sameValue) {
+			return true
+		}
+		return len(ours) == 1 && sameValue(slices.Collect(maps.Values(ours))[0], java)
+	}
+	return ours == java
 }

@@ -1,6 +1,6 @@
 // Package avro parses, prints and compares Avro schemas as Apache Avro's Java
 // library does, since that is what Confluent's registry and serializers run. It
-// also decodes records.
+// also decodes and encodes records.
 //
 // It uses no Go library, because a schema's identity is the text that Java prints,
 // and what is valid or compatible must be what Java says. e2e/avro holds this

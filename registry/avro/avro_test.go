@@ -126,7 +126,7 @@ func TestTheFirstVersionOfATypeHolds(t *testing.T) {
 		return formattest.Reference(name, text, formattest.Reference("R", common))
 	}
 	s := language.Parse(t, `["A","B"]`, user("A", record(field("x", `"int"`))), user("B", record()))
-	formattest.Decodes(t, s, "\x02\x04", `{"c":{"x":2}}`)
+	formattest.Decodes(t, s, "\x02\x04", `{"B":{"c":{"x":2}}}`)
 }
 
 func TestReferencesDoNotOutliveTheirSchema(t *testing.T) {
@@ -162,11 +162,11 @@ func TestDefaultsThatTakeTooLongToCheck(t *testing.T) {
 func TestDecode(t *testing.T) {
 	s := language.Parse(t, record(field("s", `["null","string"]`), field("at", `{"type":"long","logicalType":"timestamp-millis"}`),
 		field("d", `{"type":"bytes","logicalType":"decimal","precision":4,"scale":2}`)))
-	formattest.Decodes(t, s, "\x02\x04hi\x06\x02A", `{"s":"hi","at":3,"d":"A"}`)
+	formattest.Decodes(t, s, "\x02\x04hi\x06\x02A", `{"s":"hi","at":3,"d":0.65}`)
 	formattest.CannotDecode(t, s, "\x02\x04h", "string")
 	formattest.CannotDecode(t, s, "\x00\x06\x02Aextra", "5 bytes follow")
 
-	formattest.Decodes(t, language.Parse(t, `[`+record()+`,{"type":"map","values":"int"}]`), "\x02\x02\x02k\x02\x00", `{"k":1}`)
+	formattest.Decodes(t, language.Parse(t, `[`+record()+`,{"type":"map","values":"int"}]`), "\x02\x02\x02k\x02\x00", `{"map":{"k":1}}`)
 
 	formattest.Decodes(t, language.Parse(t, `{"type":"array","items":"float"}`), "\x01\x08\x00\x00\xc0\x7f\x02\xcd\xcc\xcc\x3d\x00", `["NaN",0.1]`)
 	formattest.Decodes(t, language.Parse(t, `"string"`), "\x04\xff\n", `"`+"\uFFFD"+`\n"`)

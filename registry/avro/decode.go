@@ -23,11 +23,14 @@ type decoder struct {
 	printer
 	rest   []byte
 	budget format.Budget
+	// trial finds out which branch of a union a bare value would be given to.
+	trial encoder
 }
 
-// Decode gives Avro's JSON encoding, except that a union is its bare value.
+// Decode gives Avro's JSON encoding, with three exceptions. A decimal is a number, a
+// UUID is spelled out, and a union is its bare value wherever that tells its branch.
 func (s *schema) Decode(payload []byte) ([]byte, error) {
-	d := decoder{rest: payload}
+	d := decoder{rest: payload, trial: encoder{steps: baseSteps}}
 	if err := d.decode(s.root, 0); err != nil {
 		return nil, err
 	}
@@ -39,14 +42,10 @@ func (s *schema) Decode(payload []byte) ([]byte, error) {
 
 func (d *decoder) decode(n *node, depth int) error {
 	if depth > maxValueDepth {
-		return fmt.Errorf("the value is nested more than %d levels deep", maxValueDepth)
+		return errTooDeep
 	}
 	if n.kind == "union" {
-		i, err := d.index(n, len(n.branches))
-		if err != nil {
-			return err
-		}
-		n = n.branches[i]
+		return d.union(n, depth)
 	}
 	if err := d.budget.Spend(0); err != nil {
 		return err
@@ -69,6 +68,25 @@ func (d *decoder) decode(n *node, depth int) error {
 	}
 	d.value(value)
 	return nil
+}
+
+func (d *decoder) union(n *node, depth int) error {
+	i, err := d.index(n, len(n.branches))
+	if err != nil {
+		return err
+	}
+	branch := n.branches[i]
+	if d.standsBare(n, i) {
+		return d.decode(branch, depth)
+	}
+	d.raw("{")
+	if err := d.name(branch.branchName()); err != nil {
+		return err
+	}
+	d.raw(":")
+	err = d.decode(branch, depth)
+	d.raw("}")
+	return err
 }
 
 // name writes text that comes from the schema.
@@ -180,6 +198,12 @@ func (d *decoder) scalar(n *node) (any, error) {
 		return floatValue(math.Float64frombits(binary.LittleEndian.Uint64(data))), nil
 	case "string":
 		return strings.ToValidUTF8(string(data), "\uFFFD"), nil
+	}
+	switch n.notation() {
+	case "decimal":
+		return decimalValue(data, n.count("scale"))
+	case "uuid":
+		return fmt.Sprintf("%x-%x-%x-%x-%x", data[:4], data[4:6], data[6:8], data[8:10], data[10:]), nil
 	}
 	characters := make([]rune, len(data))
 	for i, b := range data {

@@ -98,9 +98,19 @@ type Schema interface {
 	Reads(writer Schema) error
 	// Decode turns what follows a record's schema id into JSON.
 	Decode(payload []byte) ([]byte, error)
+	// Encoder prepares for the way back. message names a Protobuf message, and is
+	// empty for the first one and in the other languages.
+	Encoder(message string) (Encoder, error)
 	// Checker prepares for checking many records. It is worth keeping.
 	Checker() Checker
 }
+
+// Encoder turns JSON into what follows a record's schema id, or names a field and what
+// is wrong with it. It takes all that Decode gives for a valid record.
+type Encoder func(text []byte) (payload []byte, err error)
+
+// ErrNoMessages refuses the name of a message in a language that has none.
+var ErrNoMessages = errors.New("only a Protobuf schema has messages to choose from")
 
 // Budget counts what a record has been decoded to so far.
 type Budget struct{ values, textBytes int }

@@ -1,11 +1,13 @@
 package format
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 )
 
 // Object is a JSON object that keeps the order of its keys, which is part of a
@@ -38,6 +40,28 @@ func ReadJSON(text string, visit func(key string, value any) error) (doc any, er
 	return r.value("", 0, 0)
 }
 
+// CheckRecord returns nil if a text is one JSON value, in UTF-8.
+func CheckRecord(text []byte) error {
+	if !utf8.Valid(text) {
+		return errors.New("it is not UTF-8")
+	}
+	if err := json.Unmarshal(text, new(json.RawMessage)); err != nil {
+		return fmt.Errorf("it is not JSON: %w", err)
+	}
+	return nil
+}
+
+// ReadRecord is ReadJSON for a record, which has none of a schema's limits. Package
+// encoding/json bounds its depth.
+func ReadRecord(text []byte) (any, error) {
+	if err := CheckRecord(text); err != nil {
+		return nil, err
+	}
+	r := reader{decoder: json.NewDecoder(bytes.NewReader(text)), isRecord: true, visit: func(string, any) error { return nil }}
+	r.decoder.UseNumber()
+	return r.value("", 0, 0)
+}
+
 func checkSyntax(text string) error {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	err := decoder.Decode(new(json.RawMessage))
@@ -54,16 +78,14 @@ func checkSyntax(text string) error {
 }
 
 type reader struct {
-	decoder *json.Decoder
-	paths   Paths
-	visit   func(key string, value any) error
+	decoder  *json.Decoder
+	isRecord bool
+	paths    Paths
+	visit    func(key string, value any) error
 }
 
 func (r *reader) value(key string, depth, parentBytes int) (any, error) {
-	if depth > MaxDepth {
-		return nil, ErrTooDeep
-	}
-	pathBytes, err := r.paths.Add(parentBytes, key)
+	pathBytes, err := r.checkLimits(key, depth, parentBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -81,6 +103,16 @@ func (r *reader) value(key string, depth, parentBytes int) (any, error) {
 	return value, r.visit(key, value)
 }
 
+func (r *reader) checkLimits(key string, depth, parentBytes int) (pathBytes int, err error) {
+	switch {
+	case r.isRecord:
+		return 0, nil
+	case depth > MaxDepth:
+		return 0, ErrTooDeep
+	}
+	return r.paths.Add(parentBytes, key)
+}
+
 func (r *reader) object(depth, pathBytes int) (*Object, error) {
 	object := new(Object)
 	for r.decoder.More() {
@@ -91,6 +123,9 @@ func (r *reader) object(depth, pathBytes int) (*Object, error) {
 		value, err := r.value(key.(string), depth+1, pathBytes)
 		if err != nil {
 			return nil, err
+		}
+		if _, repeated := object.Values[key.(string)]; repeated && r.isRecord {
+			return nil, fmt.Errorf("an object has the key %.100q twice", key)
 		}
 		object.Set(key.(string), value)
 	}

@@ -169,3 +169,19 @@ func (s *schema) Decode(payload []byte) ([]byte, error) {
 	err := json.Compact(&compact, payload)
 	return compact.Bytes(), err
 }
+
+// Encoder returns one that validates a text, and drops its spacing.
+func (s *schema) Encoder(message string) (format.Encoder, error) {
+	if message != "" {
+		return nil, format.ErrNoMessages
+	}
+	checker := s.Checker()
+	return func(text []byte) ([]byte, error) {
+		var effort format.Effort
+		effort.Earn(len(text))
+		if err := checker.Check(format.Payload{Data: text}, &effort); err != nil {
+			return nil, err
+		}
+		return s.Decode(text)
+	}, nil
+}

@@ -47,7 +47,7 @@ func (c *checker) RecordName(p format.Payload) string {
 	if err != nil {
 		return ""
 	}
-	return unmark.Replace(string(descriptor.FullName()))
+	return fullName(descriptor)
 }
 
 func (c *checker) Check(p format.Payload, effort *format.Effort) error {

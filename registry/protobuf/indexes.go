@@ -75,12 +75,7 @@ func (s *schema) meantBy(messages protoreflect.MessageDescriptors, index int64) 
 	if !isNested || !s.mapsComeLast() {
 		return []protoreflect.MessageDescriptor{messages.Get(int(index))}
 	}
-	var declared []protoreflect.MessageDescriptor
-	for i := range messages.Len() {
-		if !messages.Get(i).IsMapEntry() {
-			declared = append(declared, messages.Get(i))
-		}
-	}
+	declared := declaredAmong(messages)
 	entries := messages.Len() - len(declared)
 	for entriesBefore := range entries + 1 {
 		if i := int(index) - entriesBefore; i >= 0 && i < len(declared) {
@@ -88,6 +83,16 @@ func (s *schema) meantBy(messages protoreflect.MessageDescriptors, index int64) 
 		}
 	}
 	return meant
+}
+
+// declaredAmong leaves out the entries of maps.
+func declaredAmong(messages protoreflect.MessageDescriptors) (declared []protoreflect.MessageDescriptor) {
+	for i := range messages.Len() {
+		if !messages.Get(i).IsMapEntry() {
+			declared = append(declared, messages.Get(i))
+		}
+	}
+	return declared
 }
 
 // hasReorderedMaps reports whether the text is canonical, and has a map field. Any

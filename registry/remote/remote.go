@@ -1,5 +1,5 @@
 // Package remote uses schema registries through their REST API: it copies one into
-// another, and decodes records with the schemas of one.
+// another, and decodes and encodes records with the schemas of one.
 package remote
 
 import (

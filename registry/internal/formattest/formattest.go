@@ -115,6 +115,39 @@ func CannotDecode(t *testing.T, s format.Schema, payload, words string) {
 	}
 }
 
+// Encode returns the payload for a text.
+func Encode(s format.Schema, message, text string) ([]byte, error) {
+	encode, err := s.Encoder(message)
+	if err != nil {
+		return nil, err
+	}
+	return encode([]byte(text))
+}
+
+// Encodes checks the payload that a text gives, and that decoding and encoding it gives it again.
+func Encodes(t *testing.T, s format.Schema, message, text, want string) {
+	t.Helper()
+	decoded, err := s.Decode([]byte(want))
+	if err != nil {
+		t.Errorf("%q: %v", want, err)
+	}
+	for _, text := range []string{text, string(decoded)} {
+		if got, err := Encode(s, message, text); err != nil || string(got) != want {
+			t.Errorf("%s gives %q and error %v, want %q", text, got, err, want)
+		}
+	}
+}
+
+// CannotEncode checks that each text is refused with the given words.
+func CannotEncode(t *testing.T, s format.Schema, message string, cases map[string]string) {
+	t.Helper()
+	for text, words := range cases {
+		if _, err := Encode(s, message, text); !says(err, words) {
+			t.Errorf("%.100s: got %.300v, want %q", text, err, words)
+		}
+	}
+}
+
 // Checks holds payloads against a schema. Each has words of its refusal, or "" if it passes.
 func Checks(t *testing.T, s format.Schema, cases map[string]string) {
 	t.Helper()
