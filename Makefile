@@ -25,7 +25,7 @@ lint: $(RUFF_HOME)/bin/ruff
 	go vet -tags interop,torture ./...
 	golangci-lint run
 	shellcheck .ci/run scripts/* e2e/clients/testdata/kcat.sh
-	npx --yes --package typescript@5.9.3 tsc --noEmit --allowJs --checkJs --strict --target es2023 --module es2022 gateway/console/assets/*.js
+	npx --yes --package typescript@5.9.3 tsc --noEmit --allowJs --checkJs --strict --target es2024 --module es2022 gateway/console/assets/*.js
 	npx --yes @biomejs/biome@2.3.8 lint --error-on-warnings gateway/console/assets e2e/clients/testdata/kafkajs e2e/ecosystem/testdata/serializers-js
 	$(RUFF_HOME)/bin/ruff check --no-cache e2e
 	$(RUFF_HOME)/bin/ruff format --no-cache --check e2e

@@ -21,7 +21,13 @@ import (
 	"github.com/sluice/sluice/e2e/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+// afterTests stops the browser, if one was started.
+var afterTests = func() {}
+
+func TestMain(m *testing.M) {
+	harness.Main(m)
+	afterTests()
+}
 
 const (
 	password = "every user's password"

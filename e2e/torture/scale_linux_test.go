@@ -107,9 +107,9 @@ func TestAllTopicsCanBeListed(t *testing.T) {
 	if got := strings.Count(listed.Stdout, `ttt"`); got != len(names) {
 		t.Errorf("topic list shows %d of %d topics: %s", got, len(names), listed.Stderr)
 	}
-	status, page := v.Get(t, "/console/api/topics?limit=5000")
-	if got := strings.Count(page, `ttt","partitions":[{"index":0,"start":0,"end":0}]`); got < min(len(names), 4999) {
-		t.Errorf("the console shows %d of %d topics, with status %d: %.200s", got, len(names), status, page)
+	status, page := v.Get(t, "/console/api/topics?filter=ttt&page=1000000")
+	if !strings.Contains(page, `ttt","partitions":1,`) || !strings.Contains(page, fmt.Sprintf(`"total":%d,`, len(names))) {
+		t.Errorf("the console's last page of %d topics has the status %d: %.200s", len(names), status, page)
 	}
 	if _, scraped := v.Get(t, "/metrics"); strings.Count(scraped, "\nsluice_topic_stored_bytes") != 1000 {
 		t.Error("the metrics do not have the sizes of just 1,000 topics")

@@ -10,13 +10,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"math"
 	"net/http"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/nativewire"
@@ -77,29 +75,13 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect
 // Handler serves everything under /console/, to requests that have been authenticated.
 func Handler(viewerOf func(*http.Request) Viewer) http.Handler {
 	mux, slots := http.NewServeMux(), make(chan struct{}, parallelRequests)
-	api := func(name string, answer func(*http.Request, Viewer) (any, error)) {
-		mux.HandleFunc("GET /console/api/"+name, func(w http.ResponseWriter, r *http.Request) {
-			ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
-			defer cancel()
-			select {
-			case slots <- struct{}{}:
-			case <-ctx.Done():
-				respond(w, nil, ctx.Err())
-				return
-			}
-			body, err := func() (any, error) {
-				defer func() { <-slots }()
-				return answer(r.WithContext(ctx), viewerOf(r))
-			}()
-			respond(w, body, err)
+	for route, answer := range routes() {
+		method, name, _ := strings.Cut(route, " ")
+		mux.HandleFunc(method+" /console/api/"+name, func(w http.ResponseWriter, r *http.Request) {
+			body, err := inSlot(slots, answer, r, viewerOf(r))
+			respond(w, r, body, err)
 		})
 	}
-	api("activity", func(_ *http.Request, v Viewer) (any, error) { return v.Activity() })
-	api("clients", func(_ *http.Request, v Viewer) (any, error) { return v.Clients() })
-	api("quotas", func(_ *http.Request, v Viewer) (any, error) { return v.Quotas() })
-	api("topics", withAdmin(topics))
-	api("groups", withAdmin(groups))
-	api("records", records)
 	files, _ := fs.Sub(assets, "assets")
 	mux.Handle("GET /console/", http.StripPrefix("/console/", http.FileServerFS(files)))
 
@@ -111,43 +93,33 @@ func Handler(viewerOf func(*http.Request) Viewer) http.Handler {
 	})
 }
 
-// withAdmin passes on a request's names, and its limit on rows if it has one.
-func withAdmin[T any](answer func(ctx context.Context, admin *kadm.Client, maxRows int, names ...string) (T, error)) func(*http.Request, Viewer) (any, error) {
-	return func(r *http.Request, v Viewer) (body any, err error) {
-		maxRows, err := strconv.Atoi(r.URL.Query().Get("limit"))
-		if err != nil || maxRows < 1 {
-			maxRows = math.MaxInt
-		}
-		err = v.WithAdmin(r.Context(), func(admin *kadm.Client) (err error) {
-			body, err = answer(r.Context(), admin, maxRows, r.URL.Query()["name"]...)
-			return err
-		})
-		return body, err
+// inSlot gives up its slot before the answer is sent, so that a slow browser holds none.
+func inSlot(slots chan struct{}, answer handler, r *http.Request, v Viewer) (any, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+	defer cancel()
+	select {
+	case slots <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
+	defer func() { <-slots }()
+	return answer(r.WithContext(ctx), v)
 }
 
-// failure is an error with its HTTP status.
-type failure struct {
-	status  int
-	message string
-}
-
-func (f *failure) Error() string { return f.message }
-
-func respond(w http.ResponseWriter, body any, err error) {
+func respond(w http.ResponseWriter, r *http.Request, body any, err error) {
 	status := http.StatusOK
 	if err != nil {
-		status, body = http.StatusBadGateway, map[string]string{"error": err.Error()}
-		_, denied := errors.AsType[*kadm.AuthError](err)
-		if f, ok := errors.AsType[*failure](err); ok {
-			status = f.status
-		} else if denied || errors.Is(err, ErrForbidden) {
-			status = http.StatusForbidden
-		} else if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.GroupIDNotFound) {
-			status = http.StatusNotFound
-		}
+		f := failureOf(err)
+		status, body = f.status, map[string]string{"error": f.message}
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // The browser has gone.
+	switch body := body.(type) {
+	case nil:
+		w.WriteHeader(http.StatusNoContent)
+	case http.Handler:
+		body.ServeHTTP(w, r)
+	default:
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		_ = json.NewEncoder(w).Encode(body) // The browser has gone.
+	}
 }

@@ -47,7 +47,7 @@ func groups(ctx context.Context, admin *kadm.Client, maxRows int, names ...strin
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		g, err := describeGroup(ctx, admin, name)
 		if err != nil {
-			return nil, err
+			return nil, about(err, "group", name)
 		}
 		list = append(list, g)
 	}

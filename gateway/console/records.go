@@ -83,7 +83,7 @@ func records(r *http.Request, v Viewer) (any, error) {
 
 	switch resp := v.Read(r.Context(), &nativewire.Read{ReadCommitted: true, MaxBytes: pageBytes, Positions: []nativewire.Position{at}}).(type) {
 	case *nativewire.RecordsRead:
-		return pageOf(r.Context(), v, at.Topic, &resp.Partitions[0])
+		return recordsOf(r.Context(), v, at.Topic, &resp.Partitions[0])
 	case *nativewire.Error:
 		return nil, nativeFailure(resp.Message)
 	default:
@@ -98,7 +98,7 @@ func nativeFailure(message string) error {
 	return &failure{http.StatusBadRequest, message}
 }
 
-func pageOf(ctx context.Context, v Viewer, topic string, read *nativewire.PartitionRecords) (*page, error) {
+func recordsOf(ctx context.Context, v Viewer, topic string, read *nativewire.PartitionRecords) (*page, error) {
 	if read.Error.Valid {
 		return nil, nativeFailure(read.Error.Value)
 	}

@@ -2,7 +2,7 @@ package console
 
 import (
 	"cmp"
-	"context"
+	"net/http"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
@@ -24,18 +24,48 @@ type partition struct {
 	Error   string `json:"error,omitempty"`
 }
 
-// topics describes the named topics, or the first maxRows.
-func topics(ctx context.Context, admin *kadm.Client, maxRows int, names ...string) ([]topic, error) {
-	details, err := admin.ListTopics(ctx, names...)
-	if err := cmp.Or(err, details.Error()); err != nil {
+type topicSummary struct {
+	Name       string `json:"name"`
+	Partitions int    `json:"partitions"`
+	// Offsets counts those held, which include the markers of transactions and what compaction has removed.
+	Offsets     int64 `json:"offsets"`
+	Unavailable int   `json:"unavailable"`
+}
+
+// listTopics asks for the offsets of only the topics on the page.
+func listTopics(r *http.Request, admin *kadm.Client) (any, error) {
+	all, err := admin.ListTopics(r.Context())
+	if err != nil {
 		return nil, err
 	}
-	for _, name := range details.Names()[min(len(details), maxRows):] {
-		delete(details, name)
+	page := pageOf(r, all.Sorted(), func(t kadm.TopicDetail) string { return t.Topic })
+	shown := kadm.TopicDetails{}
+	for _, t := range page.Rows {
+		shown[t.Topic] = t
 	}
-	var list []topic
-	err = lag.EachTopic(ctx, admin, details, func(name string, t lag.Topic) { list = append(list, topic{name, partitionsOf(t)}) })
-	return list, err
+	var rows []topicSummary
+	err = lag.EachTopic(r.Context(), admin, shown, func(name string, t lag.Topic) {
+		row := topicSummary{Name: name, Partitions: len(t.Partitions), Offsets: t.Backlog}
+		for _, p := range t.Partitions {
+			if p.Err != nil {
+				row.Unavailable++
+			}
+		}
+		rows = append(rows, row)
+	})
+	return withRows(page, rows), err
+}
+
+func describeTopic(r *http.Request, admin *kadm.Client) (any, error) {
+	name := r.URL.Query().Get("name")
+	details, err := admin.ListTopicsWithInternal(r.Context(), name)
+	err = cmp.Or(err, details.Error())
+	if err != nil {
+		return nil, about(err, "topic", name)
+	}
+	var described topic
+	err = lag.EachTopic(r.Context(), admin, details, func(name string, t lag.Topic) { described = topic{name, partitionsOf(t)} })
+	return described, about(err, "topic", name)
 }
 
 // partitionsOf shows one partition's failure beside it.

@@ -1,47 +1,163 @@
-import { element } from "./dom.js";
+// Requests to the server. Whatever goes wrong becomes an ApiError with a plain sentence.
 
-/**
- * @param {string} name
- * @param {Record<string, string>} query
- * @param {AbortSignal} signal
- */
-export async function get(name, query, signal) {
-  // A page opened with a login in its URL may not repeat it in a request.
-  const url = Object.assign(new URL(`api/${name}?${new URLSearchParams(query)}`, location.href), { username: "", password: "" });
-  const response = await fetch(url, { signal });
-  if (!response.ok) {
-    const isJSON = response.headers.get("Content-Type") === "application/json";
-    throw new Error(isJSON ? (await response.json()).error : await response.text());
+import { expectAnswer, reportAnswer, reportOutage } from "./connection.js";
+import { queryOf } from "./router.js";
+
+/** @typedef {import("./router.js").Params} Params */
+
+/** This is more than the server gives a request, so that its own account of a delay comes first. */
+const timeoutMs = 20_000;
+
+export const hooks = { unauthorized: () => {} };
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status It is 0 if there was no answer.
+   * @param {string} message
+   */
+  constructor(status, message, retryAfterMs = 0) {
+    super(message);
+    this.status = status;
+    this.retryAfterMs = retryAfterMs;
+    /** The same request may succeed later. */
+    this.isPassing = [0, 429, 502, 503, 504].includes(status);
+    /** The banner tells of it. */
+    this.isOutage = status === 0 || status === 503;
   }
-  return response.json();
 }
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
 /**
- * Returns an element that redraws itself until the signal ends. A failure is
- * shown above what was last drawn.
- * @param {AbortSignal} signal
- * @param {number} intervalMs
- * @param {() => Promise<Node | undefined>} draw
+ * A name that starts with a slash is a path from the server's root.
+ * @param {string} name
+ * @param {Params} [query]
  */
-export function live(signal, intervalMs, draw) {
-  const problem = element("div", { className: "problem", role: "alert" });
-  const content = element("div");
-  const refresh = async () => {
+export function urlOf(name, query = {}) {
+  const url = new URL(`${name.startsWith("/") ? ".." : "api/"}${name}${queryOf(query)}`, location.href);
+  // A page opened with a login in its URL may not repeat it in a request.
+  return Object.assign(url, { username: "", password: "" }).href;
+}
+
+/**
+ * Integers that a number would round become bigints.
+ * @param {string} text
+ */
+function parse(text) {
+  /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
+  const exact = (_, value, { source = "" } = {}) => (typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value);
+  return text ? JSON.parse(text, exact) : undefined;
+}
+
+/**
+ * @param {Response} response
+ * @param {string} body
+ */
+function refusal(response, body) {
+  const type = response.headers.get("Content-Type") ?? "";
+  const fields = type.includes("json") ? parse(body) : { error: type.startsWith("text/plain") ? body : "" };
+  const text = String(fields?.error || fields?.message || `the server answered with the status ${response.status}`).trim();
+  const sentence = `${text[0].toUpperCase()}${text.slice(1)}${/[.?!]$/.test(text) ? "" : "."}`;
+  return new ApiError(response.status, sentence, 1000 * Number(response.headers.get("Retry-After")) || 0);
+}
+
+/**
+ * @param {string} url
+ * @param {RequestInit} init
+ * @param {string} ifLost What to add if there is no answer.
+ */
+async function request(url, init, ifLost = "") {
+  const timeout = AbortSignal.timeout(timeoutMs);
+  const signal = init.signal ? AbortSignal.any([init.signal, timeout]) : timeout;
+  const stopWatching = expectAnswer();
+  let response;
+  let body;
+  try {
+    response = await fetch(url, { ...init, signal, headers: { "X-Requested-With": "sluice-console", ...init.headers } });
+    body = await response.text();
+  } catch {
+    init.signal?.throwIfAborted();
+    const problem = timeout.aborted ? "The server is not answering." : "The server cannot be reached.";
+    reportOutage(problem);
+    throw new ApiError(0, problem + ifLost);
+  } finally {
+    stopWatching();
+  }
+
+  const error = response.ok ? undefined : refusal(response, body);
+  if (error?.isOutage) {
+    reportOutage(error.message);
+  } else {
+    reportAnswer();
+  }
+  if (response.status === 401) {
+    hooks.unauthorized();
+  }
+  if (error) {
+    throw error;
+  }
+  return parse(body);
+}
+
+/**
+ * @param {string} name
+ * @param {Params} query
+ * @param {AbortSignal} [signal]
+ */
+export const get = (name, query, signal) => request(urlOf(name, query), { signal });
+
+/**
+ * Makes a change, once.
+ * @param {"POST" | "PUT" | "PATCH" | "DELETE"} method
+ * @param {string} name
+ * @param {{query?: Params, body?: unknown}} [what]
+ */
+export function send(method, name, { query, body } = {}) {
+  const init = { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  return request(urlOf(name, query), init, " The change may or may not have been made.");
+}
+
+/**
+ * Ends early with the signal.
+ * @param {number} ms
+ * @param {AbortSignal} signal
+ * @returns {Promise<void>}
+ */
+export function sleep(ms, signal) {
+  return new Promise((resolve) => {
+    const wake = () => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", wake);
+      resolve();
+    };
+    const timer = setTimeout(wake, signal.aborted ? 0 : Math.min(ms, 2 ** 31 - 1));
+    signal.addEventListener("abort", wake);
+  });
+}
+
+/** A quota may be raised meanwhile, and a refused request costs nothing. So no wait is longer than this. */
+const longestWaitMs = 10_000;
+
+/**
+ * Repeats an attempt while it fails in a way that may pass.
+ * @template T
+ * @param {AbortSignal} signal
+ * @param {() => Promise<T>} attempt
+ * @param {(error: ApiError) => void} [onWait]
+ * @returns {Promise<T>}
+ */
+export async function persist(signal, attempt, onWait) {
+  for (let backoffMs = 500; ; backoffMs = Math.min(2 * backoffMs, 4000)) {
+    signal.throwIfAborted();
     try {
-      const drawn = document.hidden ? undefined : await draw();
-      // Redrawing what has not changed would lose the reader's selection.
-      if (drawn && !drawn.isEqualNode(content.firstChild)) {
-        content.replaceChildren(drawn);
-      }
-      problem.replaceChildren();
+      return await attempt();
     } catch (error) {
-      problem.replaceChildren(messageOf(error));
+      if (!(error instanceof ApiError && error.isPassing)) {
+        throw error;
+      }
+      onWait?.(error);
+      await sleep(Math.min(error.retryAfterMs, longestWaitMs) || backoffMs, signal);
     }
-    setTimeout(() => signal.aborted || refresh(), intervalMs);
-  };
-  refresh();
-  return element("div", {}, problem, content);
+  }
 }

@@ -1,4 +1,6 @@
-import { bytes, count, element, seconds, section, table } from "./dom.js";
+import { element, section } from "./dom.js";
+import { bytes, count, seconds } from "./format.js";
+import { table } from "./table.js";
 
 /**
  * How the server stands with its bucket. Requests and bytes are totals since it started.

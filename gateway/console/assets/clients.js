@@ -1,10 +1,13 @@
-import { get, live } from "./api.js";
-import { count, section, table, time } from "./dom.js";
+import { get } from "./api.js";
+import { section } from "./dom.js";
+import { count, time } from "./format.js";
+import { live } from "./live.js";
+import { table } from "./table.js";
 
 /** @typedef {{address: string, protocol: string, user: string, clientId: string, since: string, requests: number}} Client */
 
-/** @param {AbortSignal} signal */
-export function clientList(signal) {
+/** @type {import("./router.js").Page} */
+export function clientList({ signal }) {
   const list = live(signal, 2000, async () => {
     /** @type {Client[] | null} */
     const clients = await get("clients", {}, signal);

@@ -1,6 +1,11 @@
 // Builds elements. Strings only ever become text nodes, never markup.
 
-/** @typedef {Node | string} Content */
+import { href } from "./router.js";
+
+/**
+ * @typedef {Node | string} Content
+ * @typedef {"good" | "info" | "warning" | "danger" | ""} Tone
+ */
 
 /**
  * @template {keyof HTMLElementTagNameMap} K
@@ -16,63 +21,105 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-/** @param {string} text */
-export const note = (text) => element("p", { className: "dim" }, text);
-
-/**
- * @param {string} page
- * @param {string} name
- */
-export const link = (page, name) => element("a", { href: `#/${page}?${new URLSearchParams({ name })}` }, name);
+/** @param {Content[]} text */
+export const note = (...text) => element("p", { className: "dim" }, ...text);
 
 /**
  * @param {string} title
  * @param {Content[]} children
  */
-export const section = (title, ...children) => element("section", {}, element("h2", {}, title), ...children);
-
-const maxRows = 1000;
-
-/** Asks for what a table shows, and for one row more to tell whether that is all. */
-export const firstRows = { limit: String(maxRows + 1) };
+export const section = (title, ...children) => element("section", {}, title ? element("h2", {}, title) : "", ...children);
 
 /**
- * A heading that starts with "#" is that of a column of numbers.
- * @template T
- * @param {T[] | null} rows
- * @param {string} ifEmpty
- * @param {Record<string, (row: T) => Content>} columns
+ * A page's title, with the way back above it and its buttons beside it.
+ * @param {string} title
+ * @param {{parent?: [text: string, path: string, params?: import("./router.js").Params], actions?: Content[]}} [more]
  */
-export function table(rows, ifEmpty, columns) {
-  if (!rows?.length) {
-    return note(ifEmpty);
+export function heading(title, { parent, actions = [] } = {}) {
+  const back = parent ? element("a", { className: "parent", href: href(parent[1], parent[2]) }, parent[0]) : "";
+  return element("div", { className: "heading" }, element("div", {}, back, element("h1", {}, title)), element("div", { className: "row" }, ...actions));
+}
+
+/**
+ * @param {string} text
+ * @param {(event: MouseEvent) => unknown} onclick
+ * @param {"primary" | "danger" | "quiet" | ""} [tone]
+ */
+export const button = (text, onclick, tone = "") => element("button", { type: "button", className: tone, onclick }, text);
+
+/**
+ * @param {Content} text
+ * @param {Tone} [tone]
+ */
+export const badge = (text, tone = "") => element("span", { className: `badge ${tone}` }, text);
+
+/**
+ * @param {Content} content
+ * @param {Tone} [tone]
+ */
+export const notice = (content, tone = "info") => element("div", { className: `notice ${tone}`, role: tone === "danger" ? "alert" : "status" }, content);
+
+/** @param {Record<string, Content>} figures */
+export function facts(figures) {
+  const pairs = Object.entries(figures).map(([label, value]) => element("div", {}, element("dt", {}, label), element("dd", {}, value)));
+  return element("dl", { className: "facts" }, ...pairs);
+}
+
+/**
+ * @param {string} label
+ * @param {HTMLElement} input
+ * @param {string} [hint]
+ */
+export const field = (label, input, hint) =>
+  element("label", { className: "field" }, element("span", {}, label), input, hint ? element("small", {}, hint) : "");
+
+/**
+ * @param {string} name
+ * @param {Record<string, string>} labels By value.
+ * @param {string | null} [selected]
+ */
+export function choice(name, labels, selected) {
+  const options = Object.entries(labels).map(([value, label]) => element("option", { value, defaultSelected: value === selected }, label));
+  return element("select", { name }, ...options);
+}
+
+/** @param {[text: string, href: string, isCurrent: boolean][]} list */
+export function tabs(list) {
+  const links = list.map(([text, target, isCurrent]) => element("a", { href: target, ariaCurrent: isCurrent ? "page" : null }, text));
+  return element("nav", { className: "tabs" }, ...links);
+}
+
+/** @param {string} text */
+async function copy(text) {
+  if (navigator.clipboard) {
+    return navigator.clipboard.writeText(text);
   }
-  const list = Object.entries(columns).map(([heading, cell]) => ({
-    heading: heading.replace(/^#/, ""),
-    className: heading.startsWith("#") ? "number" : "",
-    cell,
-  }));
-  const head = element("tr", {}, ...list.map(({ heading, className }) => element("th", { className }, heading)));
-  const body = rows.slice(0, maxRows).map((row) => element("tr", {}, ...list.map(({ cell, className }) => element("td", { className }, cell(row)))));
-  const made = element("table", {}, element("thead", {}, head), element("tbody", {}, ...body));
-  const total = rows.length > maxRows + 1 ? ` of ${count(rows.length)}` : "";
-  return rows.length > maxRows ? element("div", {}, made, note(`The first ${count(maxRows)}${total}.`)) : made;
+  // Plain HTTP to another machine has no clipboard API.
+  const focused = document.activeElement;
+  const scratch = element("textarea", { value: text });
+  document.body.append(scratch);
+  scratch.select();
+  document.execCommand("copy");
+  scratch.remove();
+  if (focused instanceof HTMLElement) {
+    focused.focus();
+  }
 }
 
-/** @param {number} n Negative if unknown. */
-export const count = (n) => (n < 0 ? "–" : n.toLocaleString("en", { maximumFractionDigits: 1 }));
-
-/** @param {number} n */
-export function bytes(n) {
-  const power = Math.min(Math.floor(Math.log2(Math.max(n, 1)) / 10), 4);
-  return `${count(n / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+/**
+ * @param {string} text
+ * @param {string} [label]
+ */
+export function copyButton(text, label = "Copy") {
+  return button(label, async (event) => {
+    const pressed = /** @type {HTMLElement} */ (event.currentTarget);
+    pressed.textContent = await copy(text).then(
+      () => "Copied",
+      () => "Not copied",
+    );
+    setTimeout(() => pressed.replaceChildren(label), 1500);
+  });
 }
 
-/** @param {number} s */
-export const seconds = (s) => (s >= 1 ? `${count(s)} s` : s >= 0.001 ? `${count(s * 1e3)} ms` : `${count(Math.round(s * 1e6))} µs`);
-
-/** @param {number | string} when */
-export function time(when) {
-  const date = new Date(when);
-  return Number.isNaN(date.getTime()) || when === -1 ? "–" : date.toISOString().replace("T", " ").replace("Z", " UTC");
-}
+/** @param {string} text */
+export const command = (text) => element("div", { className: "command" }, element("code", {}, text), copyButton(text));

@@ -1,5 +1,9 @@
-import { get, live } from "./api.js";
-import { count, element, firstRows, link, section, table } from "./dom.js";
+import { get } from "./api.js";
+import { element, heading, section } from "./dom.js";
+import { count } from "./format.js";
+import { live } from "./live.js";
+import { link } from "./router.js";
+import { table } from "./table.js";
 
 /**
  * @typedef {{topic: string, partition: number, committed: number, end: number, lag: number, member: string}} Progress
@@ -10,13 +14,13 @@ import { count, element, firstRows, link, section, table } from "./dom.js";
 /** @param {Group} group */
 const kindOf = (group) => (group.isShare ? "Share group" : "Consumer group");
 
-/** @param {AbortSignal} signal */
-export function groupList(signal) {
+/** @type {import("./router.js").Page} */
+export function groupList({ signal }) {
   const list = live(signal, 3000, async () => {
     /** @type {Group[] | null} */
-    const groups = await get("groups", firstRows, signal);
+    const groups = await get("groups", { limit: 1000 }, signal);
     return table(groups, "There are no groups that you may see.", {
-      Group: (g) => link("groups", g.name),
+      Group: (g) => link("group", g.name),
       State: (g) => g.state,
       "#Members": (g) => count(g.members.length),
       "#Lag": (g) => count(g.lag),
@@ -26,11 +30,9 @@ export function groupList(signal) {
   return [section("Groups", list)];
 }
 
-/**
- * @param {AbortSignal} signal
- * @param {string} name
- */
-export function groupPage(signal, name) {
+/** @type {import("./router.js").Page} */
+export function groupPage({ signal, params }) {
+  const name = params.get("name") ?? "";
   const details = live(signal, 2000, async () => {
     /** @type {Group[]} */
     const [group] = await get("groups", { name }, signal);
@@ -40,7 +42,7 @@ export function groupPage(signal, name) {
       Host: (m) => m.host,
     });
     const partitions = table(group.partitions, "The group has no offsets.", {
-      Topic: (p) => link("topics", p.topic),
+      Topic: (p) => link("topic", p.topic),
       "#Partition": (p) => count(p.partition),
       [group.isShare ? "#Start" : "#Committed"]: (p) => count(p.committed),
       "#End": (p) => count(p.end),
@@ -50,5 +52,5 @@ export function groupPage(signal, name) {
     const kind = element("p", {}, kindOf(group));
     return element("div", {}, kind, section(`Members (${group.state})`, members), section(`Lag: ${count(group.lag)}`, partitions));
   });
-  return [element("h1", {}, name), details];
+  return [heading(name, { parent: ["Groups", "groups"] }), details];
 }

@@ -1,7 +1,9 @@
-import { get, live } from "./api.js";
+import { get } from "./api.js";
 import { bucketSection } from "./bucket.js";
 import { chart, points } from "./chart.js";
-import { bytes, element, seconds } from "./dom.js";
+import { element } from "./dom.js";
+import { bytes, seconds } from "./format.js";
+import { live } from "./live.js";
 import { quotaSection } from "./quotas.js";
 
 /**
@@ -54,8 +56,8 @@ function latency(title, what) {
   return chart(title, { Median: at(0.5), "99th percentile": at(0.99) }, seconds, 0.001);
 }
 
-/** @param {AbortSignal} signal */
-export function overview(signal) {
+/** @type {import("./router.js").Page} */
+export function overview({ signal }) {
   const charts = live(signal, 1000, async () => {
     /** @type {Activity} */
     const now = await get("activity", {}, signal);

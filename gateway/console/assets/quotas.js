@@ -1,5 +1,8 @@
-import { get, live } from "./api.js";
-import { bytes, count, element, section, table } from "./dom.js";
+import { get } from "./api.js";
+import { element, section } from "./dom.js";
+import { bytes, count } from "./format.js";
+import { live } from "./live.js";
+import { table } from "./table.js";
 
 /** @typedef {{entity: string, quota: string, limit: number, rate: number, throttled: boolean}} Quota */
 

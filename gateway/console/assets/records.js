@@ -1,5 +1,7 @@
 import { get, messageOf } from "./api.js";
-import { bytes, count, element, section, table, time } from "./dom.js";
+import { element, section } from "./dom.js";
+import { bytes, count, time } from "./format.js";
+import { table } from "./table.js";
 
 /**
  * @typedef {{kind: string, text: string, bytes: number, cut: boolean}} Field
@@ -28,7 +30,7 @@ function recordTable(records) {
 /**
  * @param {AbortSignal} pageSignal
  * @param {string} topic
- * @param {() => Promise<import("./topics.js").Partition[]>} partitions
+ * @param {() => Promise<import("./topic.js").Partition[]>} partitions
  */
 export function recordBrowser(pageSignal, topic, partitions) {
   const partition = element("input", { name: "partition", type: "number", min: "0", value: "0" });

@@ -1,0 +1,20 @@
+import { clientList } from "./clients.js";
+import { groupList, groupPage } from "./groups.js";
+import { overview } from "./overview.js";
+import { quotaSection } from "./quotas.js";
+import { topicPage } from "./topic.js";
+import { topicList } from "./topics.js";
+
+/**
+ * Every page. One with a tab is in the navigation, and one that is under another lights that one's tab.
+ * @type {import("./router.js").Route[]}
+ */
+export const pages = [
+  { path: "", tab: "Overview", draw: overview },
+  { path: "topics", tab: "Topics", draw: topicList },
+  { path: "topic", under: "topics", draw: topicPage },
+  { path: "groups", tab: "Groups", draw: groupList },
+  { path: "group", under: "groups", draw: groupPage },
+  { path: "clients", tab: "Clients", draw: clientList },
+  { path: "quotas", tab: "Quotas", draw: ({ signal }) => [quotaSection(signal)] },
+];
