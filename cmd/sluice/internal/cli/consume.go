@@ -147,7 +147,7 @@ func (c *consuming) print(ctx context.Context, consumer *client.Consumer) error 
 				return errors.Join(err, out.Flush())
 			}
 			if c.json {
-				_ = encoder.Encode(shown.applyTo(encodeRecord(r)))
+				_ = encoder.Encode(shown.line(r))
 				continue
 			}
 			shown = shown.orRaw(r)

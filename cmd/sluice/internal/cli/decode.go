@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/recordline"
 	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/registry/remote"
 )
@@ -57,15 +58,23 @@ func (d *recordDecoder) decodeField(ctx context.Context, r *client.Record, field
 	return nil, nil
 }
 
-// applyTo puts JSON in place of the strings that stand for the bytes.
-func (d decoded) applyTo(j jsonRecord) jsonRecord {
-	if d.key != nil {
-		j.Key, j.KeyBase64 = d.key, nil
+// line puts JSON in place of the strings that stand for the bytes.
+func (d decoded) line(r *client.Record) recordline.Line {
+	key, value := recordline.Field{Value: d.key}, recordline.Field{Value: d.value}
+	if d.key == nil {
+		key = recordline.FieldOf(r.Key)
 	}
-	if d.value != nil {
-		j.jsonValue = jsonValue{Value: d.value}
+	if d.value == nil {
+		value = recordline.FieldOf(r.Value)
 	}
-	return j
+	line := recordline.Line{
+		Topic: r.Topic, Partition: &r.Partition, Offset: r.Offset, Timestamp: fmt.Append(nil, r.Timestamp.UnixMilli()),
+		Key: key.Value, KeyBase64: key.ValueBase64, Field: value,
+	}
+	for _, h := range r.Headers {
+		line.Headers = append(line.Headers, recordline.Header{Key: h.Key, Field: recordline.FieldOf(h.Value)})
+	}
+	return line
 }
 
 // orRaw fills in the record's own bytes where no schema applies.

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -18,13 +17,17 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/paths"
+	"github.com/sluice/sluice/internal/recordline"
 	"github.com/sluice/sluice/internal/text"
+	"github.com/sluice/sluice/registry"
 )
 
 type producing struct {
 	*app
-	template  client.Message
-	separator string
+	template               client.Message
+	separator              string
+	encode, keepPartitions bool
+	key, value             fieldEncoder
 
 	producer       *client.Producer
 	progress       *progress
@@ -40,16 +43,27 @@ func produceCommand(a *app) *cobra.Command {
 		Long: "Write each line of the files, or of standard input, as a record. Blank lines are skipped.\n" +
 			"Among the files, - is standard input.\n\n" +
 			"With --json, each line is an object with a \"value\" and perhaps a \"key\", \"headers\" and a\n" +
-			"\"timestamp\", as \"sluice consume --json\" writes them. The first bad line stops the command.",
-		Example: "  echo hello | sluice produce greetings\n  sluice consume old --json | sluice produce new --json",
-		Args:    cobra.MinimumNArgs(1),
+			"\"timestamp\", as \"sluice consume --json\" writes them. The first bad line stops the command.\n\n" +
+			"With --encode, values are JSON, and are written as Avro, Protobuf or JSON Schema by the latest schema\n" +
+			"of the subject TOPIC-value. So are keys, if there is a subject TOPIC-key.",
+		Example: "  echo hello | sluice produce greetings\n  echo '{\"id\": 7}' | sluice produce orders --encode\n" +
+			"  sluice consume old --json | sluice produce new --json --keep-partitions",
+		Args: cobra.MinimumNArgs(1),
 	}
 	f := cmd.Flags()
 	key, partition := f.StringP("key", "k", "", "key for every record"), f.Uint32P("partition", "p", 0, "partition for every record (default: by key)")
 	headers := f.StringArrayP("header", "H", nil, "a header for every record, as `name=value`; may be repeated")
 	buffered := f.Bool("buffered", false, "do not wait for the disk; the records then survive a killed server, but not power loss")
 	f.StringVarP(&p.separator, "key-separator", "K", "", "split each line into key and value at the first `text`")
+	f.BoolVar(&p.keepPartitions, "keep-partitions", false, "with --json, write each record to the partition that its line names")
+	f.BoolVarP(&p.encode, "encode", "e", false, "encode JSON with the topic's registered schemas")
+	p.key.addFlags(cmd, registry.Key)
+	p.value.addFlags(cmd, registry.Value)
+	a.addURLFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if p.keepPartitions && (!a.json || f.Changed("partition")) {
+			return usagef("--keep-partitions needs --json, and does not go with --partition")
+		}
 		if p.separator != "" && (a.json || f.Changed("key")) {
 			return usagef("--key-separator does not go with --json or --key")
 		}
@@ -93,6 +107,9 @@ func (p *producing) run(ctx context.Context, files []string) (err error) {
 		return err
 	}
 	defer c.Close()
+	if err := p.loadSchemas(ctx); err != nil {
+		return err
+	}
 	if p.producer, err = c.NewProducer(ctx, client.ProducerConfig{DeliveryTimeout: p.timeout}); err != nil {
 		return err
 	}
@@ -126,7 +143,7 @@ func (p *producing) sendFile(ctx context.Context, path string) error {
 	if path == "-" {
 		path = "standard input"
 	}
-	lines, number := newLineScanner(text.NewReader(f)), 0
+	lines, number := recordline.NewScanner(text.NewReader(f)), 0
 	at := func(number int, err error) error { return fmt.Errorf("%s, line %d: %w", path, number, err) }
 	for lines.Scan() && p.failure.Load() == nil {
 		number++
@@ -152,46 +169,7 @@ func (p *producing) sendFile(ctx context.Context, path string) error {
 		p.progress.show(p.records.Load(), p.bytes.Load())
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return at(number+1, fmt.Errorf("it is longer than %s", humanize.IBytes(maxTextBytes)))
+		return at(number+1, fmt.Errorf("it is longer than %s", humanize.IBytes(recordline.MaxBytes)))
 	}
 	return lines.Err()
-}
-
-func (p *producing) parse(line []byte) (client.Message, error) {
-	m := p.template
-	m.Headers = slices.Clip(m.Headers)
-	if p.json {
-		err := decodeRecord(line, &m)
-		return m, err
-	}
-	m.Value = line
-	if p.separator != "" {
-		var found bool
-		m.Key, m.Value, found = bytes.Cut(line, []byte(p.separator))
-		if !found {
-			return m, fmt.Errorf("it has no %q between key and value", p.separator)
-		}
-	}
-	return m, nil
-}
-
-// newLineScanner ends a line at LF, CRLF or CR, without waiting to see what follows a CR.
-func newLineScanner(r io.Reader) *bufio.Scanner {
-	scanner, afterCR := bufio.NewScanner(r), false
-	scanner.Buffer(make([]byte, 64<<10), maxTextBytes)
-	scanner.Split(func(data []byte, atEOF bool) (advance int, line []byte, _ error) {
-		if afterCR && len(data) > 0 && data[0] == '\n' {
-			advance, data = 1, data[1:]
-		}
-		afterCR = afterCR && len(data)+advance == 0
-		if end := bytes.IndexAny(data, "\r\n"); end >= 0 {
-			afterCR = data[end] == '\r'
-			return advance + end + 1, data[:end], nil
-		}
-		if atEOF && len(data) > 0 {
-			return advance + len(data), data, nil
-		}
-		return advance, nil, nil
-	})
-	return scanner
 }
