@@ -23,6 +23,8 @@ type Config struct {
 	// HTTP is where health checks, metrics, the console and schemas are served, or Off.
 	HTTP    string `toml:"http" env:"HTTP"`
 	DataDir string `toml:"data_dir" env:"DATA_DIR"`
+	// Ephemeral keeps the data in memory in place of DataDir, and lets it be reset. See DefaultEphemeral.
+	Ephemeral bool `toml:"ephemeral" env:"EPHEMERAL"`
 	// Upstream lists a Kafka cluster's bootstrap addresses. It replaces the embedded engine.
 	Upstream []string `toml:"upstream" env:"UPSTREAM"`
 	// AllowAnonymous permits listening beyond loopback without logins.
@@ -123,6 +125,8 @@ type Storage struct {
 	RetentionInterval Duration `toml:"retention_interval" env:"RETENTION_INTERVAL"`
 	// LocalBytes bounds the data directory, by evicting what the bucket has. 0 sets no bound.
 	LocalBytes Size `toml:"local_bytes" env:"LOCAL_BYTES"`
+	// EphemeralBytes bounds the data of an ephemeral server.
+	EphemeralBytes Size `toml:"ephemeral_bytes" env:"EPHEMERAL_BYTES"`
 }
 
 // Limits bound what clients can make the server hold.
@@ -171,7 +175,7 @@ func Default() Config {
 			ShareSessionTimeout: 45 * second, ShareHeartbeatInterval: 5 * second, ShareLockDuration: 30 * second,
 		},
 		Transactions: Transactions{MaxTimeout: 15 * minute, IDExpiry: 7 * day, ProducerExpiry: day},
-		Storage:      Storage{JournalBytes: 64 << 20, RetentionInterval: 5 * second},
+		Storage:      Storage{JournalBytes: 64 << 20, RetentionInterval: 5 * second, EphemeralBytes: 1 << 30},
 		Bucket:       Bucket{Lease: 10 * second, History: day},
 		Limits: Limits{
 			MaxConnections: 12_000, MaxHTTPClients: 4096, RequestMemory: 96 << 20,

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"reflect"
 	"regexp"
@@ -28,17 +29,32 @@ var urlInText = regexp.MustCompile(`\w+://\S+`)
 
 // Load lays the file at path, unless that is empty, over the defaults, and the
 // variables in environ (as os.Environ gives them) over that. It does not validate.
+// If they make the server ephemeral, the defaults are those of DefaultEphemeral.
 func Load(path string, environ []string) (Config, error) {
+	const unset = Duration(math.MinInt64)
 	c := Default()
+	c.Groups.InitialRebalanceDelay = unset
+	err := c.load(path, environ)
+	if c.Groups.InitialRebalanceDelay == unset {
+		defaults := Default()
+		if c.Ephemeral {
+			defaults = DefaultEphemeral()
+		}
+		c.Groups.InitialRebalanceDelay = defaults.Groups.InitialRebalanceDelay
+	}
+	return c, err
+}
+
+func (c *Config) load(path string, environ []string) error {
 	if path != "" {
 		if err := paths.CheckFile("the config file", path); err != nil {
-			return c, err
+			return err
 		}
 		if err := c.loadFile(path); err != nil {
-			return c, fmt.Errorf("config file %s: %w", path, err)
+			return fmt.Errorf("config file %s: %w", path, err)
 		}
 	}
-	return c, c.loadEnvironment(environ)
+	return c.loadEnvironment(environ)
 }
 
 func (c *Config) loadFile(path string) error {

@@ -72,6 +72,7 @@ func (c *Config) Validate() error {
 	problems = append(problems, c.Audit.problems()...)
 	problems = append(problems, c.pathProblems()...)
 	problems = append(problems, c.bucketProblems()...)
+	problems = append(problems, c.ephemeralProblems()...)
 	problems = append(problems, c.checkUpstream()...)
 	return errors.Join(append(problems, c.securityProblems()...)...)
 }

@@ -33,6 +33,9 @@ func Check(cfg config.Config) error {
 			problems = append(problems, p.certificate.Check())
 		}
 	}
+	if cfg.Ephemeral {
+		return errors.Join(problems...)
+	}
 	if len(cfg.Upstream) == 0 {
 		return errors.Join(append(problems, checkDataDir(cfg.DataDir))...)
 	}

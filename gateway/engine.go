@@ -23,6 +23,9 @@ func (s *service) openEngine(ctx context.Context) error {
 	if len(s.config.Upstream) > 0 {
 		return s.openUpstream(ctx)
 	}
+	if s.config.Ephemeral {
+		return s.openEphemeral()
+	}
 	open := s.openData
 	if s.config.Bucket.Failover {
 		open = s.openToLead
@@ -42,7 +45,7 @@ func (s *service) openEngine(ctx context.Context) error {
 		return explainDataDir(s.config.DataDir, err)
 	}
 	s.logFindings(findings)
-	s.watchEmbedded(e, dir)
+	s.watchEmbedded(e, dir.Space)
 	return nil
 }
 

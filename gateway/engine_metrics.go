@@ -12,17 +12,16 @@ import (
 	"github.com/sluice/sluice/gateway/internal/inprocess"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/internal/lag"
-	"github.com/sluice/sluice/store/disk"
 )
 
-func (s *service) watchEmbedded(e *embedded.Engine, dir *disk.Dir) {
+func (s *service) watchEmbedded(e *embedded.Engine, space func() (total, free int64, err error)) {
 	s.watchLimits(e.Limits()...)
 	s.watchLag(func(_ context.Context, tally *metrics.GroupTally) {
 		e.EachLag(lagVisitor(tally))
 		e.EachShareGroup(tally.ShareGroup)
 	})
 	s.metrics.Gauge("sluice_disk_free_ratio", "The share of the data directory's filesystem that is free.", func() float64 {
-		total, free, _ := dir.Space()
+		total, free, _ := space()
 		return float64(free) / float64(total)
 	})
 	s.metrics.Storage(func(visit func(metrics.StoredTopic)) {

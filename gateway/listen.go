@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"sync/atomic"
 	"syscall"
 
@@ -20,8 +21,7 @@ import (
 
 type listener struct {
 	net.Listener
-	// advertise is zero if each client is told the address that it arrived on.
-	advertise engine.Address
+	port *port
 }
 
 // port is a listener that has been checked. Once it has been bound, addr is what it got.
@@ -33,6 +33,17 @@ type port struct {
 
 	addr        atomic.Pointer[net.TCPAddr]
 	certificate *certs.Source // nil without TLS.
+	// advertised is zero if each client is told the address that it arrived on.
+	advertised atomic.Pointer[engine.Address]
+	// socket is the latest listener. kept is a duplicate of it, during a reset.
+	socket *net.TCPListener
+	kept   *os.File
+}
+
+// advertise takes an address that Validate has checked, or "".
+func (p *port) advertise(address string) {
+	host, number, _ := config.SplitAddress(address)
+	p.advertised.Store(&engine.Address{Host: host, Port: number})
 }
 
 // planPorts returns the ports that can be served, and what is wrong with the others.
@@ -62,6 +73,7 @@ func (p *port) prepare(cfg *config.Config, others []*port) (err error) {
 		return fmt.Errorf("%s %s: %w", p.setting, p.Listen, err)
 	}
 	p.addr.Store(addr)
+	p.advertise(p.Advertise)
 	if !addr.IP.IsLoopback() && !cfg.Logins() && !cfg.AllowAnonymous {
 		return fmt.Errorf("%s %s reaches beyond this machine, and anyone who can connect could read and delete everything; "+
 			"set SLUICE_ADMIN_PASSWORD to turn logins on, or pass --allow-anonymous if the network is trusted", p.setting, p.Listen)
@@ -112,6 +124,9 @@ func (s *service) listenLate() error {
 }
 
 func (s *service) listenOn(p *port) error {
+	if p.isHTTP && s.pausedHTTP != nil {
+		return nil
+	}
 	bound, err := s.bind(p)
 	if err != nil {
 		return err
@@ -120,22 +135,19 @@ func (s *service) listenOn(p *port) error {
 		s.httpListener = bound
 		return nil
 	}
-	var advertise engine.Address
-	if p.Advertise != "" {
-		advertise.Host, advertise.Port, _ = config.SplitAddress(p.Advertise) // Validate has checked it.
-	}
-	s.listeners = append(s.listeners, listener{bound, advertise})
+	s.listeners = append(s.listeners, listener{bound, p})
 	return nil
 }
 
 func (p *port) listen() (*net.TCPListener, error) {
-	l, err := net.ListenTCP("tcp", p.addr.Load())
+	l, err := p.open()
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return nil, fmt.Errorf("%s is already in use; stop the program that has it, or choose another address with %s", p.Listen, p.setting)
 	case err != nil:
 		return nil, fmt.Errorf("%w; choose another address with %s", err, p.setting)
 	}
+	p.socket = l
 	p.addr.Store(l.Addr().(*net.TCPAddr))
 	return l, nil
 }
@@ -148,7 +160,9 @@ func (s *service) bind(p *port) (net.Listener, error) {
 	from, _ := p.ProxyProtocolFrom.Prefixes("") // Validate has checked them.
 	// Connections that await their header come out of the descriptors that are kept spare.
 	l := transport.Balancers{From: from, MaxPending: min(max(descriptors.Limit()/64, 4), 1024), OnClose: s.backend.ReportClose}.Listen(tcp)
-	s.onClose(func() error { l.Close(); return nil }) // Its server may have closed it.
+	if !p.isHTTP { // That one is closed by its server, which may outlast the service.
+		s.onClose(func() error { l.Close(); return nil }) // The transport may have closed it.
+	}
 	if p.certificate == nil {
 		return l, nil
 	}

@@ -11,6 +11,9 @@ func (s *service) openSchemas() (err error) {
 	if err != nil {
 		return err
 	}
+	if e := s.server.ephemeral; e != nil {
+		s.schemas.KeepIDs(&e.schemaIDs)
+	}
 	// They are still found by their ids and texts, so a full disk need not stop the start.
 	if err := s.schemas.Upgrade(context.Background()); err != nil {
 		s.logger.Warn("old schemas are not upgraded until the next start", "error", err)

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine/embedded"
@@ -27,6 +28,8 @@ type Server struct {
 	// ports has the main listener first, and that for HTTP last.
 	ports  []*port
 	bucket *s3.Bucket // nil without one.
+	// ephemeral is nil unless the configuration asks for it.
+	ephemeral *ephemeral
 	// certificates has a *certs.Source for each use.
 	certificates sync.Map
 
@@ -88,6 +91,9 @@ func newServer(cfg config.Config, logger *slog.Logger) (*Server, error) {
 	cfg.AdminPassword = config.Secret(password)
 	s := &Server{config: cfg, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), started: make(chan struct{}), done: make(chan struct{})}
 	s.markStarted = sync.OnceFunc(func() { close(s.started) })
+	if cfg.Ephemeral {
+		s.ephemeral = &ephemeral{server: s}
+	}
 	s.ports, err = planPorts(&cfg)
 	if len(cfg.Upstream) > 0 {
 		err = errors.Join(err, checkProxy(&cfg, s.ports))
@@ -97,8 +103,11 @@ func newServer(cfg config.Config, logger *slog.Logger) (*Server, error) {
 
 // run serves until life ends. With failover, it starts over each time that it loses the lead.
 func (s *Server) run(life, starting context.Context) error {
+	if s.ephemeral != nil {
+		return s.ephemeral.run(life, starting)
+	}
 	for {
-		current := &service{server: s, config: s.config, logger: s.logger, metrics: metrics.New()}
+		current := s.newService()
 		err := current.start(starting)
 		if err == nil {
 			s.markStarted()
@@ -125,6 +134,15 @@ func (s *Server) run(life, starting context.Context) error {
 	}
 }
 
+func (s *Server) newService() *service {
+	next := &service{server: s, config: s.config, logger: s.logger, metrics: metrics.New()}
+	if s.ephemeral != nil {
+		next.muted = new(atomic.Bool)
+		next.logger = slog.New(mutable{s.logger.Handler(), next.muted})
+	}
+	return next
+}
+
 func (s *Server) hasStarted() bool {
 	select {
 	case <-s.started:
@@ -140,6 +158,16 @@ func (s *Server) Done() <-chan struct{} { return s.done }
 
 // Addr returns the address of the main listener, with the port that it got.
 func (s *Server) Addr() string { return s.ports[0].addr.Load().String() }
+
+// ListenerAddrs returns the addresses of the configuration's further Listeners, in their order.
+func (s *Server) ListenerAddrs() (addresses []string) {
+	for _, p := range s.ports[1:] {
+		if !p.isHTTP {
+			addresses = append(addresses, p.addr.Load().String())
+		}
+	}
+	return addresses
+}
 
 // HTTPAddr returns the address of the HTTP listener, or "" if there is none.
 func (s *Server) HTTPAddr() string {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/config"
@@ -30,8 +31,9 @@ import (
 	"github.com/sluice/sluice/translate"
 )
 
-// drainTime is how long Close lets clients take to read their last replies.
-const drainTime = 5 * time.Second
+// drainTime is how long Close lets clients take to read their last replies, and
+// resetDrainTime how long a reset does.
+const drainTime, resetDrainTime = 5 * time.Second, 500 * time.Millisecond
 
 // service is a Server's parts, from one opening of the data until it is closed. A server
 // that loses the lead on a bucket starts over with a new one, so that nothing is stale.
@@ -65,6 +67,12 @@ type service struct {
 	// clusterCreates reports whether the cluster creates topics on first use. It is nil without one.
 	clusterCreates func() bool
 
+	// These are for an ephemeral server. pausedHTTP has the HTTP port, until a start after a
+	// reset takes it over. recovering is set after a crash, and discarded by a reset.
+	pausedHTTP            *http.Server
+	recovering, discarded bool
+	muted                 *atomic.Bool
+
 	// undo holds what close has to do, in the order in which it was started.
 	undo []func() error
 }
@@ -73,6 +81,9 @@ type service struct {
 func (s *service) start(ctx context.Context) (err error) {
 	cfg := &s.config
 	s.backend = &front.Backend{Config: &s.config, Logger: s.logger, Metrics: s.metrics}
+	if s.server.ephemeral != nil {
+		s.backend.Controls = s.server.ephemeral
+	}
 	if s.backend.Issuer, err = sso.New(cfg.Auth.OIDC, s.logger); err != nil {
 		return err
 	}
@@ -101,6 +112,8 @@ func (s *service) whereTheDataIs() slog.Attr {
 	switch {
 	case len(s.config.Upstream) > 0:
 		return slog.Any("upstream", s.config.Upstream)
+	case s.config.Ephemeral:
+		return slog.Bool("ephemeral", true)
 	case s.server.bucket != nil:
 		return slog.Group("", "data_dir", s.config.DataDir, "bucket", s.server.bucket.URL(""))
 	}
@@ -110,7 +123,11 @@ func (s *service) whereTheDataIs() slog.Attr {
 func (s *service) onClose(undo func() error) { s.undo = append(s.undo, undo) }
 
 func (s *service) serveHTTP() error {
-	s.http = http.Start(s.backend, s.httpListener, s.httpConnectionLimit())
+	if s.pausedHTTP != nil {
+		s.http, s.pausedHTTP = s.pausedHTTP.Successor(s.backend), nil
+	} else {
+		s.http = http.Start(s.backend, s.httpListener, s.httpConnectionLimit())
+	}
 	s.watchLimits(s.http.Limits()...)
 	s.onClose(s.http.Close)
 	return nil
@@ -179,7 +196,11 @@ func (s *service) serveClients() (err error) {
 		s.sockets.clients.Store(s.transport)
 	}
 	s.onClose(func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+		patience := drainTime
+		if s.discarded {
+			patience = resetDrainTime
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
 		if s.whyDeposed() != nil {
 			cancel() // The sooner its clients are dropped, the sooner they look for the leader.
@@ -192,7 +213,9 @@ func (s *service) serveClients() (err error) {
 		func() float64 { return float64(s.transport.MemoryInUse()) })
 	handlers := front.Handlers{Kafka: kafka.NewHandler, Native: native.NewHandler}
 	for _, l := range s.listeners {
-		s.transport.Serve(l, func(conn *transport.Conn) transport.Handler { return b.Accept(conn, l.advertise, handlers) })
+		s.transport.Serve(l, func(conn *transport.Conn) transport.Handler {
+			return b.Accept(conn, *l.port.advertised.Load(), handlers)
+		})
 	}
 	return nil
 }

@@ -124,8 +124,10 @@ func (c *catalog) takeID(tx txn, context string) (int32, error) {
 			return id.number, nil
 		}
 	}
-	return 0, Errorf(CodeNotPermitted, "The highest schema id has been used")
+	return 0, errNoMoreIDs
 }
+
+var errNoMoreIDs = Errorf(CodeNotPermitted, "The highest schema id has been used")
 
 // reserveIDs makes the ids that a context hands out continue after one from elsewhere.
 func (c *catalog) reserveIDs(tx txn, context string, highest int32) {

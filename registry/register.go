@@ -198,7 +198,7 @@ func (c *catalog) checkReferencesAreLive(subject string, next *candidate) error 
 func (r *Registry) addNew(c *catalog, tx txn, at place, next *candidate) (Version, error) {
 	known := c.existing(contextOf(at.subject), next)
 	if known == nil {
-		id, err := r.newID(c, tx, contextOf(at.subject))
+		id, err := r.idFor(c, tx, contextOf(at.subject), next)
 		if err != nil {
 			return Version{}, err
 		}
@@ -263,6 +263,7 @@ func (r *Registry) add(c *catalog, tx txn, at place, s *stored, deleted bool) (V
 	b := binding{ID: s.id.number, Deleted: deleted, Time: time.Now().UnixMilli()}
 	size := put(tx, at.key(), b)
 	if c.schemas[s.id] == nil {
+		r.past.note(r.tenant, s)
 		size += put(tx, s.id.key(), s)
 		if len(tx.Get(s.id.key())) > maxStoredBytes {
 			return Version{}, Errorf(CodeTooLarge, "The schema takes more than %d MiB in canonical form, with its references, metadata and rules", maxStoredBytes>>20)

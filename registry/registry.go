@@ -78,6 +78,9 @@ type shared struct {
 	holders holders
 	// checkVersions may be nil.
 	checkVersions func(owner limit.Holder, versions int64) error
+	// past is nil unless KeepIDs was called. followsOthers says that it had ids by then.
+	past          *PastIDs
+	followsOthers bool
 
 	state *state.Store
 	// parsers holds a token for each request that is parsing or comparing.

@@ -1,9 +1,11 @@
 // Package sluicetest gives a Go test a real broker of its own: the whole server,
-// in the test's process, on a free loopback port and a temporary directory. Any
+// in the test's process, on a free loopback port and with its data in memory. Any
 // number can run at once.
 package sluicetest
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 	"testing"
 
@@ -18,6 +20,9 @@ type Server struct {
 	Addr string
 	// URL is where the schema registry, the console and the metrics are.
 	URL string
+
+	gateway *gateway.Server
+	topics  []seed
 }
 
 // Option changes what Start does.
@@ -39,7 +44,9 @@ func Topic(name string, partitions uint32, values ...string) Option {
 	return func(s *setup) { s.topics = append(s.topics, seed{name, partitions, values}) }
 }
 
-// Configure changes the server's settings. Leave its addresses alone.
+// Configure changes the server's settings. Leave its addresses alone. A server that is given
+// a DataDir, a bucket or an upstream cluster, or whose Ephemeral is cleared, keeps its data
+// there and not in memory, and cannot be reset or crashed.
 func Configure(change func(*config.Config)) Option {
 	return func(s *setup) { change(&s.config) }
 }
@@ -48,11 +55,13 @@ func Configure(change func(*config.Config)) Option {
 // it is stopped, with all of its goroutines, when the test ends.
 func Start(t testing.TB, options ...Option) *Server {
 	t.Helper()
-	s := setup{config: config.Default()}
-	s.config.Listen, s.config.HTTP, s.config.DataDir = "127.0.0.1:0", "127.0.0.1:0", t.TempDir()
-	s.config.Groups.InitialRebalanceDelay = 0 // A test should not wait for more members.
+	s, scratch := setup{config: config.DefaultEphemeral()}, t.TempDir()
+	s.config.Listen, s.config.HTTP, s.config.DataDir = "127.0.0.1:0", "127.0.0.1:0", scratch
 	for _, option := range options {
 		option(&s)
+	}
+	if s.config.DataDir != scratch || s.config.Bucket.URL != "" || len(s.config.Upstream) > 0 {
+		s.config.Ephemeral = false
 	}
 	server, err := gateway.Start(s.config, slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})))
 	if err != nil {
@@ -63,17 +72,36 @@ func Start(t testing.TB, options ...Option) *Server {
 			t.Errorf("stop Sluice: %v", err)
 		}
 	})
-	if len(s.topics) > 0 {
-		if err := s.seed(t, server.Addr()); err != nil {
-			t.Fatalf("seed Sluice's topics: %v", err)
-		}
-	}
-	return &Server{Addr: server.Addr(), URL: "http://" + server.HTTPAddr()}
+	started := &Server{Addr: server.Addr(), URL: "http://" + server.HTTPAddr(), gateway: server, topics: s.topics}
+	started.seed(t)
+	return started
 }
 
-func (s *setup) seed(t testing.TB, addr string) error {
-	ctx := t.Context()
-	c, err := client.Dial(ctx, client.Config{Addresses: []string{addr}})
+func (s *Server) seed(t testing.TB) {
+	t.Helper()
+	if len(s.topics) == 0 {
+		return
+	}
+	if err := s.writeTopics(t.Context()); err != nil {
+		t.Fatalf("seed Sluice's topics: %v", err)
+	}
+}
+
+// create allows for a client that has outlived a reset, and has made the topic by first use.
+func (s seed) create(ctx context.Context, c *client.Client) error {
+	err := c.CreateTopic(ctx, s.name, s.partitions)
+	if !errors.Is(err, client.ErrExists) {
+		return err
+	}
+	found, err := c.DescribeTopic(ctx, s.name)
+	if err != nil || found.Partitions == s.partitions {
+		return err
+	}
+	return c.CreatePartitions(ctx, s.name, s.partitions)
+}
+
+func (s *Server) writeTopics(ctx context.Context) error {
+	c, err := client.Dial(ctx, client.Config{Addresses: []string{s.Addr}})
 	if err != nil {
 		return err
 	}
@@ -84,7 +112,7 @@ func (s *setup) seed(t testing.TB, addr string) error {
 	}
 	defer producer.Close()
 	for _, topic := range s.topics {
-		if err := c.CreateTopic(ctx, topic.name, topic.partitions); err != nil {
+		if err := topic.create(ctx, c); err != nil {
 			return err
 		}
 		for _, value := range topic.values {

@@ -20,6 +20,7 @@ func addConfigFlags(cmd *cobra.Command) func() (config.Config, error) {
 	flags.StringVar(&given.Listen, "listen", given.Listen, "`address` for Kafka and native clients")
 	flags.StringVar(&given.HTTP, "http", given.HTTP, "`address` for health checks, metrics, the console and schemas, or \"off\"")
 	flags.StringVar(&given.DataDir, "data-dir", given.DataDir, "`directory` for the embedded engine's files")
+	flags.Bool("ephemeral", false, "keep the data only in memory, for tests, and take \"sluice reset\"")
 	flags.StringVar(&given.Advertise, "advertise", "", "`address` that clients are told to dial (default: the one they arrived on)")
 	flags.StringSliceVar(&given.Upstream, "upstream", nil, "bootstrap `addresses` of a Kafka cluster, in place of the embedded engine")
 	flags.StringVar(&given.Bucket.URL, "bucket", "", "`URL` of a second copy of the data, as s3://NAME/PREFIX")
@@ -47,6 +48,9 @@ func addConfigFlags(cmd *cobra.Command) func() (config.Config, error) {
 			if flags.Changed(name) {
 				take()
 			}
+		}
+		if c.Ephemeral && flags.Changed("data-dir") {
+			return c, cli.Usage(errors.New("--ephemeral (or SLUICE_EPHEMERAL) keeps nothing, so it has no use for --data-dir; remove one of them"))
 		}
 		err = errors.Join(c.Validate(), embedded.CheckConfig(&c))
 		return c, err
@@ -99,5 +103,10 @@ func loadConfig(cmd *cobra.Command) (config.Config, error) {
 			return config.Config{}, err
 		}
 	}
-	return config.Load(path, os.Environ())
+	environ := os.Environ()
+	// Load must know of this flag, since it changes a default. The last value of a variable counts.
+	if f := cmd.Flag("ephemeral"); f != nil && f.Changed {
+		environ = append(environ, config.EnvPrefix+"EPHEMERAL="+f.Value.String())
+	}
+	return config.Load(path, environ)
 }

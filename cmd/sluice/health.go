@@ -29,20 +29,12 @@ func healthCommand() *cobra.Command {
 		if cfg.HTTP == config.Off {
 			return errors.New("the HTTP listener is off, so there is nothing to ask")
 		}
-		host, port, _ := net.SplitHostPort(cfg.HTTP)
-		if host == "" || net.ParseIP(host).IsUnspecified() {
-			host = "127.0.0.1"
-		}
-		scheme := "http://"
-		if cfg.HTTPTLS.CertFile != "" {
-			scheme = "https://"
-		}
 		from, _ := cfg.HTTPProxyProtocolFrom.Prefixes("") // load has checked them.
 		// The certificate names the address that clients use, and nothing secret is sent.
 		client := http.Client{Timeout: 3 * time.Second, Transport: &http.Transport{
 			TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DialContext: dialAmong(transport.Balancers{From: from}),
 		}}
-		resp, err := client.Get(scheme + net.JoinHostPort(host, port) + "/readyz")
+		resp, err := client.Get(httpScheme(&cfg) + dialable(cfg.HTTP) + "/readyz")
 		if err != nil {
 			return err
 		}

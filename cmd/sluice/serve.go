@@ -20,6 +20,7 @@ func serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the server",
 		Long: "Run the server until SIGINT or SIGTERM. SIGHUP reloads the certificates and the log level.\n\n" +
+			"With --ephemeral or port 0, it prints its addresses as one line of JSON once it is ready.\n" +
 			"Flags beat SLUICE_* variables, which beat the config file.",
 		Args: cobra.NoArgs,
 	}
@@ -46,6 +47,9 @@ func serveCommand() *cobra.Command {
 			return nil
 		} else if err != nil {
 			return err
+		}
+		if err := announce(os.Stdout, &cfg, server); err != nil {
+			log.Warn("could not write the addresses to standard output", "error", err)
 		}
 		for ctx.Err() == nil {
 			select {

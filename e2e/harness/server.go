@@ -36,6 +36,8 @@ type Options struct {
 	Wrapper []string
 	// PatientGroups keeps the default delay before a classic group's first rebalance.
 	PatientGroups bool
+	// Ephemeral gives the server --ephemeral in place of a data directory.
+	Ephemeral bool
 }
 
 func (o Options) binary() (string, error) {
@@ -47,7 +49,7 @@ func (o Options) binary() (string, error) {
 
 // haste saves each new group three seconds. A gateway to a cluster refuses the setting.
 func (o Options) haste() []string {
-	if o.PatientGroups || strings.Contains(strings.ToLower(fmt.Sprint(o.Args, o.Env, o.Config)), "upstream") {
+	if o.PatientGroups || o.Ephemeral || strings.Contains(strings.ToLower(fmt.Sprint(o.Args, o.Env, o.Config)), "upstream") {
 		return nil
 	}
 	return []string{"SLUICE_GROUPS_INITIAL_REBALANCE_DELAY=0s"}
@@ -117,7 +119,12 @@ func (s *Server) Spawn() error {
 	if err != nil {
 		return err
 	}
-	args := []string{binary, "serve", "--data-dir", s.DataDir, "--listen", cmp.Or(s.Addr, "127.0.0.1:0"), "--http", cmp.Or(s.HTTPAddr, "127.0.0.1:0")}
+	args := []string{binary, "serve", "--listen", cmp.Or(s.Addr, "127.0.0.1:0"), "--http", cmp.Or(s.HTTPAddr, "127.0.0.1:0")}
+	if s.Options.Ephemeral {
+		args = append(args, "--ephemeral")
+	} else {
+		args = append(args, "--data-dir", s.DataDir)
+	}
 	if s.Options.Config != "" {
 		path := filepath.Join(s.dir, "sluice.toml")
 		if err := os.WriteFile(path, []byte(s.Options.Config), 0o600); err != nil {

@@ -55,8 +55,8 @@ type Engine struct {
 	// admitDeadLetters is nil unless LimitDeadLetters has set it.
 	admitDeadLetters   func(topic string, bytes int) error
 	deadLetterWarnings rate.Sometimes
-	// closing is set by BeginClose.
-	closing atomic.Bool
+	// closing is set by BeginClose, and discarded by Discard.
+	closing, discarded atomic.Bool
 
 	// adminMu is held from deciding on a change of topics until it is in the catalog.
 	adminMu                          commitLock
@@ -154,6 +154,10 @@ func (e *Engine) loadClusterID() (string, error) {
 	}
 	random := newID()
 	id = base64.RawURLEncoding.AppendEncode(nil, random[:])
+	if l := e.opts.Lineage; l != nil {
+		l.clusterID = cmp.Or(l.clusterID, string(id))
+		id = []byte(l.clusterID)
+	}
 	return string(id), e.store.Apply(context.Background(), &store.Change{Records: []store.Record{{Key: clusterIDKey, Value: id}}})
 }
 

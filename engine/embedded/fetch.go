@@ -197,6 +197,9 @@ func (c *call) poll(req *kmsg.FetchRequest, partitions []*fetchPartition) error 
 		case <-deadline.C:
 			expired = true
 		case <-c.ctx.Done():
+			if c.dismissReaders(req, partitions) {
+				return nil
+			}
 			return c.ctx.Err()
 		}
 	}

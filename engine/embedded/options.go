@@ -37,6 +37,9 @@ type Options struct {
 	// empty if there are none.
 	Address string
 
+	// Lineage is nil unless the engine is an ephemeral server's.
+	Lineage *Lineage
+
 	// Inspect is for a directory that is only being looked at, through an overlay. Nothing
 	// expires or is compacted, and the offsets stay as they are even after a restore.
 	Inspect bool

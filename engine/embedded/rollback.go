@@ -37,6 +37,8 @@ func (e *Engine) beginRun() (wentBack bool, err error) {
 	switch {
 	case e.opts.Inspect:
 		return false, nil
+	case e.opts.Lineage != nil:
+		return false, e.opts.Lineage.nextEpoch(e.store)
 	case e.store.Created():
 		e.opts.Logger.Info("found no data, and created a new, empty data directory; if there should be data, check the path and its mount", "data_dir", e.fs.Path("."))
 		return false, nil

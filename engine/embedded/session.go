@@ -46,6 +46,8 @@ func (s *session) Submit(r *engine.Request) {
 	switch {
 	case !s.engine.versions.Serves(key, version) || isProduce && version < 3:
 		r.Done(engine.Result{Err: fmt.Errorf("%s v%d is not supported", key.Name(), version)})
+	case (key == kmsg.ListOffsets || key == kmsg.OffsetFetch) && !s.peer.Own && s.engine.discarded.Load():
+		r.Fail(errDiscarded)
 	case !isProduce:
 		lane.Go(s.engine.opts.Logger, func() {
 			lane.GrowStack()

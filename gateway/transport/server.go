@@ -196,16 +196,39 @@ func (s *Server) snapshot() []*Conn {
 	return slices.Collect(maps.Keys(s.conns))
 }
 
-// Shutdown stops accepting and reading, and closes each connection once its
-// requests are answered, or when ctx ends. It returns when no handler has
-// anything left to answer.
-func (s *Server) Shutdown(ctx context.Context) error {
+func (s *Server) stopAccepting() {
 	s.mu.Lock()
 	for _, l := range s.listeners {
 		l.Close()
 	}
 	s.mu.Unlock()
-	s.accepting.Wait() // Enrolling can hang if it races the loops' stop.
+	s.accepting.Wait()
+}
+
+// Abort stops accepting, and closes every connection now. Shutdown must follow.
+func (s *Server) Abort() {
+	s.stopAccepting()
+	for _, c := range s.snapshot() {
+		c.Abort(nil)
+	}
+}
+
+// AbortWriters closes the connections whose clients have yet to read a reply.
+func (s *Server) AbortWriters() {
+	for _, c := range s.snapshot() {
+		c.mu.Lock()
+		if c.writing {
+			c.closeLocked()
+		}
+		c.advanceAndUnlock()
+	}
+}
+
+// Shutdown stops accepting and reading, and closes each connection once its
+// requests are answered, or when ctx ends. It returns when no handler has
+// anything left to answer.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.stopAccepting() // Enrolling can hang if it races the loops' stop.
 	conns := s.snapshot()
 	for _, c := range conns {
 		c.drain()

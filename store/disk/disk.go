@@ -1,5 +1,5 @@
-// Package disk is the store's only way to its files: a real directory, or a
-// twin in memory that can lose power and fail on demand.
+// Package disk is the store's only way to its files: a real directory, memory for
+// a server that keeps nothing, or a twin that can lose power and fail on demand.
 //
 // The store assumes no more than the twin gives. A write is durable after the
 // file's Sync; a create, rename or removal after its directory's SyncDir.

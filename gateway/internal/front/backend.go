@@ -31,6 +31,8 @@ type Backend struct {
 	Metrics *metrics.Metrics
 	// Issuer is nil without single sign-on.
 	Issuer *sso.Issuer
+	// Controls is nil unless the server is ephemeral.
+	Controls Controls
 
 	// These are set once the data has been opened, before any client is served.
 	Engine     engine.Engine

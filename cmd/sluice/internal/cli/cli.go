@@ -24,6 +24,7 @@ func Commands() []*cobra.Command {
 	for _, build := range []func(*app) *cobra.Command{
 		topicCommand, produceCommand, consumeCommand, groupCommand, userCommand, aclCommand, quotaCommand, schemaCommand, tenantCommand,
 		auditCommand,
+		resetCommand,
 	} {
 		a := new(app)
 		cmd := build(a)

@@ -51,19 +51,23 @@ func (a *app) dialRegistry() (*sr.Client, error) {
 	opts := []sr.ClientOpt{
 		sr.URLs(url),
 		sr.HTTPClient(registryClient(&http.Transport{TLSClientConfig: a.tls}, a.timeout)),
-	}
-	if a.user != "" {
-		opts = append(opts, sr.BasicAuth(a.user, a.password))
-	}
-	if a.token != nil {
-		opts = append(opts, sr.PreReq(func(req *http.Request) error {
-			token, err := a.token(req.Context())
-			req.Header.Set("Authorization", "Bearer "+token)
-			return err
-		}))
+		sr.PreReq(a.logIn),
 	}
 	registry, err := sr.NewClient(opts...)
 	return registry, Usage(err)
+}
+
+// logIn gives a request to the HTTP listener the password or the token, if there is one.
+func (a *app) logIn(req *http.Request) error {
+	if a.user != "" {
+		req.SetBasicAuth(a.user, a.password)
+	}
+	if a.token == nil {
+		return nil
+	}
+	token, err := a.token(req.Context())
+	req.Header.Set("Authorization", "Bearer "+token)
+	return err
 }
 
 func (s *schemas) command(use, short string, args cobra.PositionalArgs, run func(context.Context, *sr.Client, []string) error) *cobra.Command {

@@ -22,9 +22,11 @@ import (
 // Server is the HTTP front end.
 type Server struct {
 	*front.Backend
-	listener  net.Listener
 	server    *http.Server // nil if there is no listener.
-	accepting sync.WaitGroup
+	accepting *sync.WaitGroup
+	relay     *relay // nil unless the server is ephemeral.
+	// paused is set by Pause, after which the port is the successor's.
+	paused bool
 
 	connections                                 *connections
 	registryWorkers, consoleWorkers, bodyMemory *pool
@@ -41,9 +43,35 @@ type Server struct {
 // recovery, so that a long one does not look like death. Until Open, only the
 // health checks and the metrics are answered.
 func Start(backend *front.Backend, listener net.Listener, maxConnections int) *Server {
+	s := newServer(backend, newConnections(maxConnections, backend.Config.Limits.MaxHTTPClients))
+	if listener == nil {
+		return s
+	}
+	server := &http.Server{
+		ErrorLog:          slog.NewLogLogger(s.Logger.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: headerTime, ReadTimeout: transferTime, WriteTimeout: transferTime, IdleTimeout: 20 * time.Second,
+		MaxHeaderBytes: 16 << 10, ConnContext: s.connections.accept, ConnState: s.connections.noteState,
+	}
+	if s.Controls == nil {
+		server.Handler = s.handler()
+	} else {
+		s.relay = new(relay)
+		s.relay.passTo(s)
+		server.Handler = s.relay
+	}
+	s.server, s.accepting = server, new(sync.WaitGroup)
+	logger := s.Logger // The port may outlast s, and must not keep its data in memory.
+	s.accepting.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			logger.Error("the HTTP server stopped", "error", err)
+		}
+	})
+	return s
+}
+
+func newServer(backend *front.Backend, connections *connections) *Server {
 	s := &Server{
-		Backend: backend, listener: listener,
-		connections:     newConnections(maxConnections, backend.Config.Limits.MaxHTTPClients),
+		Backend: backend, connections: connections,
 		registryWorkers: newPool("http_registry_workers", registryWorkers),
 		consoleWorkers:  newPool("http_console_workers", consoleWorkers),
 		bodyMemory:      newPool("http_body_bytes", bodyBytes),
@@ -54,21 +82,11 @@ func Start(backend *front.Backend, listener net.Listener, maxConnections int) *S
 		}
 		return 1
 	})
-	if s.listener == nil {
-		return s
-	}
-	s.server = &http.Server{
-		Handler:           logPanics(s.Logger, rest.JSONErrors(sameOrigin(s.httpHosts(), s.routes()))),
-		ErrorLog:          slog.NewLogLogger(s.Logger.Handler(), slog.LevelDebug),
-		ReadHeaderTimeout: headerTime, ReadTimeout: transferTime, WriteTimeout: transferTime, IdleTimeout: 20 * time.Second,
-		MaxHeaderBytes: 16 << 10, ConnContext: s.connections.accept, ConnState: s.connections.noteState,
-	}
-	s.accepting.Go(func() {
-		if err := s.server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
-			s.Logger.Error("the HTTP server stopped", "error", err)
-		}
-	})
 	return s
+}
+
+func (s *Server) handler() http.Handler {
+	return logPanics(s.Logger, rest.JSONErrors(sameOrigin(s.httpHosts(), s.routes())))
 }
 
 // routes keeps the health checks outside every limit and queue.
@@ -77,6 +95,7 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET /metrics", s.metricsHandler())
 	s.routeConsole(mux)
 	s.routeSchemas(mux)
+	s.routeControls(mux)
 	limited := s.connections.limitClients(mux)
 
 	health := http.NewServeMux()
@@ -130,7 +149,7 @@ func (s *Server) Open() {
 
 // Close closes the listener and its connections.
 func (s *Server) Close() error {
-	if s.server == nil {
+	if s.server == nil || s.paused {
 		return nil
 	}
 	defer s.accepting.Wait()
@@ -154,7 +173,7 @@ func (s *Server) whileServing(work func()) bool {
 // Drain cuts requests short, and waits until none uses the engine.
 func (s *Server) Drain() (err error) {
 	s.serving.Store(false)
-	if s.server != nil {
+	if s.server != nil && !s.paused {
 		err = s.server.Close()
 	}
 	s.work.Lock()

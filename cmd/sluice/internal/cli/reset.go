@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/sluice/sluice/config"
+)
+
+func resetCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "reset",
+		Short: "Return an ephemeral server to how it started",
+		Long:  "Discard everything on a server that was started with --ephemeral, and apply its state file again. Other servers refuse.",
+		Args:  cobra.NoArgs,
+		RunE:  a.resetServer,
+	}
+	a.addURLFlag(cmd)
+	return cmd
+}
+
+func (a *app) resetServer(cmd *cobra.Command, _ []string) error {
+	if err := cmp.Or(a.checkFileFlags(), a.checkURLHasTLS()); err != nil {
+		return err
+	}
+	// Tests run many servers on one machine, and the usual port would be another's.
+	if a.url == "" && a.server != config.Default().Listen {
+		return usagef("a reset goes to the HTTP listener, whose port --server does not tell; give --url (or SLUICE_URL)")
+	}
+	if err := a.prepare(); err != nil {
+		return err
+	}
+	url, _ := a.registryURL() // checkURLHasTLS has checked it.
+	req, err := http.NewRequestWithContext(cmd.Context(), http.MethodPost, url+"/api/reset", nil)
+	if err != nil {
+		return Usage(err)
+	}
+	if err := a.logIn(req); err != nil {
+		return err
+	}
+	resp, err := registryClient(&http.Transport{TLSClientConfig: a.tls}, a.timeout).Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode == http.StatusNoContent {
+		return nil
+	}
+	reason, _ := io.ReadAll(io.LimitReader(resp.Body, 1024)) // The status alone will do.
+	return &wordedError{fmt.Sprintf("reset %s: %s: %q", url, resp.Status, strings.TrimSpace(string(reason))), &sr.ResponseError{StatusCode: resp.StatusCode}}
+}
