@@ -4,17 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
-	"iter"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/sluice/sluice/nativewire"
 )
-
-// closeTimeout bounds the goodbyes of a Close.
-const closeTimeout = 5 * time.Second
 
 // ConsumerConfig configures a Consumer. Only Topics is required.
 type ConsumerConfig struct {
@@ -117,14 +112,6 @@ type Consumer struct {
 	abandoned bool
 }
 
-// chunk is what one read brought from one partition, or else news of a reset.
-type chunk struct {
-	cursor  *cursor
-	records []nativewire.Record
-	bytes   int
-	reset   *ResetError
-}
-
 // NewConsumer returns a consumer. A standalone one has found its starting
 // offsets by then, and its topics must exist. A group member has joined, and
 // waits for topics that do not exist yet.
@@ -174,187 +161,6 @@ func (c *Client) NewConsumer(ctx context.Context, config ConsumerConfig) (*Consu
 
 func (c *Consumer) inGroup() bool { return c.config.Group != "" }
 
-// Next waits for the next record. An error other than ErrClosed leaves the
-// consumer working, and Next may be called again.
-func (c *Consumer) Next(ctx context.Context) (Record, error) { return c.next(ctx, -1) }
-
-// NextWithin is Next, but returns ErrTimeout if no record comes within wait. Once
-// the consumer is shut down or closed it returns ErrClosed, which is ErrInvalid.
-func (c *Consumer) NextWithin(ctx context.Context, wait time.Duration) (Record, error) {
-	return c.next(ctx, max(wait, 0))
-}
-
-func (c *Consumer) next(ctx context.Context, wait time.Duration) (Record, error) {
-	ch, err := c.await(ctx, wait)
-	if err != nil {
-		return Record{}, err
-	}
-	defer c.mu.Unlock()
-	var record [1]Record
-	c.deliver(ch, record[:])
-	return record[0], nil
-}
-
-// NextBatch waits for records and returns up to limit of them, all from one
-// partition. They count as one delivery.
-func (c *Consumer) NextBatch(ctx context.Context, limit int) ([]Record, error) {
-	if limit < 1 {
-		return nil, invalid("NextBatch takes a limit of at least 1, not %d", limit)
-	}
-	ch, err := c.await(ctx, -1)
-	if err != nil {
-		return nil, err
-	}
-	defer c.mu.Unlock()
-	records := make([]Record, min(limit, len(ch.records)))
-	c.deliver(ch, records)
-	return records, nil
-}
-
-// Records yields what Next returns. It ends when the consumer is shut down or
-// closed, or after yielding the end of ctx.
-func (c *Consumer) Records(ctx context.Context) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
-		for {
-			r, err := c.Next(ctx)
-			if errors.Is(err, ErrClosed) || !yield(r, err) || err != nil && ctx.Err() != nil {
-				return
-			}
-		}
-	}
-}
-
-// await counts the last delivery as handled, makes the commits that the policy
-// asks for, and returns the chunk to deliver from with mu held. A negative wait
-// has no end.
-func (c *Consumer) await(ctx context.Context, wait time.Duration) (*chunk, error) {
-	var timeout <-chan time.Time
-	for {
-		c.mu.Lock()
-		if c.ctx.Err() != nil {
-			c.mu.Unlock()
-			return nil, ErrClosed
-		}
-		c.countHandled()
-		ch := c.front()
-		var step func() error
-		switch {
-		case ctx.Err() != nil:
-			step = func() error { return context.Cause(ctx) }
-		case c.storeDue:
-			step = func() error { return c.autoStore(ctx) }
-		case c.failure != nil:
-			err := c.failure
-			c.failure, step = nil, func() error { return err }
-		case ch == nil && c.config.StopAtEnd && !slices.ContainsFunc(c.cursors, (*cursor).unfinished):
-			step = func() error { return ErrEnd }
-		case ch == nil:
-			if timeout == nil && wait >= 0 {
-				timeout = time.After(wait)
-			}
-		case ch.reset != nil:
-			c.pop()
-			step = func() error { return c.tellReset(ch.reset) }
-		case c.policy.trigger == onPoll && ch.cursor.promised < ch.end():
-			step = func() error { return c.storeAhead(ctx, ch) }
-		default:
-			return ch, nil
-		}
-		c.mu.Unlock()
-		if step != nil {
-			if err := step(); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		select {
-		case <-c.wakeNext:
-		case <-c.ctx.Done():
-		case <-ctx.Done():
-		case <-timeout:
-			return nil, ErrTimeout
-		}
-	}
-}
-
-func (c *Consumer) tellReset(reset *ResetError) error {
-	if c.config.OnReset == nil {
-		return reset
-	}
-	c.config.OnReset(reset)
-	return nil
-}
-
-// countHandled applies an automatic policy to the last delivery.
-func (c *Consumer) countHandled() {
-	if c.outstanding == 0 || !c.policy.automatic() {
-		return
-	}
-	c.last.handleThrough(c.last.delivered)
-	c.sinceStore, c.outstanding = c.sinceStore+c.outstanding, 0
-	c.storeDue = c.storeDue || c.policy.trigger == onCount && c.sinceStore >= c.policy.count || c.policy.trigger == onBatch && c.batchEnded
-	if c.last.leaving() {
-		c.wakeKeeper.raise()
-	}
-}
-
-// front returns the next chunk, passing over those of partitions that are gone.
-func (c *Consumer) front() *chunk {
-	for len(c.ready) > 0 {
-		if ch := c.ready[0]; ch.reset != nil || !ch.cursor.dropped && !ch.cursor.leaving() {
-			return ch
-		}
-		c.pop()
-	}
-	return nil
-}
-
-func (c *Consumer) pop() {
-	c.readyBytes -= c.ready[0].bytes
-	c.ready[0], c.ready = nil, c.ready[1:]
-	c.wakeReaders()
-}
-
-func (c *Consumer) push(ch *chunk) {
-	c.ready, c.readyBytes = append(c.ready, ch), c.readyBytes+ch.bytes
-	c.wakeNext.raise()
-}
-
-// end is the offset after the chunk's last record.
-func (ch *chunk) end() uint64 { return ch.records[len(ch.records)-1].Offset + 1 }
-
-func (c *Consumer) deliver(ch *chunk, into []Record) {
-	cur := ch.cursor
-	for i := range into {
-		r := &ch.records[i]
-		into[i] = Record{
-			TopicPartition: cur.TopicPartition, Offset: r.Offset, Timestamp: time.UnixMilli(r.Timestamp),
-			Key: r.Key, Value: r.Value, Headers: r.Headers, cursor: cur, from: cur.delivered, to: r.Offset + 1,
-		}
-		cur.delivered = r.Offset + 1
-	}
-	cur.consumed = nativewire.Some(cur.delivered - 1)
-	ch.records = ch.records[len(into):]
-	c.last, c.outstanding, c.batchEnded = cur, len(into), len(ch.records) == 0
-	if c.policy.trigger == onPoll {
-		cur.handleThrough(cur.delivered)
-	}
-	if c.batchEnded {
-		c.pop()
-	}
-}
-
-// report passes a background failure to Next.
-func (c *Consumer) report(err error) {
-	if err == nil || c.ctx.Err() != nil {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.failure = err
-	c.wakeNext.raise()
-}
-
 // Assignment returns the partitions that the consumer holds now.
 func (c *Consumer) Assignment() []TopicPartition {
 	c.mu.Lock()
@@ -367,53 +173,4 @@ func (c *Consumer) Assignment() []TopicPartition {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
 	return held
-}
-
-// Shutdown stops polling, and leaves the group. An automatic policy counts the
-// last delivery as handled and stores it, so call Shutdown only once that is so.
-// It is safe to repeat, and does nothing after Close. After ErrUnavailable or the
-// end of ctx, another Shutdown or a Close finishes its work.
-func (c *Consumer) Shutdown(ctx context.Context) error { return c.end(ctx, true) }
-
-// Close is Shutdown without counting the last delivery as handled, which makes it
-// the one to defer. It waits at most five seconds for the server.
-func (c *Consumer) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-	defer cancel()
-	return c.end(ctx, false)
-}
-
-func (c *Consumer) end(ctx context.Context, shutdown bool) error {
-	c.closing.Lock()
-	defer c.closing.Unlock()
-	if c.ended {
-		return nil
-	}
-	c.mu.Lock()
-	c.stop(ErrClosed)
-	if shutdown {
-		c.countHandled()
-	}
-	c.ready = nil
-	c.mu.Unlock()
-	c.workers.Wait()
-
-	resumable := func(err error) bool {
-		return shutdown && err != nil && (ctx.Err() != nil || errors.Is(err, ErrUnavailable))
-	}
-	err := c.talking.acquire(ctx)
-	if err == nil {
-		// Once it has left, the member could no longer store its offsets.
-		if err = c.store(ctx, func(*cursor) bool { return true }); !resumable(err) {
-			err = errors.Join(err, c.leave(ctx))
-		}
-		c.talking.release()
-	}
-	c.ended = !resumable(err)
-	if c.ended {
-		c.dropControl(ErrClosed)
-	} else {
-		c.control.drop()
-	}
-	return err
 }
