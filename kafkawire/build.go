@@ -20,11 +20,39 @@ var NoProducer = Producer{ID: -1, Epoch: -1, BaseSequence: -1}
 // BuildBatch encodes one or more records as an uncompressed batch at offset 0,
 // numbering them in order. It uses the room in buf if that is enough.
 func BuildBatch(buf []byte, p Producer, records ...Record) Batch {
-	var attributes uint16
+	return buildBatch(buf, 0, p, records)
+}
+
+// Summary is what a batch's header says about its records.
+type Summary struct {
+	Codec                       Codec
+	Count                       int32
+	BaseTimestamp, MaxTimestamp int64
+}
+
+// WrapRecords is BuildBatch for records that are encoded already, and compressed as
+// the summary says. It does not check them.
+func WrapRecords(buf []byte, p Producer, s Summary, records []byte) Batch {
+	b := Batch(append(appendHeader(buf[:0], 0, p, s), records...))
+	b.seal()
+	return b
+}
+
+// appendHeader leaves the length and the CRC to seal.
+func appendHeader(b []byte, attributes uint16, p Producer, s Summary) []byte {
 	if p.Transactional {
-		attributes = transactionalFlag
+		attributes |= transactionalFlag
 	}
-	return buildBatch(buf, attributes, p, records)
+	b = be.AppendUint64(b, 0)
+	b = append(b, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, 2, 0, 0, 0, 0) // Length, leader epoch, magic, CRC.
+	b = be.AppendUint16(b, attributes|uint16(s.Codec))
+	b = be.AppendUint32(b, uint32(s.Count-1))
+	b = be.AppendUint64(b, uint64(s.BaseTimestamp))
+	b = be.AppendUint64(b, uint64(s.MaxTimestamp))
+	b = be.AppendUint64(b, uint64(p.ID))
+	b = be.AppendUint16(b, uint16(p.Epoch))
+	b = be.AppendUint32(b, uint32(p.BaseSequence))
+	return be.AppendUint32(b, uint32(s.Count))
 }
 
 func buildBatch(buf []byte, attributes uint16, p Producer, records []Record) Batch {
@@ -33,16 +61,7 @@ func buildBatch(buf []byte, attributes uint16, p Producer, records []Record) Bat
 		latest = max(latest, r.Timestamp)
 	}
 	b := slices.Grow(buf[:0], BatchSize(records...))
-	b = be.AppendUint64(b, 0)
-	b = append(b, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, 2, 0, 0, 0, 0) // Length, leader epoch, magic, CRC.
-	b = be.AppendUint16(b, attributes)
-	b = be.AppendUint32(b, uint32(len(records)-1))
-	b = be.AppendUint64(b, uint64(base))
-	b = be.AppendUint64(b, uint64(latest))
-	b = be.AppendUint64(b, uint64(p.ID))
-	b = be.AppendUint16(b, uint16(p.Epoch))
-	b = be.AppendUint32(b, uint32(p.BaseSequence))
-	b = be.AppendUint32(b, uint32(len(records)))
+	b = appendHeader(b, attributes, p, Summary{Count: int32(len(records)), BaseTimestamp: base, MaxTimestamp: latest})
 	for i, r := range records {
 		b = appendRecordStart(b, r.Timestamp-base, int32(i), r.Key, r.Value, headersSize(r.Headers))
 		b = binary.AppendVarint(b, int64(len(r.Headers)))

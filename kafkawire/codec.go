@@ -238,11 +238,36 @@ func (c Codec) compress(dst, src []byte) ([]byte, error) {
 		return encoder.EncodeAll(src, dst), nil
 	}
 	out := bytes.NewBuffer(dst)
-	w, err := c.writer(out)
+	w, err := c.spareWriter(out)
 	if err != nil {
 		return nil, err
 	}
 	_, err = w.Write(src)
 	err = errors.Join(err, w.Close())
+	w.Reset(nil) // The pool must not keep the output alive.
+	spareWriters[c].Put(w)
 	return out.Bytes(), err
+}
+
+// reusableWriter is the writer of gzip or lz4, whose tables cost more to make than a
+// small batch does to compress.
+type reusableWriter interface {
+	io.WriteCloser
+	Reset(io.Writer)
+}
+
+var spareWriters [Zstd + 1]sync.Pool
+
+func (c Codec) spareWriter(out io.Writer) (reusableWriter, error) {
+	if c <= Zstd {
+		if w, ok := spareWriters[c].Get().(reusableWriter); ok {
+			w.Reset(out)
+			return w, nil
+		}
+	}
+	w, err := c.writer(out)
+	if err != nil {
+		return nil, err
+	}
+	return w.(reusableWriter), nil
 }

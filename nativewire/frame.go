@@ -137,7 +137,7 @@ func IsPublish(body []byte) bool {
 	c := codec{buf: body}
 	switch uint32(c.varint(32)) {
 	case (*Publish)(nil).requestTag(), (*IdempotentPublish)(nil).requestTag(),
-		(*TransactionalPublish)(nil).requestTag(), (*PublishBatch)(nil).requestTag():
+		(*TransactionalPublish)(nil).requestTag(), (*PublishBatch)(nil).requestTag(), (*PublishCompressed)(nil).requestTag():
 		return true
 	}
 	return false

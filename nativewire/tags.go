@@ -54,6 +54,7 @@ var requests = [...]func() Request{
 	48: func() Request { return new(TakeJobs) },
 	49: func() Request { return new(SettleJobs) },
 	50: func() Request { return new(AlterGroupConfig) },
+	51: func() Request { return new(PublishCompressed) },
 }
 
 var responses = [...]func() Response{
@@ -156,6 +157,7 @@ func (*QueueHeartbeat) requestTag() uint32        { return 47 }
 func (*TakeJobs) requestTag() uint32              { return 48 }
 func (*SettleJobs) requestTag() uint32            { return 49 }
 func (*AlterGroupConfig) requestTag() uint32      { return 50 }
+func (*PublishCompressed) requestTag() uint32     { return 51 }
 
 func (*Authenticated) responseTag() uint32          { return 0 }
 func (*ScramServerFirst) responseTag() uint32       { return 1 }

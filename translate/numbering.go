@@ -74,12 +74,8 @@ func (p *publish) tryNumber() bool {
 	if r.ended.Load() {
 		return false
 	}
-	records := 1
-	if batch, ok := p.req.(*nativewire.PublishBatch); ok {
-		records = len(batch.Records)
-	}
 	p.run, p.identity, p.call.ResendsInDoubt = r, r.next, true
-	r.next.BaseSequence = kafkawire.AddSequence(r.next.BaseSequence, int32(records))
+	r.next.BaseSequence = kafkawire.AddSequence(r.next.BaseSequence, p.count)
 	return true
 }
 

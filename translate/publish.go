@@ -1,9 +1,8 @@
 package translate
 
 import (
+	"cmp"
 	"math"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,7 +14,7 @@ import (
 	"github.com/sluice/sluice/nativewire"
 )
 
-// publish is any of the four publish requests, on its way to being a Produce.
+// publish is any of the five publish requests, on its way to being a Produce.
 type publish struct {
 	s      *Session
 	req    nativewire.Request
@@ -25,6 +24,8 @@ type publish struct {
 	target nativewire.TopicPartition
 	// named says that the partition is fixed: the client chose it, or it may hold the records already.
 	named bool
+	// count is the number of records.
+	count int32
 	// single is the record of a base request.
 	single kafkawire.Record
 	// base is set if a base-protocol producer is publishing.
@@ -55,9 +56,10 @@ type baseProducer struct {
 }
 
 func (s *Session) newPublish(req nativewire.Request, done func(nativewire.Response)) (*publish, error) {
-	p := &publish{s: s, req: req, done: done, identity: kafkawire.NoProducer}
+	p := &publish{s: s, req: req, done: done, count: 1, identity: kafkawire.NoProducer}
 	p.produce = kmsg.ProduceRequest{Acks: -1, TimeoutMillis: timeoutMillis, Topics: p.topics[:]}
 	p.call = engine.Request{Body: &p.produce, ClientID: s.client.ID, HandlesRetries: true}
+	var err error
 	switch req := req.(type) {
 	case *nativewire.Publish:
 		p.setRecord(req.Topic, req.Partition, req.Key, req.Value)
@@ -68,11 +70,11 @@ func (s *Session) newPublish(req nativewire.Request, done func(nativewire.Respon
 		p.setRecord(req.Topic, req.Partition, req.Key, req.Value)
 		p.base = &baseProducer{id: req.ProducerID, epoch: req.ProducerEpoch, sequence: req.Sequence, txnID: nativewire.Some(req.TxnID)}
 	case *nativewire.PublishBatch:
-		if err := p.setBatch(req); err != nil {
-			return nil, err
-		}
+		err = p.setBatch(nativewire.TopicPartition{Topic: req.Topic, Partition: req.Partition}, uint32(len(req.Records)), req.Durability, &req.Producer)
+	case *nativewire.PublishCompressed:
+		err = p.setCompressed(req)
 	}
-	if err := checkTopic(p.target.Topic); err != nil {
+	if err := cmp.Or(err, checkTopic(p.target.Topic)); err != nil {
 		return nil, err
 	}
 	p.needsNumber = s.t.options.LeadersMove && p.base == nil && p.identity.ID < 0
@@ -87,34 +89,6 @@ func (p *publish) setRecord(topic string, partition nativewire.Option[uint32], k
 	p.single = kafkawire.Record{Key: key, Value: value}
 }
 
-func (p *publish) setBatch(req *nativewire.PublishBatch) error {
-	p.target, p.named = nativewire.TopicPartition{Topic: req.Topic, Partition: req.Partition}, true
-	if _, err := nativewire.DurabilityFromByte(byte(req.Durability)); err != nil {
-		return fail(nativewire.CodeInvalidRequest, "%v", err)
-	}
-	if len(req.Records) == 0 {
-		return fail(nativewire.CodeInvalidRequest, "a batch needs at least one record")
-	}
-	if req.Producer.Valid {
-		producer := &req.Producer.Value
-		if err := checkProducer(producer.ProducerID, producer.ProducerEpoch); err != nil {
-			return err
-		}
-		if producer.Sequence < 0 {
-			return fail(nativewire.CodeOutOfOrderSequence, "a sequence cannot be negative")
-		}
-		p.identity = kafkawire.Producer{ID: int64(producer.ProducerID), Epoch: int16(producer.ProducerEpoch), BaseSequence: producer.Sequence}
-		if id := &producer.TransactionalID; id.Valid {
-			p.identity.Transactional, p.produce.TransactionID = true, &id.Value
-			return checkTransactionalID(id.Value)
-		}
-	}
-	if req.Durability == nativewire.Buffered {
-		p.produce.Acks = 1
-	}
-	return nil
-}
-
 // signAs makes the record that of a base producer's Kafka identity.
 func (p *publish) signAs(state *producerState) {
 	p.identity = kafkawire.Producer{ID: state.KafkaID, Epoch: state.KafkaEpoch, BaseSequence: p.base.sequence}
@@ -123,35 +97,15 @@ func (p *publish) signAs(state *producerState) {
 	}
 }
 
-// scratch is room for a batch's records in kafkawire's form.
-type scratch struct {
-	records []kafkawire.Record
-	headers []kafkawire.RecordHeader
-}
-
-var scratches = sync.Pool{New: func() any { return new(scratch) }}
-
 // build fills in the Produce. releaseBatch follows once it has been answered.
 func (p *publish) build(now time.Time) {
 	var batch []byte
-	if req, ok := p.req.(*nativewire.PublishBatch); ok {
-		room := scratches.Get().(*scratch)
-		room.records = slices.Grow(room.records, len(req.Records))
-		for i := range req.Records {
-			r, first := &req.Records[i], len(room.headers)
-			for _, h := range r.Headers {
-				room.headers = append(room.headers, kafkawire.RecordHeader(h))
-			}
-			room.records = append(room.records, kafkawire.Record{
-				Timestamp: r.Timestamp.Or(now.UnixMilli()), Key: r.Key, Value: r.Value, Headers: room.headers[first:],
-			})
-		}
-		batch = p.encode(room.records...)
-		clear(room.records)
-		clear(room.headers)
-		room.records, room.headers = room.records[:0], room.headers[:0]
-		scratches.Put(room)
-	} else {
+	switch req := p.req.(type) {
+	case *nativewire.PublishBatch:
+		batch = p.encodeBatch(req, now)
+	case *nativewire.PublishCompressed:
+		batch = p.wrapCompressed(req, now)
+	default:
 		p.single.Timestamp = now.UnixMilli()
 		batch = p.encode(p.single)
 	}

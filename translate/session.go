@@ -95,7 +95,7 @@ func (s *Session) Close() {
 // done only until it returns.
 func (s *Session) Submit(req nativewire.Request, done func(nativewire.Response)) {
 	switch req := req.(type) {
-	case *nativewire.Publish, *nativewire.IdempotentPublish, *nativewire.TransactionalPublish, *nativewire.PublishBatch:
+	case *nativewire.Publish, *nativewire.IdempotentPublish, *nativewire.TransactionalPublish, *nativewire.PublishBatch, *nativewire.PublishCompressed:
 		s.submitPublish(req, done)
 	case *nativewire.Ping:
 		done(&nativewire.Pong{})

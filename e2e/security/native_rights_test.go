@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/e2e/harness"
+	"github.com/sluice/sluice/kafkawire"
 	nw "github.com/sluice/sluice/nativewire"
 )
 
@@ -74,6 +75,10 @@ var nativeRows = map[string]nativeRow{
 	"Publish": needs(func(f fixture) nw.Request { return &nw.Publish{Topic: f.name} }, onTopic(write, "")),
 	"PublishBatch": needs(func(f fixture) nw.Request {
 		return &nw.PublishBatch{Topic: f.name, Durability: nw.Sync, Records: []nw.NewRecord{{}}}
+	}, onTopic(write, "")),
+	"PublishCompressed": needs(func(f fixture) nw.Request {
+		batch, _ := kafkawire.BuildBatch(nil, kafkawire.NoProducer, kafkawire.Record{}).Recompress(kafkawire.Gzip, 100) // A failure shows in the answer.
+		return &nw.PublishCompressed{Topic: f.name, Durability: nw.Sync, Codec: uint32(kafkawire.Gzip), Count: 1, Records: batch[kafkawire.BatchHeaderBytes:]}
 	}, onTopic(write, "")),
 	"Consume": needs(func(f fixture) nw.Request { return &nw.Consume{Topic: f.name, MaxMessages: 1} }, onTopic(read, "")),
 	"Read":    needs(func(f fixture) nw.Request { return &nw.Read{Positions: []nw.Position{{Topic: f.name}}} }, onTopic(read, "")),
@@ -199,7 +204,10 @@ func TestEveryNativeRequestNeedsItsRights(t *testing.T) {
 
 // blankOf returns a request of the same kind that can be encoded.
 func blankOf(req nw.Request) nw.Request {
-	if batch, ok := req.(*nw.PublishBatch); ok {
+	switch batch := req.(type) {
+	case *nw.PublishBatch:
+		batch.Durability = nw.Sync
+	case *nw.PublishCompressed:
 		batch.Durability = nw.Sync
 	}
 	return req

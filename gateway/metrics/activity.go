@@ -26,7 +26,7 @@ type Activity struct {
 var origin = time.Now()
 
 // writes names the requests of both protocols that append records.
-var writes = []string{"Produce", "Publish", "IdempotentPublish", "TransactionalPublish", "PublishBatch"}
+var writes = []string{"Produce", "Publish", "IdempotentPublish", "TransactionalPublish", "PublishBatch", "PublishCompressed"}
 
 // Activity takes a reading. Unlike a scrape, it asks nothing of the engine.
 func (m *Metrics) Activity() Activity {

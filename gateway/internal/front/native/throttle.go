@@ -38,8 +38,13 @@ type throttleState struct {
 // admit reports whether the call may be executed. Otherwise it answers the call.
 func (c *call) admit(req nativewire.Request) bool {
 	t := &c.handler.throttle
-	batch, isBatch := req.(*nativewire.PublishBatch)
-	isResend := isBatch && batch.Resend
+	var isBatch, isResend bool
+	switch req := req.(type) {
+	case *nativewire.PublishBatch:
+		isBatch, isResend = true, req.Resend
+	case *nativewire.PublishCompressed:
+		isBatch, isResend = true, req.Resend
+	}
 	if t.resendDue.Wait > 0 && nativewire.IsPublish(c.exchange.Frame) && !isResend {
 		again := t.resendDue
 		again.Wait = max(t.until.Sub(c.start), time.Millisecond)
