@@ -82,6 +82,11 @@ func (p *Producer) admit(ctx context.Context, m *Message, cost int) (*queue, err
 			}
 			p.learn(m.Topic, topic.Partitions)
 			described = true
+		case m.Partition == nil && p.config.Partitioner != nil:
+			if err := p.askPartitioner(m, t.partitions); err != nil {
+				return nil, err
+			}
+			described = false
 		case p.buffered > 0 && p.buffered+cost > p.config.MaxBufferedBytes:
 			if p.room == nil {
 				p.room = make(chan struct{})

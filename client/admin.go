@@ -28,8 +28,10 @@ func (c *Client) DeleteTopic(ctx context.Context, topic string) error {
 }
 
 // ListTopics returns the topics' names.
-func (c *Client) ListTopics(ctx context.Context) ([]string, error) {
-	resp, err := ask[*nativewire.Topics](ctx, c.admin, &nativewire.ListTopics{})
+func (c *Client) ListTopics(ctx context.Context) ([]string, error) { return listTopics(ctx, c.admin) }
+
+func listTopics(ctx context.Context, l *link) ([]string, error) {
+	resp, err := ask[*nativewire.Topics](ctx, l, &nativewire.ListTopics{})
 	if err != nil {
 		return nil, err
 	}

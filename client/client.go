@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"log/slog"
 	"net"
 	"sync/atomic"
 	"time"
@@ -41,6 +42,10 @@ type Config struct {
 	// RetryFor is how long a call goes on trying before it returns ErrUnavailable,
 	// unless its context ends first. The default is 30 s.
 	RetryFor time.Duration
+	// Logger is told of lost connections, retries, rebalances and failures, but never
+	// of records' contents or secrets. The default is silence.
+	Logger *slog.Logger
+	Hooks  Hooks
 }
 
 // Client is a server as its users see it. It is safe for concurrent use.
@@ -74,6 +79,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	config.Addresses = addresses
 	config.RequestTimeout = cmp.Or(config.RequestTimeout, 30*time.Second)
 	config.RetryFor = cmp.Or(config.RetryFor, 30*time.Second)
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	if config.DialContext == nil {
 		config.DialContext = new(net.Dialer).DialContext
 	}
@@ -117,6 +123,10 @@ type TopicPartition struct {
 
 // String returns the form topic/partition.
 func (p TopicPartition) String() string { return fmt.Sprintf("%s/%d", p.Topic, p.Partition) }
+
+func (p TopicPartition) compare(other TopicPartition) int {
+	return cmp.Or(cmp.Compare(p.Topic, other.Topic), cmp.Compare(p.Partition, other.Partition))
+}
 
 // Header is one header of a record. Keys may repeat, and a nil Value is null.
 type Header = nativewire.Header

@@ -18,7 +18,7 @@ var errNoOwner = invalid("the consumer has no Group or Name to store offsets und
 // durable. A standalone consumer stores the highest offset of each partition. A
 // group member stores only the unbroken run of handled records, so one that is
 // still being worked on is never skipped; the rest follow when it is committed.
-// Records from a partition that has since been revoked give ErrRevoked.
+// Records from a partition that has since been revoked, or moved by Seek, give ErrRevoked.
 func (c *Consumer) Commit(ctx context.Context, records ...Record) error {
 	return c.commit(ctx, records, !c.inGroup())
 }
@@ -38,7 +38,7 @@ func (c *Consumer) commit(ctx context.Context, records []Record, through bool) e
 		}
 	}
 	c.mu.Lock()
-	if c.ctx.Err() != nil {
+	if c.closed() {
 		c.mu.Unlock()
 		return ErrClosed
 	}
@@ -140,12 +140,19 @@ func (c *Consumer) sendOffsets(ctx context.Context) func(*nativewire.StoreOffset
 // caller holds talking.
 func (c *Consumer) store(ctx context.Context, ending func(*cursor) bool) error {
 	err := c.storeTopic(ctx, "", ending)
-	if !errors.Is(err, ErrNotFound) || len(c.config.Topics) == 1 {
+	if !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	topics := map[string]bool{}
+	for _, p := range c.Assignment() {
+		topics[p.Topic] = true
+	}
+	if len(topics) == 1 {
 		return err
 	}
 	// One deleted topic must not keep the others' offsets from being stored.
 	err = nil
-	for _, topic := range c.config.Topics {
+	for topic := range topics {
 		err = errors.Join(err, c.storeTopic(ctx, topic, ending))
 	}
 	return err
@@ -208,7 +215,7 @@ func (c *Consumer) offer(ctx context.Context, send func(*nativewire.StoreOffsets
 			return nil, fmt.Errorf("%w: some of the transaction's input came from a partition that was lost", ErrRevoked)
 		}
 		for _, cur := range c.cursors {
-			if cur.delivered > cur.handled {
+			if cur.delivered > cur.handled || cur.sought {
 				cur.offered = nativewire.Some(cur.delivered)
 				offers = append(offers, offer{cur, cur.delivered})
 			}
@@ -223,6 +230,7 @@ func (o offer) committed() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	o.cursor.handleThrough(o.offset)
+	o.cursor.sought = false
 	o.cursor.stored, o.cursor.unsaved = nativewire.Some(o.offset), o.cursor.handled != o.offset
 	c.wakeKeeper.raise()
 }

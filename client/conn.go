@@ -22,8 +22,8 @@ type conn struct {
 	socket  net.Conn
 	address string
 	// index is where address is in the configuration.
-	index   int
-	timeout time.Duration
+	index  int
+	config *Config
 	// gone is closed with the connection.
 	gone chan struct{}
 
@@ -44,6 +44,11 @@ type conn struct {
 
 // waiter expects one response.
 type waiter struct {
+	// request is the request's name, and bytes the size of its frame.
+	request string
+	bytes   int
+	// sentAt is set only for Hooks.OnRequest.
+	sentAt time.Time
 	// patience is how long the server may hold the request on purpose.
 	patience time.Duration
 	// deliver is called once and must not block.
@@ -66,6 +71,12 @@ func (t *throttled) wait() time.Duration {
 // send writes frames, which hold one request for each waiter. Every waiter gets
 // its delivery, whatever becomes of the connection.
 func (c *conn) send(frames []byte, waiters ...waiter) {
+	if c.config.Hooks.OnRequest != nil {
+		now := time.Now()
+		for i := range waiters {
+			waiters[i].sentAt = now
+		}
+	}
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	c.mu.Lock()
@@ -88,7 +99,7 @@ func (c *conn) send(frames []byte, waiters ...waiter) {
 func (c *conn) watch() {
 	var deadline time.Time
 	if len(c.waiting) > 0 {
-		deadline = time.Now().Add(c.timeout + c.waiting[0].patience)
+		deadline = time.Now().Add(c.config.RequestTimeout + c.waiting[0].patience)
 	}
 	_ = c.socket.SetReadDeadline(deadline) // It fails only on a closed socket, as the read then does.
 }
@@ -121,8 +132,19 @@ func (c *conn) close(cause error) {
 	c.mu.Unlock()
 	c.socket.Close()
 	for _, w := range waiting {
+		c.noteAnswer(&w, 0, err)
 		w.deliver(nil, err)
 	}
+}
+
+// failure returns why a closed connection ended, or nil if the client closed it.
+func (c *conn) failure() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.dropped {
+		return nil
+	}
+	return c.err
 }
 
 // receive delivers responses until the connection fails.
@@ -160,14 +182,14 @@ func (c *conn) receive() error {
 		finished := c.unavailable && len(c.waiting) == 0
 		c.mu.Unlock()
 
-		switch resp := resp.(type) {
+		switch refusal := resp.(type) {
 		case *nativewire.Error:
-			w.deliver(nil, serverError(resp.Message))
+			resp, err = nil, serverError(refusal.Message)
 		case *nativewire.Throttled:
-			w.deliver(nil, &throttled{*resp})
-		default:
-			w.deliver(resp, nil)
+			resp, err = nil, &throttled{*refusal}
 		}
+		c.noteAnswer(&w, len(prefix)+len(body), err)
+		w.deliver(resp, err)
 		if finished {
 			return errors.New("the gateway could not serve a request")
 		}
@@ -181,14 +203,16 @@ func exchange[R nativewire.Response](ctx context.Context, c *conn, req nativewir
 		err  error
 	}
 	done := make(chan result, 1)
-	w := waiter{deliver: func(resp nativewire.Response, err error) { done <- result{resp, err} }}
+	frame := nativewire.AppendRequest(nil, req)
+	w := waiter{request: nativewire.RequestName(req), bytes: len(frame)}
+	w.deliver = func(resp nativewire.Response, err error) { done <- result{resp, err} }
 	switch req := req.(type) {
 	case *nativewire.Read:
 		w.patience = fromMillis(req.MaxWaitMs)
 	case *nativewire.TakeJobs:
 		w.patience = fromMillis(req.MaxWaitMs)
 	}
-	c.send(nativewire.AppendRequest(nil, req), w)
+	c.send(frame, w)
 	select {
 	case r := <-done:
 		return expect[R](r.resp, r.err)

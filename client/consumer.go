@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -11,9 +12,15 @@ import (
 	"github.com/sluice/sluice/nativewire"
 )
 
-// ConsumerConfig configures a Consumer. Only Topics is required.
+// ConsumerConfig configures a Consumer. It needs Topics, a TopicPattern or both.
 type ConsumerConfig struct {
 	Topics []string
+	// TopicPattern adds the topics whose whole name matches this regular expression, now
+	// or later, for as long as they exist. It matches no name that starts with "__".
+	TopicPattern string
+	// RefreshInterval is how often the consumer looks for topics that match and, if it
+	// is standalone, for new partitions. The default is 5 s.
+	RefreshInterval time.Duration
 	// Group joins a consumer group, whose members share the partitions. Kafka
 	// clients on the consumer protocol of KIP-848 may be members too.
 	Group string
@@ -39,6 +46,17 @@ type ConsumerConfig struct {
 	// OnReset is called from Next when a topic was replaced or trimmed. Without
 	// it, Next returns the *ResetError, once, and can be called again.
 	OnReset func(*ResetError)
+
+	// OnAssigned is called when partitions have found their starting offsets, and they
+	// are read once it returns. The first call may come before NewConsumer returns.
+	OnAssigned PartitionsFunc
+	// OnRevoked is called when the group wants partitions back, and within Shutdown
+	// or Close. They deliver no more but are still held, so a commit works. Their last
+	// delivery is waited for, until it is handled or RevokeTimeout has passed.
+	OnRevoked PartitionsFunc
+	// OnLost is called for partitions that are gone already, so that a commit is too late:
+	// the group has dropped the member, the topic was deleted, or the Client was closed.
+	OnLost PartitionsFunc
 }
 
 // Record is a record that was consumed.
@@ -62,9 +80,11 @@ type Consumer struct {
 	config ConsumerConfig
 	client *Client
 	policy CommitPolicy
+	log    *slog.Logger
+	wanted subscription
 	// owner is the group or name that offsets are stored under.
 	owner string
-	// opened is each topic as it was when the consumer was made.
+	// opened is each topic as it was when the consumer was made. It belongs to placeLoop.
 	opened map[string]Topic
 
 	// ctx ends the polling. control outlives it, for the last commit.
@@ -73,12 +93,15 @@ type Consumer struct {
 	control     *link
 	dropControl context.CancelCauseFunc
 	workers     sync.WaitGroup
+	// callbacks outlives ctx too, for the last OnRevoked.
+	callbacks     context.Context
+	stopCallbacks context.CancelFunc
 
 	// closing keeps Shutdown and Close apart, and guards ended.
 	closing sync.Mutex
 	ended   bool
 
-	wakeNext, wakeReader, wakeCatcher, wakePlacer, wakeKeeper signal
+	wakeNext, wakeReader, wakeCatcher, wakePlacer, wakeKeeper, wakeNotifier signal
 
 	// talking is held across each commit and heartbeat, so that offsets are stored
 	// in order and under the member epoch that held their partitions.
@@ -89,19 +112,30 @@ type Consumer struct {
 
 	mu      sync.Mutex
 	cursors []*cursor
+	// topics is what wanted comes to now. It is sorted, and replaced as a whole.
+	topics []string
+	// lost is what OnLost has yet to be told of.
+	lost []TopicPartition
+	// halted says that the workers have ended, and with them the callbacks.
+	halted bool
 	// topicIDs is the latest identity seen for each topic.
 	topicIDs map[string]nativewire.TopicID
 	// ready is what has been read and not delivered.
 	ready      []*chunk
 	readyBytes int
+	// parked is the same for paused partitions. It comes before what they have in ready.
+	parked           []*chunk
+	parkedBytes      int
+	pausedTopics     map[string]bool
+	pausedPartitions map[TopicPartition]bool
 	// backlogs counts the cursors that were behind when a read last began or ended.
 	backlogs int
 	// failure is a background error that Next has yet to return.
 	failure error
 	// interrupt cuts the present long poll short.
 	interrupt context.CancelFunc
-	// last is the cursor of the latest delivery, which is not yet counted as handled
-	// while outstanding, its number of records, is above 0.
+	// last is the cursor of the latest delivery, and outstanding its number of records
+	// until the next is asked for.
 	last        *cursor
 	outstanding int
 	batchEnded  bool
@@ -113,16 +147,16 @@ type Consumer struct {
 }
 
 // NewConsumer returns a consumer. A standalone one has found its starting
-// offsets by then, and its topics must exist. A group member has joined, and
+// offsets by then, and its Topics must exist. A group member has joined, and
 // waits for topics that do not exist yet.
 func (c *Client) NewConsumer(ctx context.Context, config ConsumerConfig) (*Consumer, error) {
 	owner := cmp.Or(config.Group, config.Name)
 	switch {
-	case len(config.Topics) == 0:
-		return nil, invalid("ConsumerConfig.Topics is empty")
+	case len(config.Topics) == 0 && config.TopicPattern == "":
+		return nil, invalid("ConsumerConfig.Topics is empty, and there is no TopicPattern")
 	case config.Group != "" && (config.Name != "" || len(config.Partitions) > 0 || config.StopAtEnd):
 		return nil, invalid("Name, Partitions and StopAtEnd are for a standalone consumer, which has no Group")
-	case config.MaxBytes < 0 || config.RevokeTimeout < 0:
+	case config.MaxBytes < 0 || config.RevokeTimeout < 0 || config.RefreshInterval < 0:
 		return nil, invalid("ConsumerConfig has a negative size or time")
 	case owner == "" && config.Commit.trigger != byDefault && config.Commit.automatic():
 		return nil, invalid("a commit policy needs a Group or Name to store offsets under")
@@ -134,20 +168,26 @@ func (c *Client) NewConsumer(ctx context.Context, config ConsumerConfig) (*Consu
 	if err := config.Commit.check(); err != nil {
 		return nil, err
 	}
-	config.Topics = slices.Compact(slices.Sorted(slices.Values(config.Topics)))
+	wanted, err := newSubscription(config.Topics, config.TopicPattern)
+	if err != nil {
+		return nil, err
+	}
+	config.RefreshInterval = cmp.Or(config.RefreshInterval, topicLifetime)
 	config.Partitions = slices.Compact(slices.Sorted(slices.Values(config.Partitions)))
 	config.MaxBytes = min(cmp.Or(config.MaxBytes, 4<<20), 1<<30)
 	config.RevokeTimeout = cmp.Or(config.RevokeTimeout, 10*time.Second)
 
 	consumer := &Consumer{
-		config: config, client: c, policy: config.Commit, owner: owner,
+		config: config, client: c, policy: config.Commit, owner: owner, wanted: wanted, log: c.config.Logger.With("group", owner),
+		pausedTopics: map[string]bool{}, pausedPartitions: map[TopicPartition]bool{},
 		opened: map[string]Topic{}, topicIDs: map[string]nativewire.TopicID{},
 		wakeNext: newSignal(), wakeReader: newSignal(), wakeCatcher: newSignal(), wakePlacer: newSignal(), wakeKeeper: newSignal(),
-		talking: newLock(), member: nativewire.Member{MemberID: rand.Text()},
+		wakeNotifier: newSignal(), talking: newLock(), member: nativewire.Member{MemberID: rand.Text()},
 	}
 	controlCtx, dropControl := context.WithCancelCause(c.ctx)
 	consumer.control, consumer.dropControl = c.newLink(controlCtx), dropControl
 	consumer.ctx, consumer.stop = context.WithCancelCause(controlCtx)
+	consumer.callbacks, consumer.stopCallbacks = context.WithCancel(controlCtx)
 	if err := consumer.open(ctx); err != nil {
 		dropControl(ErrClosed)
 		return nil, err
@@ -156,6 +196,9 @@ func (c *Client) NewConsumer(ctx context.Context, config ConsumerConfig) (*Consu
 	consumer.workers.Go(consumer.catchUpLoop)
 	consumer.workers.Go(consumer.placeLoop)
 	consumer.workers.Go(consumer.keepLoop)
+	if consumer.watched() {
+		consumer.workers.Go(consumer.notifyLoop)
+	}
 	return consumer, nil
 }
 
@@ -169,8 +212,6 @@ func (c *Consumer) Assignment() []TopicPartition {
 	for _, cur := range c.cursors {
 		held = append(held, cur.TopicPartition)
 	}
-	slices.SortFunc(held, func(a, b TopicPartition) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-	})
+	slices.SortFunc(held, TopicPartition.compare)
 	return held
 }

@@ -13,31 +13,56 @@ const closeTimeout = 5 * time.Second
 // last delivery as handled and stores it, so call Shutdown only once that is so.
 // It is safe to repeat, and does nothing after Close. After ErrUnavailable or the
 // end of ctx, another Shutdown or a Close finishes its work.
-func (c *Consumer) Shutdown(ctx context.Context) error { return c.end(ctx, true) }
+func (c *Consumer) Shutdown(ctx context.Context) error {
+	c.closing.Lock()
+	defer c.closing.Unlock()
+	c.halt(ctx, true)
+	return c.end(ctx, true)
+}
 
 // Close is Shutdown without counting the last delivery as handled, which makes it
-// the one to defer. It waits at most five seconds for the server.
+// the one to defer. It gives OnRevoked five seconds, and then waits at most five for the server.
 func (c *Consumer) Close() error {
+	c.closing.Lock()
+	defer c.closing.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	c.halt(ctx, false)
+	ctx, cancel = context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	return c.end(ctx, false)
 }
 
-func (c *Consumer) end(ctx context.Context, shutdown bool) error {
-	c.closing.Lock()
-	defer c.closing.Unlock()
+// halt stops the workers and waits for them, the last callbacks included.
+func (c *Consumer) halt(ctx context.Context, shutdown bool) {
 	if c.ended {
-		return nil
+		return
 	}
 	c.mu.Lock()
 	c.stop(ErrClosed)
 	if shutdown {
 		c.countHandled()
 	}
-	c.ready = nil
+	c.ready, c.parked = nil, nil
 	c.mu.Unlock()
+	defer context.AfterFunc(ctx, c.stopCallbacks)()
 	c.workers.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.halted = true
+}
 
+// closed reports whether it is too late to commit or seek. For the last callbacks it is
+// not. The caller holds mu.
+func (c *Consumer) closed() bool {
+	return c.control.ctx.Err() != nil || c.ctx.Err() != nil && (c.halted || !c.watched())
+}
+
+// end stores what has been handled, and leaves the group.
+func (c *Consumer) end(ctx context.Context, shutdown bool) error {
+	if c.ended {
+		return nil
+	}
 	resumable := func(err error) bool {
 		return shutdown && err != nil && (ctx.Err() != nil || errors.Is(err, ErrUnavailable))
 	}

@@ -18,12 +18,13 @@ const (
 	doubted
 )
 
-// cursor is one spell of reading one partition. It only reads forward: going back
+// cursor is one spell of reading one partition. It only delivers forward: a seek, a rewind
 // or regaining a partition makes a new one, so records from an earlier spell are
 // known by their cursor. The consumer's mu guards it. Offsets here are
 // next-to-read, and start <= handled <= delivered <= fetched.
 type cursor struct {
 	TopicPartition
+	*tenure
 	consumer *Consumer
 	topicID  nativewire.TopicID
 	phase    phase
@@ -41,11 +42,15 @@ type cursor struct {
 	// offered is what the latest transaction was given to store.
 	offered nativewire.Option[uint64]
 	stored  nativewire.Option[uint64]
+	// sought says that start comes from a Seek, and that no transaction has stored it.
+	sought bool
 	// consumed is the offset of the last record delivered.
 	consumed nativewire.Option[uint64]
 
 	// asked says that a read is under way, and behind that the last left records unread.
 	asked, behind bool
+	// askedFrom is where the latest read began. A pause may have taken fetched back since.
+	askedFrom uint64
 
 	// end is where a consumer with StopAtEnd stops, from its first read on.
 	end nativewire.Option[uint64]
@@ -59,7 +64,14 @@ func (cur *cursor) leaving() bool { return !cur.leaveBy.IsZero() }
 
 func (cur *cursor) unfinished() bool { return !cur.end.Valid || cur.fetched < cur.end.Value }
 
-func (cur *cursor) readable() bool { return cur.phase == reading && !cur.leaving() && cur.unfinished() }
+func (cur *cursor) readable() bool {
+	return cur.phase == reading && (cur.stage == unwatched || cur.stage == announced) && !cur.paused && !cur.leaving() && cur.unfinished()
+}
+
+// done reports whether a leaving cursor's deliveries have been handled, or their time is up.
+func (cur *cursor) done(now time.Time) bool {
+	return cur.handled == cur.delivered || now.After(cur.leaveBy)
+}
 
 func (cur *cursor) position(offset uint64) nativewire.Position {
 	return nativewire.Position{Topic: cur.Topic, TopicID: cur.topicID, Partition: cur.Partition, Offset: offset}
@@ -104,7 +116,11 @@ func (c *Consumer) noteTopic(name string, id nativewire.TopicID) {
 
 // add starts a cursor on a partition.
 func (c *Consumer) add(p TopicPartition, id nativewire.TopicID) {
-	c.cursors = append(c.cursors, &cursor{TopicPartition: p, consumer: c, topicID: id})
+	t := &tenure{paused: c.isPaused(p)}
+	if c.watched() {
+		t.stage = unannounced
+	}
+	c.cursors = append(c.cursors, &cursor{TopicPartition: p, tenure: t, consumer: c, topicID: id})
 	c.wakePlacer.raise()
 }
 
@@ -115,8 +131,13 @@ func (c *Consumer) drop(match func(*cursor) bool) {
 		if cur.dropped && cur.delivered > cur.handled {
 			c.abandoned = true
 		}
+		if cur.dropped && cur.owesFarewell() {
+			c.lost = append(c.lost, cur.TopicPartition)
+			c.wakeNotifier.raise()
+		}
 		return cur.dropped
 	})
+	c.unpark()
 	c.front()
 }
 
@@ -130,17 +151,19 @@ func (c *Consumer) reread() {
 
 // restart replaces the cursor at an index with one that goes on from what it
 // has handled.
-func (c *Consumer) restart(i int) {
+func (c *Consumer) restart(i int) *cursor {
 	old := c.cursors[i]
 	old.dropped = true
 	c.cursors[i] = &cursor{
-		TopicPartition: old.TopicPartition, consumer: c, topicID: old.topicID, resume: old.resume,
+		TopicPartition: old.TopicPartition, tenure: old.tenure, consumer: c, topicID: old.topicID, resume: old.resume,
 		stored: old.stored, consumed: old.consumed, leaveBy: old.leaveBy,
 	}
 	if old.phase != unplaced {
 		c.cursors[i].resume = old
 	}
+	c.unpark()
 	c.wakePlacer.raise()
+	return c.cursors[i]
 }
 
 // rewind has everything that is not committed delivered again.

@@ -90,7 +90,7 @@ func (c *Consumer) await(ctx context.Context, wait time.Duration) (*chunk, error
 		case c.failure != nil:
 			err := c.failure
 			c.failure, step = nil, func() error { return err }
-		case ch == nil && c.config.StopAtEnd && !slices.ContainsFunc(c.cursors, (*cursor).unfinished):
+		case ch == nil && c.config.StopAtEnd && len(c.parked) == 0 && !slices.ContainsFunc(c.cursors, (*cursor).unfinished):
 			step = func() error { return ErrEnd }
 		case ch == nil:
 			if timeout == nil && wait >= 0 {
@@ -122,6 +122,7 @@ func (c *Consumer) await(ctx context.Context, wait time.Duration) (*chunk, error
 }
 
 func (c *Consumer) tellReset(reset *ResetError) error {
+	c.log.Warn("cannot go on where the consumer was", "error", reset)
 	if c.config.OnReset == nil {
 		return reset
 	}
@@ -129,26 +130,40 @@ func (c *Consumer) tellReset(reset *ResetError) error {
 	return nil
 }
 
-// countHandled applies an automatic policy to the last delivery.
+// countHandled notes that the caller is through with the last delivery, and applies an
+// automatic policy to it.
 func (c *Consumer) countHandled() {
-	if c.outstanding == 0 || !c.policy.automatic() {
+	records := c.outstanding
+	if records == 0 {
 		return
 	}
-	c.last.handleThrough(c.last.delivered)
-	c.sinceStore, c.outstanding = c.sinceStore+c.outstanding, 0
-	c.storeDue = c.storeDue || c.policy.trigger == onCount && c.sinceStore >= c.policy.count || c.policy.trigger == onBatch && c.batchEnded
+	c.outstanding = 0
 	if c.last.leaving() {
 		c.wakeKeeper.raise()
 	}
+	if !c.policy.automatic() {
+		return
+	}
+	c.last.handleThrough(c.last.delivered)
+	c.sinceStore += records
+	c.storeDue = c.storeDue || c.policy.trigger == onCount && c.sinceStore >= c.policy.count || c.policy.trigger == onBatch && c.batchEnded
 }
 
-// front returns the next chunk, passing over those of partitions that are gone.
+// front returns the next chunk, passing over those of partitions that are gone or paused.
 func (c *Consumer) front() *chunk {
 	for len(c.ready) > 0 {
-		if ch := c.ready[0]; ch.reset != nil || !ch.cursor.dropped && !ch.cursor.leaving() {
+		ch := c.ready[0]
+		switch {
+		case ch.reset != nil:
+			return ch
+		case ch.cursor.dropped || ch.cursor.leaving():
+			c.pop()
+		case ch.cursor.paused:
+			c.pop()
+			c.park(ch)
+		default:
 			return ch
 		}
-		c.pop()
 	}
 	return nil
 }
@@ -193,6 +208,7 @@ func (c *Consumer) report(err error) {
 	if err == nil || c.ctx.Err() != nil {
 		return
 	}
+	c.log.Warn("the consumer has met a failure", "error", err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.failure = err

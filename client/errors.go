@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/sluice/sluice/nativewire"
 )
@@ -106,6 +107,9 @@ func (e *Error) Unwrap() error { return kinds[e.Code] }
 
 func serverError(message string) error {
 	code, detail := (&nativewire.Error{Message: message}).Split()
+	if code == nativewire.CodeInvalidRequest && strings.HasPrefix(detail, "malformed message: unknown tag") {
+		return &Error{Code: nativewire.CodeUnsupported, Detail: "the server is too old for this request; upgrade it (" + detail + ")"}
+	}
 	return &Error{Code: code, Detail: detail}
 }
 

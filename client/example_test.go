@@ -25,12 +25,18 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// connect runs a server in this process, with the given values in topic "orders".
-func connect(ctx context.Context, values ...string) (c *client.Client, stop func()) {
+// serve runs a server in this process.
+func serve() (address string, stop func()) {
 	settings := config.Default()
 	settings.Listen, settings.HTTP, settings.DataDir = "127.0.0.1:0", "127.0.0.1:0", must(os.MkdirTemp("", "sluice-example-"))
 	server := must(gateway.Start(settings, nil))
-	c = must(client.Dial(ctx, client.Config{Addresses: []string{server.Addr()}}))
+	return server.Addr(), func() { check(errors.Join(server.Close(), os.RemoveAll(settings.DataDir))) }
+}
+
+// connect dials a new server, which has the given values in topic "orders".
+func connect(ctx context.Context, values ...string) (c *client.Client, stop func()) {
+	address, stopServer := serve()
+	c = must(client.Dial(ctx, client.Config{Addresses: []string{address}}))
 	producer := must(c.NewProducer(ctx, client.ProducerConfig{}))
 	for _, v := range values {
 		check(producer.SendAsync(ctx, client.Message{Topic: "orders", Value: []byte(v)}, nil))
@@ -38,7 +44,7 @@ func connect(ctx context.Context, values ...string) (c *client.Client, stop func
 	check(producer.Close())
 	return c, func() {
 		c.Close()
-		check(errors.Join(server.Close(), os.RemoveAll(settings.DataDir)))
+		stopServer()
 	}
 }
 

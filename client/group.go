@@ -12,7 +12,7 @@ const (
 	// longestBeat caps the server's heartbeat interval, since a member hears of a
 	// new assignment only when it asks.
 	longestBeat = time.Second
-	// revokeSlack is the time for the last commit, after RevokeTimeout.
+	// revokeSlack is the time for OnRevoked and the last commit, after RevokeTimeout.
 	revokeSlack = 30 * time.Second
 )
 
@@ -40,12 +40,17 @@ func (c *Consumer) keepLoop() {
 }
 
 // handOver commits and gives up the revoked partitions whose deliveries have been
-// handled, or whose time is up. It reports whether there were any.
+// handled, or whose time is up, once OnRevoked has returned. It reports whether there were any.
 func (c *Consumer) handOver() bool {
 	going := map[*cursor]bool{}
+	now := time.Now()
 	c.mu.Lock()
 	for _, cur := range c.cursors {
-		if cur.leaving() && (cur.handled == cur.delivered || time.Now().After(cur.leaveBy)) {
+		switch {
+		case !cur.leaving() || cur.stage == revoking:
+		case cur.owesFarewell():
+			c.wakeNotifier.raise()
+		case cur.done(now):
 			going[cur] = true
 		}
 	}
@@ -66,11 +71,11 @@ func (c *Consumer) handOver() bool {
 
 func (c *Consumer) heartbeatRequest() *nativewire.GroupHeartbeat {
 	req := &nativewire.GroupHeartbeat{
-		Group: c.config.Group, Member: c.member, Topics: c.config.Topics,
-		RebalanceTimeoutMs: millis(c.config.RevokeTimeout + revokeSlack),
+		Group: c.config.Group, Member: c.member, RebalanceTimeoutMs: millis(c.config.RevokeTimeout + revokeSlack),
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	req.Topics = c.topics
 	index := map[nativewire.TopicID]int{}
 	for _, cur := range c.cursors {
 		if _, ok := index[cur.topicID]; !ok {
@@ -109,6 +114,7 @@ func beatInterval(resp *nativewire.GroupAssigned) time.Duration {
 
 // rejoin gives up everything, which others may hold by now, and joins again.
 func (c *Consumer) rejoin() {
+	c.log.Warn("the group has dropped this member, which joins again")
 	c.member.MemberEpoch, c.nextBeat = 0, time.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -130,12 +136,14 @@ func (c *Consumer) assign(assigned []nativewire.Assignment) {
 			fresh[key{a.TopicID, partition}] = true
 		}
 	}
+	var gained, taken []TopicPartition
 	for _, cur := range c.cursors {
 		// One that is leaving and comes back is handed over first, and then added anew.
 		if k := (key{cur.topicID, cur.Partition}); fresh[k] {
 			delete(fresh, k)
 		} else if !cur.leaving() {
 			cur.leaveBy = time.Now().Add(c.config.RevokeTimeout)
+			taken = append(taken, cur.TopicPartition)
 			c.wakeKeeper.raise()
 		}
 	}
@@ -143,8 +151,12 @@ func (c *Consumer) assign(assigned []nativewire.Assignment) {
 		for _, partition := range a.Partitions {
 			if fresh[key{a.TopicID, partition}] {
 				c.add(TopicPartition{a.Topic, partition}, a.TopicID)
+				gained = append(gained, TopicPartition{a.Topic, partition})
 			}
 		}
+	}
+	if len(gained)+len(taken) > 0 {
+		c.log.Info("the assignment has changed", "assigned", gained, "revoked", taken)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net"
 	"sync/atomic"
@@ -41,18 +42,24 @@ func (l *link) get(ctx context.Context) (*conn, error) {
 	if c := l.current.Load(); c != nil && c.alive() {
 		return c, nil
 	}
-	addresses, first := l.client.config.Addresses, l.firstToTry()
+	config := &l.client.config
+	addresses, first := config.Addresses, l.firstToTry()
 	var failures []error
 	for i := range addresses {
 		at := (first + i) % len(addresses)
+		began := time.Now()
 		c, err := l.connect(ctx, at)
+		if err != nil && ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		config.noteConnect(ConnectEvent{Address: addresses[at], Took: time.Since(began), Err: err})
 		if err == nil {
+			if config.Hooks.OnDisconnect != nil || config.Logger.Enabled(ctx, slog.LevelWarn) {
+				go c.noteDisconnect()
+			}
 			l.client.address.Store(int64(at))
 			l.current.Store(c)
 			return c, nil
-		}
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
 		}
 		failures = append(failures, err)
 	}
@@ -76,7 +83,7 @@ func (l *link) connect(ctx context.Context, index int) (*conn, error) {
 		}
 		socket = tls.Client(socket, settings)
 	}
-	c := &conn{socket: socket, address: address, index: index, timeout: config.RequestTimeout, gone: make(chan struct{})}
+	c := &conn{socket: socket, address: address, index: index, config: config, gone: make(chan struct{})}
 	stop := context.AfterFunc(l.ctx, func() { c.close(ErrClosed) })
 	go func() {
 		defer stop()
@@ -106,8 +113,15 @@ func (l *link) drop() {
 // backoff spaces out attempts.
 type backoff struct{ last time.Duration }
 
-// wait sleeps before the attempt that follows err.
-func (b *backoff) wait(ctx context.Context, err error) { signal(nil).waitFor(ctx, b.next(err)) }
+// pause sleeps before the attempt that follows a request's failure.
+func (l *link) pause(ctx context.Context, b *backoff, request string, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	wait := b.next(err)
+	l.client.config.noteRetry(RetryEvent{Request: request, Wait: wait, Err: err})
+	signal(nil).waitFor(ctx, wait)
+}
 
 // next returns the pause before the attempt that follows err.
 func (b *backoff) next(err error) time.Duration {
@@ -157,7 +171,7 @@ func ask[R nativewire.Response](ctx context.Context, l *link, req nativewire.Req
 		if !errors.Is(err, ErrUnavailable) || sent && !repeatable || time.Since(failingSince) > l.client.config.RetryFor {
 			return resp, err
 		}
-		pause.wait(ctx, err)
+		l.pause(ctx, &pause, nativewire.RequestName(req), err)
 		if ctx.Err() != nil {
 			return resp, fmt.Errorf("%w, after: %w", context.Cause(ctx), err)
 		}

@@ -77,9 +77,12 @@ type batch struct {
 	first bool
 	// doubtful says that an earlier attempt may have been stored.
 	doubtful bool
-	offset   uint64
-	err      error
-	done     chan struct{}
+	// wireBytes and codec are those of the last attempt.
+	wireBytes int
+	codec     Compression
+	offset    uint64
+	err       error
+	done      chan struct{}
 }
 
 // contents is the part of a batch that is worth using again.

@@ -15,15 +15,19 @@ const lookAgain = 200 * time.Millisecond
 
 // open learns the topics, and joins the group or places the cursors.
 func (c *Consumer) open(ctx context.Context) error {
-	for _, name := range c.config.Topics {
+	if err := c.refreshTopics(ctx, c.control); err != nil {
+		return err
+	}
+	for _, name := range c.topics {
+		named := c.wanted.names(name)
 		topic, err := describeTopic(ctx, c.control, name, false)
-		if errors.Is(err, ErrNotFound) && c.inGroup() {
+		if errors.Is(err, ErrNotFound) && (c.inGroup() || !named) {
 			continue
 		}
 		if err != nil {
 			return err
 		}
-		if n := len(c.config.Partitions); n > 0 && c.config.Partitions[n-1] >= topic.Partitions {
+		if n := len(c.config.Partitions); named && n > 0 && c.config.Partitions[n-1] >= topic.Partitions {
 			return fmt.Errorf("%w: topic %s has no partition %d", ErrNotFound, name, c.config.Partitions[n-1])
 		}
 		c.opened[name], c.topicIDs[name] = topic, topic.ID
@@ -34,11 +38,31 @@ func (c *Consumer) open(ctx context.Context) error {
 	if c.inGroup() {
 		return c.heartbeat(ctx)
 	}
-	for _, name := range c.config.Topics {
-		if err := c.placeTopic(ctx, c.control, name); err != nil {
+	for _, name := range c.topics {
+		err := c.placeTopic(ctx, c.control, name)
+		if err != nil && (c.wanted.names(name) || !errors.Is(err, ErrNotFound)) {
 			return err
 		}
 	}
+	return nil
+}
+
+// refreshTopics matches the pattern afresh, and forgets the topics that are gone. Only it
+// changes the list, so it and its callers may read that without the lock.
+func (c *Consumer) refreshTopics(ctx context.Context, l *link) error {
+	topics, err := c.wanted.resolve(ctx, l, c.topics)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range without(c.topics, topics) {
+		c.drop(func(cur *cursor) bool { return cur.Topic == name })
+		delete(c.topicIDs, name)
+		delete(c.opened, name)
+		c.wakeNext.raise() // With StopAtEnd, that may have been the last.
+	}
+	c.topics = topics
 	return nil
 }
 
@@ -64,12 +88,13 @@ func (c *Consumer) placeLoop() {
 	l := c.client.newLink(c.ctx)
 	described := time.Now()
 	for c.ctx.Err() == nil {
-		describeAll := time.Since(described) >= topicLifetime
+		describeAll := time.Since(described) >= c.config.RefreshInterval
 		if describeAll {
+			c.report(c.refreshTopics(c.ctx, l))
 			described = time.Now()
 		}
-		wait := topicLifetime
-		for _, name := range c.config.Topics {
+		wait := c.config.RefreshInterval - time.Since(described)
+		for _, name := range c.topics {
 			if !c.inGroup() && (describeAll || len(c.dueCursors(name, time.Now())) > 0) {
 				if topic, err := describeTopic(c.ctx, l, name, false); err == nil {
 					c.follow(name, topic)
@@ -82,9 +107,10 @@ func (c *Consumer) placeLoop() {
 				c.report(err)
 			}
 			if len(c.dueCursors(name, time.Now().Add(time.Hour))) > 0 {
-				wait = lookAgain
+				wait = min(wait, lookAgain)
 			}
 		}
+		c.wakeNotifier.raise()
 		c.wakePlacer.waitFor(c.ctx, wait)
 	}
 }
@@ -148,60 +174,19 @@ func (c *Consumer) startOf(ctx context.Context, l *link, cur *cursor, found nati
 	start, opened := c.config.Start, c.opened[cur.Topic]
 	// All of a partition that came after the consumer is new to it.
 	newer := opened.ID != cur.topicID || cur.Partition >= opened.Partitions
-	end := found.Stable
-	if c.config.ReadUncommitted {
-		end = found.Latest
-	}
 	switch old := cur.resume; {
 	case old != nil && old.offered.Valid && old.offered == found.Stored:
 		return max(old.offered.Value, old.handled), nil // The transaction did commit.
 	case old != nil:
 		return old.handled, nil
-	case found.Stored.Valid && (c.inGroup() || start.origin == atNext && !newer):
+	case found.Stored.Valid && c.inGroup():
 		return found.Stored.Value, nil
-	case newer || start.origin <= atFirst:
+	case newer:
 		return found.Earliest, nil
-	case start.origin == atEnd:
-		return end, nil
-	case start.origin == atLast:
-		return c.lastRecord(ctx, l, cur, found.Earliest, end)
-	case start.origin == atTime:
-		offset, ok, err := c.client.OffsetForTime(ctx, cur.TopicPartition, start.time)
-		return nativewire.Option[uint64]{Value: offset, Valid: ok}.Or(end), err
-	case start.offset > found.Latest && !c.inGroup():
-		return 0, fmt.Errorf("%w: %v ends at %d, before offset %d", ErrOffsetOutOfRange, cur.TopicPartition, found.Latest, start.offset)
+	case c.inGroup():
+		start.offset = min(start.offset, found.Latest)
 	}
-	return min(start.offset, found.Latest), nil
-}
-
-// lastRecord returns the offset of the last record below end, or end if there is
-// none. A log can end in markers and aborted records, so it searches backwards.
-func (c *Consumer) lastRecord(ctx context.Context, l *link, cur *cursor, earliest, end uint64) (uint64, error) {
-	last := end
-	for to, span := end, uint64(16); to > earliest && last == end; span *= 4 {
-		from := to - min(span, to-earliest)
-		for at := from; at < to; {
-			partitions, err := read(ctx, l, c.readRequest(0, cur.position(at)))
-			if err != nil {
-				return 0, err
-			}
-			p := partitions[0]
-			if p.Error.Valid {
-				return 0, serverError(p.Error.Value)
-			}
-			for _, r := range p.Records {
-				if r.Offset < to {
-					last = r.Offset
-				}
-			}
-			if p.Next.Offset <= at {
-				break
-			}
-			at = p.Next.Offset
-		}
-		to = from
-	}
-	return last, nil
+	return c.locate(ctx, l, cur, start, found)
 }
 
 // recheck resumes a cursor, from the partition's start if its offset is not there.
@@ -222,8 +207,7 @@ func (c *Consumer) recheck(cur *cursor, found nativewire.PartitionOffsets) {
 		cur.fetched = found.Earliest
 		return
 	}
-	c.restart(at)
-	c.cursors[at].place(found.Earliest)
+	c.restart(at).place(found.Earliest)
 	// Left as it is, the stored offset would skip records once the log reached it.
 	c.storeStart(c.cursors[at])
 }

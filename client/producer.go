@@ -28,7 +28,14 @@ type ProducerConfig struct {
 	TransactionTimeout time.Duration
 	// DisableIdempotence lets a retry write a record twice.
 	DisableIdempotence bool
-	// MaxBatchBytes bounds a batch of several records. The default is 1,000,000.
+	// Compression applies to each batch as a whole, which then travels and is stored
+	// that way. One that it would not shrink is sent as it is. The default is none.
+	Compression Compression
+	// Partitioner chooses, from 0 up to partitions, for each message that names no
+	// Partition. It runs once, within Send or SendAsync, and so perhaps concurrently. If it
+	// panics or chooses another number, that call fails with ErrInvalid.
+	Partitioner func(m Message, partitions uint32) uint32
+	// MaxBatchBytes bounds a batch of several records, before compression. The default is 1,000,000.
 	// There is no linger: a batch holds what gathered while earlier ones were out.
 	MaxBatchBytes int
 	// MaxBufferedBytes bounds the records that have no outcome yet. Sending waits
@@ -46,13 +53,14 @@ type ProducerConfig struct {
 type Message struct {
 	// Topic is created if it is missing and the server allows that.
 	Topic string
-	// Partition, if set, wins. Otherwise a Key goes where Kafka's clients put it,
-	// and messages with no key are spread a batch at a time.
+	// Partition, if set, wins, and next a Partitioner. Otherwise a Key goes where Kafka's
+	// clients put it, and messages with no key are spread a batch at a time.
 	Partition *uint32
 	// A nil Key or Value is null, which is not the same as empty.
 	Key, Value []byte
 	Headers    []Header
-	// Timestamp is kept to the millisecond. If it is zero, the server sets it.
+	// Timestamp is kept to the millisecond. If it is zero, the server sets it, or the
+	// producer does if others in a compressed batch have one.
 	Timestamp time.Time
 	// Durability is the least that the record is given. The default is Sync.
 	Durability Durability
@@ -102,6 +110,8 @@ func (c *Client) NewProducer(ctx context.Context, config ProducerConfig) (*Produ
 	switch {
 	case config.TransactionTimeout < 0 || config.DeliveryTimeout < 0 || config.MaxBatchBytes < 0 || config.MaxBufferedBytes < 0:
 		return nil, invalid("ProducerConfig has a negative size or time")
+	case config.Compression > Zstd:
+		return nil, invalid("ProducerConfig.Compression is %d, which names no codec", config.Compression)
 	case config.TransactionalID != "" && config.DisableIdempotence:
 		return nil, invalid("a producer with a TransactionalID cannot DisableIdempotence")
 	}
@@ -120,7 +130,7 @@ func (c *Client) NewProducer(ctx context.Context, config ProducerConfig) (*Produ
 		}
 		p.identity = nativewire.ProducerEpoch(*resp)
 	}
-	go (&sender{Producer: p, answers: make(chan answer, maxInFlight), allowed: maxInFlight}).run()
+	go (&sender{Producer: p, answers: make(chan answer, maxInFlight), allowed: maxInFlight, compressor: compressor{codec: config.Compression}}).run()
 	return p, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -12,13 +13,17 @@ import (
 	"github.com/sluice/sluice/nativewire"
 )
 
-// QueueConfig configures a Queue. Both fields are required.
+// QueueConfig configures a Queue. It needs a Group, and Topics, a TopicPattern or both.
 type QueueConfig struct {
 	// Group is the share group. Kafka's share consumers may be members too. A new group
 	// starts at the end of each partition, unless [Client.AlterGroupConfig] has set
 	// its share.auto.offset.reset to earliest.
 	Group  string
 	Topics []string
+	// TopicPattern adds topics as it does for a consumer.
+	TopicPattern string
+	// RefreshInterval is how often the queue looks for topics that match. The default is 5 s.
+	RefreshInterval time.Duration
 }
 
 // Queue is a worker of a share group, which gives each record to one worker at a
@@ -28,13 +33,19 @@ type Queue struct {
 	config   QueueConfig
 	client   *Client
 	memberID string
+	wanted   subscription
+	log      *slog.Logger
 
 	// ctx ends the connections, and open only the taking of jobs.
 	ctx, open          context.Context
 	cancel, stopTaking context.CancelCauseFunc
 	control            *link
-	// memberEpoch belongs to beatLoop while that runs.
-	memberEpoch            int32
+	// memberEpoch, topics and refreshAt belong to beatLoop while that runs.
+	memberEpoch int32
+	// topics is what wanted comes to, until refreshAt.
+	topics    []string
+	refreshAt time.Time
+
 	loops                  sync.WaitGroup
 	wakeWorker, wakeBeater signal
 	close                  func() error
@@ -63,13 +74,20 @@ type taker struct {
 
 // NewQueue joins a share group. The queue waits for topics that do not exist yet.
 func (c *Client) NewQueue(ctx context.Context, config QueueConfig) (*Queue, error) {
-	if config.Group == "" || len(config.Topics) == 0 {
-		return nil, invalid("QueueConfig needs a Group and Topics")
+	if config.Group == "" || len(config.Topics) == 0 && config.TopicPattern == "" {
+		return nil, invalid("QueueConfig needs a Group, and Topics or a TopicPattern")
 	}
-	config.Topics = slices.Compact(slices.Sorted(slices.Values(config.Topics)))
+	if config.RefreshInterval < 0 {
+		return nil, invalid("QueueConfig.RefreshInterval cannot be negative")
+	}
+	config.RefreshInterval = cmp.Or(config.RefreshInterval, topicLifetime)
+	wanted, err := newSubscription(config.Topics, config.TopicPattern)
+	if err != nil {
+		return nil, err
+	}
 	q := &Queue{
 		config: config, client: c, memberID: rand.Text(), held: map[nativewire.Position]*Job{},
-		wakeWorker: newSignal(), wakeBeater: newSignal(),
+		wakeWorker: newSignal(), wakeBeater: newSignal(), wanted: wanted, log: c.config.Logger.With("group", config.Group),
 	}
 	q.ctx, q.cancel = context.WithCancelCause(c.ctx)
 	q.open, q.stopTaking = context.WithCancelCause(q.ctx)
@@ -77,7 +95,10 @@ func (c *Client) NewQueue(ctx context.Context, config QueueConfig) (*Queue, erro
 	w := &queueWorker{Queue: q, link: c.newLink(q.ctx)}
 
 	// Taking no job shows whether the server can limit and renew them.
-	err := tell[*nativewire.JobsTaken](ctx, w.link, &nativewire.TakeJobs{Group: config.Group, MemberID: q.memberID})
+	err = tell[*nativewire.JobsTaken](ctx, w.link, &nativewire.TakeJobs{Group: config.Group, MemberID: q.memberID})
+	if err == nil {
+		err = q.refreshTopics(ctx)
+	}
 	var nextBeat time.Duration
 	if err == nil {
 		nextBeat, err = q.heartbeat(ctx)
@@ -145,6 +166,9 @@ func (q *Queue) handOut() {
 func (q *Queue) report(err error) {
 	if err == nil {
 		return
+	}
+	if q.open.Err() == nil {
+		q.log.Warn("the queue has met a failure", "error", err)
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()

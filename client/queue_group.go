@@ -26,6 +26,7 @@ func (q *Queue) beatLoop(interval time.Duration) {
 		if q.open.Err() != nil {
 			return
 		}
+		q.report(q.refreshTopics(q.open))
 		var err error
 		interval, err = q.heartbeat(q.open)
 		q.report(err)
@@ -40,7 +41,7 @@ func (q *Queue) assignment() []nativewire.Assignment {
 
 func (q *Queue) heartbeatRequest(epoch int32) *nativewire.QueueHeartbeat {
 	return &nativewire.QueueHeartbeat{
-		Group: q.config.Group, Topics: q.config.Topics,
+		Group: q.config.Group, Topics: q.topics,
 		Member: nativewire.Member{MemberID: q.memberID, MemberEpoch: epoch},
 	}
 }
@@ -48,8 +49,12 @@ func (q *Queue) heartbeatRequest(epoch int32) *nativewire.QueueHeartbeat {
 // heartbeat takes in the assignment, and returns the time until the next heartbeat.
 // Locks do not depend on membership, so a member that has to join again keeps its jobs.
 func (q *Queue) heartbeat(ctx context.Context) (time.Duration, error) {
+	if q.waitsToJoin() {
+		return longestBeat, nil
+	}
 	resp, err := ask[*nativewire.GroupAssigned](ctx, q.control, q.heartbeatRequest(q.memberEpoch))
 	if q.memberEpoch > 0 && (errors.Is(err, ErrRevoked) || hasCode(err, nativewire.CodeGroupNotFound)) {
+		q.log.Warn("the group has dropped this member, which joins again")
 		q.memberEpoch = 0
 		return 0, nil
 	}
@@ -66,6 +71,24 @@ func (q *Queue) heartbeat(ctx context.Context) (time.Duration, error) {
 	return beatInterval(resp), nil
 }
 
+// waitsToJoin reports whether the queue has no topic yet, without which a share group takes no member.
+func (q *Queue) waitsToJoin() bool { return q.memberEpoch == 0 && len(q.topics) == 0 }
+
+func (q *Queue) refreshTopics(ctx context.Context) error {
+	if time.Now().Before(q.refreshAt) {
+		return nil
+	}
+	q.refreshAt = time.Now().Add(q.config.RefreshInterval)
+	topics, err := q.wanted.resolve(ctx, q.control, q.topics)
+	if err == nil {
+		q.topics = topics
+	}
+	return err
+}
+
 func (q *Queue) leave() error {
+	if q.waitsToJoin() {
+		return nil
+	}
 	return unlessGone(tell[*nativewire.GroupAssigned](q.ctx, q.control, q.heartbeatRequest(-1)))
 }

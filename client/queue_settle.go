@@ -38,13 +38,14 @@ func (w *queueWorker) settle() bool {
 	if err == nil && len(resp.Errors) != len(verdicts) {
 		err = fmt.Errorf("the server answered for %d of %d jobs", len(resp.Errors), len(verdicts))
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	if quota, ok := errors.AsType[*throttled](err); ok {
+		w.client.config.noteRetry(RetryEvent{Request: "SettleJobs", Wait: quota.wait(), Err: err})
 		w.settleAt = time.Now().Add(quota.wait())
 		w.putBack(verdicts, jobs)
 		return true
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if err != nil && w.ctx.Err() != nil {
 		err = fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
@@ -98,8 +99,10 @@ func (w *queueWorker) dueVerdicts() (verdicts []nativewire.Verdict, jobs []*Job)
 	return verdicts, jobs
 }
 
-// putBack follows a request that was not executed. The caller holds mu.
+// putBack follows a request that was not executed.
 func (w *queueWorker) putBack(verdicts []nativewire.Verdict, jobs []*Job) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for i, j := range jobs {
 		if j == nil {
 			w.unwanted = append(w.unwanted, verdicts[i].Job)

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -36,6 +35,7 @@ func (w *queueWorker) take() bool {
 	}
 	resp, err := exchange[*nativewire.JobsTaken](w.ctx, w.conn, req)
 	if err == nil {
+		w.noteTaken(resp)
 		err = w.takeIn(resp)
 	}
 	if err != nil {
@@ -73,6 +73,22 @@ func (w *queueWorker) planTake(now time.Time) *nativewire.TakeJobs {
 	return &nativewire.TakeJobs{
 		Group: w.config.Group, MemberID: w.memberID, From: w.assigned,
 		MaxJobs: uint32(min(wanted, nativewire.MaxJobs)), MaxWaitMs: millis(wait + time.Millisecond - 1),
+	}
+}
+
+func (w *queueWorker) noteTaken(resp *nativewire.JobsTaken) {
+	hook := w.client.config.Hooks.OnConsume
+	if hook == nil {
+		return
+	}
+	for _, p := range resp.Partitions {
+		e := ConsumeEvent{TopicPartition: TopicPartition{p.Topic, p.Partition}, Records: len(p.Jobs), Lag: -1}
+		for _, j := range p.Jobs {
+			e.Bytes += payloadBytes(j.Record.Key, j.Record.Value, j.Record.Headers)
+		}
+		if e.Records > 0 {
+			hook(e)
+		}
 	}
 }
 
@@ -127,10 +143,14 @@ func countPartitions(assigned []nativewire.Assignment) (n int) {
 
 // failed puts off the next TakeJobs, and tells Take of a failure that will not pass by itself or has lasted too long.
 func (w *queueWorker) failed(err error) {
-	now := time.Now()
-	w.takeAt = now.Add(w.pause.next(err))
+	now, wait := time.Now(), w.pause.next(err)
+	w.takeAt = now.Add(wait)
+	if w.open.Err() != nil {
+		return
+	}
+	w.client.config.noteRetry(RetryEvent{Request: "TakeJobs", Wait: wait, Err: err})
 	switch {
-	case isThrottled(err) || errors.Is(err, ErrNotFound) || errors.Is(err, errReported) || context.Cause(w.open) != nil:
+	case isThrottled(err) || errors.Is(err, ErrNotFound) || errors.Is(err, errReported):
 	case !errors.Is(err, ErrUnavailable):
 		w.report(err)
 	case w.failingSince.IsZero():

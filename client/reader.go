@@ -50,7 +50,7 @@ func (c *Consumer) readLoop() {
 			l.drop() // The next read would wait behind the abandoned one.
 		default:
 			c.report(err)
-			pause.wait(c.ctx, err)
+			l.pause(c.ctx, &pause, "Read", err)
 		}
 		cancel()
 	}
@@ -72,7 +72,7 @@ func (c *Consumer) catchUpLoop() {
 			return
 		}
 		if err := c.catchUp(l); err != nil {
-			pause.wait(c.ctx, err)
+			l.pause(c.ctx, &pause, "Read", err)
 		} else {
 			pause = backoff{}
 		}
@@ -129,7 +129,7 @@ func (c *Consumer) planRead(interrupt context.CancelFunc) (cursors []*cursor, re
 		c.wakeReaders()
 	}
 	for _, cur := range cursors {
-		cur.asked = true
+		cur.asked, cur.askedFrom = true, cur.fetched
 	}
 	return cursors, req
 }
@@ -155,6 +155,9 @@ func (c *Consumer) wakeReaders() {
 // takeRead ends a read, and queues what it brought. It returns a failure of a
 // partition that the consumer cannot get past by itself.
 func (c *Consumer) takeRead(cursors []*cursor, partitions []nativewire.PartitionRecords, readErr error) (failure error) {
+	if readErr == nil {
+		c.noteRead(partitions)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.wakeReaders()
@@ -172,7 +175,7 @@ func (c *Consumer) takeRead(cursors []*cursor, partitions []nativewire.Partition
 	for i, p := range partitions {
 		cur := cursors[i]
 		switch {
-		case cur.dropped || cur.leaving() || c.ctx.Err() != nil:
+		case cur.dropped || cur.leaving() || cur.askedFrom != cur.fetched || c.ctx.Err() != nil:
 		case p.Error.Valid:
 			err := serverError(p.Error.Value)
 			cur.phase = doubted
@@ -213,18 +216,38 @@ func (c *Consumer) takeRead(cursors []*cursor, partitions []nativewire.Partition
 	return failure
 }
 
+func (c *Consumer) noteRead(partitions []nativewire.PartitionRecords) {
+	hook := c.client.config.Hooks.OnConsume
+	if hook == nil {
+		return
+	}
+	for _, p := range partitions {
+		if len(p.Records) == 0 {
+			continue
+		}
+		e := ConsumeEvent{TopicPartition: TopicPartition{p.Next.Topic, p.Next.Partition}, Records: len(p.Records), Lag: -1}
+		if p.Latest != nativewire.UnknownOffset {
+			e.Lag = int64(p.Latest - min(p.Next.Offset, p.Latest))
+		}
+		for i := range p.Records {
+			e.Bytes += payloadBytes(p.Records[i].Key, p.Records[i].Value, p.Records[i].Headers)
+		}
+		hook(e)
+	}
+}
+
 // noteEnds fixes where each cursor stops. A read that moves none of them has met
 // open transactions, which are not waited for.
 func (c *Consumer) noteEnds(cursors []*cursor, partitions []nativewire.PartitionRecords) {
 	stuck := true
 	for i, p := range partitions {
-		stuck = stuck && (p.Error.Valid || p.Next.Offset == cursors[i].fetched)
+		stuck = stuck && (p.Error.Valid || p.Next.Offset == cursors[i].askedFrom)
 	}
 	for i, p := range partitions {
 		switch cur := cursors[i]; {
 		case p.Error.Valid:
 		case stuck:
-			cur.end = nativewire.Some(cur.fetched)
+			cur.end = nativewire.Some(cur.askedFrom)
 		case !cur.end.Valid && p.Latest != nativewire.UnknownOffset:
 			cur.end = nativewire.Some(p.Latest)
 		}

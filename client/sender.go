@@ -36,8 +36,9 @@ type sender struct {
 	allowed int
 	losses  []*LossError
 
-	frames  []byte
-	waiters []waiter
+	compressor compressor
+	frames     []byte
+	waiters    []waiter
 }
 
 type answer struct {
@@ -95,8 +96,7 @@ func (s *sender) sendReady() error {
 		}
 		s.frames, s.waiters = s.frames[:0], s.waiters[:0]
 		for _, b := range ready {
-			s.frames = nativewire.AppendRequest(slices.Grow(s.frames, b.bytes), s.request(b))
-			s.waiters = append(s.waiters, waiter{deliver: func(resp nativewire.Response, err error) { s.answers <- answer{b, resp, err} }})
+			s.appendRequest(b)
 		}
 		s.inFlight += len(ready)
 		s.conn.send(s.frames, s.waiters...)
@@ -181,7 +181,18 @@ func (s *sender) prepare(ready []*batch, enrol []nativewire.TopicPartition) (err
 	return nil
 }
 
-func (s *sender) request(b *batch) *nativewire.PublishBatch {
+// appendRequest adds a batch to the next write.
+func (s *sender) appendRequest(b *batch) {
+	req, before := s.request(b), len(s.frames)
+	s.frames = nativewire.AppendRequest(slices.Grow(s.frames, b.bytes), req)
+	b.wireBytes = len(s.frames) - before
+	s.waiters = append(s.waiters, waiter{
+		request: nativewire.RequestName(req), bytes: b.wireBytes,
+		deliver: func(resp nativewire.Response, err error) { s.answers <- answer{b, resp, err} },
+	})
+}
+
+func (s *sender) request(b *batch) nativewire.Request {
 	q := b.queue
 	req := &nativewire.PublishBatch{Topic: q.Topic, Partition: q.Partition, Durability: b.tier, Resend: s.resend, Records: b.records}
 	s.resend = false
@@ -191,6 +202,14 @@ func (s *sender) request(b *batch) *nativewire.PublishBatch {
 			TransactionalID: nativewire.Option[string]{Value: s.config.TransactionalID, Valid: s.transactional()},
 		})
 	}
+	if s.config.Compression == Uncompressed {
+		return req
+	}
+	if compressed := s.compressor.compress(req, b.created.UnixMilli()); compressed != nil {
+		b.codec = s.config.Compression
+		return compressed
+	}
+	b.codec = Uncompressed
 	return req
 }
 
@@ -240,6 +259,7 @@ func (s *sender) retire(q *queue) {
 // report runs the callbacks that are due, with no lock held.
 func (s *sender) report() {
 	for _, loss := range s.losses {
+		s.client.config.Logger.Error("acknowledged records were lost", "partition", loss.TopicPartition, "from", loss.From)
 		if s.config.OnLoss != nil {
 			s.config.OnLoss(loss)
 			continue
@@ -253,6 +273,7 @@ func (s *sender) report() {
 		return
 	}
 	for _, b := range s.finished {
+		s.noteOutcome(b)
 		b.report()
 	}
 	s.mu.Lock()
@@ -264,4 +285,26 @@ func (s *sender) report() {
 	}
 	clear(s.finished)
 	s.finished = s.finished[:0]
+}
+
+func (s *sender) noteOutcome(b *batch) {
+	config := &s.client.config
+	var err error
+	if b.state == failed {
+		err = b.err
+	}
+	if err != nil && !errors.Is(err, errAborted) {
+		config.Logger.Warn("records have failed", "partition", b.queue.TopicPartition, "records", len(b.records), "error", err)
+	}
+	if config.Hooks.OnProduce == nil {
+		return
+	}
+	e := ProduceEvent{
+		TopicPartition: b.queue.TopicPartition, Records: len(b.records), WireBytes: b.wireBytes, Compression: b.codec,
+		Took: time.Since(b.created), Err: err,
+	}
+	for i := range b.records {
+		e.Bytes += payloadBytes(b.records[i].Key, b.records[i].Value, b.records[i].Headers)
+	}
+	config.Hooks.OnProduce(e)
 }

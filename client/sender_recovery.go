@@ -32,12 +32,19 @@ func (s *sender) recover() {
 	s.mu.Unlock()
 	s.report()
 	if errors.Is(s.trouble, ErrUnavailable) {
-		s.pause.wait(s.ctx, s.trouble)
+		s.link.pause(s.ctx, &s.pause, s.requestName(), s.trouble)
 	}
 	if isThrottled(s.trouble) {
 		s.allowed = 1
 	}
 	s.trouble = nil
+}
+
+func (s *sender) requestName() string {
+	if s.config.Compression == Uncompressed {
+		return "PublishBatch"
+	}
+	return "PublishCompressed"
 }
 
 // decide deals with a partition whose first batch was refused.

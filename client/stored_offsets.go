@@ -12,15 +12,23 @@ import (
 // for a consumer's only partition.
 var CurrentPartition TopicPartition
 
-// held returns the cursor on p. The caller holds mu.
-func (c *Consumer) held(p TopicPartition) (*cursor, error) {
+// meant returns the partition that p stands for, if there is one. The caller holds mu.
+func (c *Consumer) meant(p TopicPartition) (TopicPartition, bool) {
 	switch {
 	case p != CurrentPartition:
+		return p, true
 	case c.last != nil:
-		p = c.last.TopicPartition
+		return c.last.TopicPartition, true
 	case len(c.cursors) == 1:
-		return c.cursors[0], nil
-	default:
+		return c.cursors[0].TopicPartition, true
+	}
+	return p, false
+}
+
+// held returns the cursor on p. The caller holds mu.
+func (c *Consumer) held(p TopicPartition) (*cursor, error) {
+	p, ok := c.meant(p)
+	if !ok {
 		return nil, invalid("there is no current partition before the first record")
 	}
 	for _, cur := range c.cursors {

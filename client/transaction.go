@@ -176,6 +176,9 @@ func (p *Producer) Abort(ctx context.Context) error {
 		}
 	}
 	p.finish(ctx, txn.started)
+	if outcome == nil {
+		p.client.config.Logger.Info("aborted a transaction", "transactional_id", p.config.TransactionalID)
+	}
 	return outcome
 }
 
@@ -226,6 +229,7 @@ func (p *Producer) takeBack(txn *transaction) {
 }
 
 func (p *Producer) fence(err error) {
+	p.client.config.Logger.Warn("the producer was fenced", "transactional_id", p.config.TransactionalID, "error", err)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.txn, p.unreported, p.refusal = nil, nil, cmp.Or(p.refusal, err)

@@ -18,7 +18,7 @@ var importRules = []struct {
 	{from: "config", only: []string{"internal/address", "internal/paths", "internal/text"}},
 	{from: "kafkawire", only: []string{"internal"}},
 	{from: "nativewire", only: []string{"internal"}},
-	{from: "client", only: []string{"nativewire", "internal/address"}},
+	{from: "client", only: []string{"nativewire", "kafkawire", "internal/address", "internal/buffers"}},
 	{from: "store", only: []string{"store", "kafkawire", "config", "internal"}},
 	{from: "engine", only: []string{"engine", "store", "kafkawire", "config", "internal"}},
 	{from: "engine/upstream", never: []string{"engine/embedded", "store"}},

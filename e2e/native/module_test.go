@@ -40,9 +40,9 @@ func TestTheDocumentedProgramRunsFromAnotherModule(t *testing.T) {
 	run(t, dir, offline, "go", "mod", "init", "example.com/user")
 	run(t, dir, offline, "go", "mod", "edit", "-require="+module+"@v0.0.0", "-replace="+module+"="+root)
 	equal(t, run(t, dir, offline, "go", "run", ".", s.Addr), "hello\n")
-	imports := strings.Fields(run(t, dir, offline, "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", module+"/client"))
-	slices.Sort(imports)
-	equal(t, imports, []string{
-		module + "/client", module + "/internal/address", module + "/nativewire", "github.com/twmb/franz-go/pkg/sasl", "github.com/twmb/franz-go/pkg/sasl/scram",
+	modules := strings.Fields(run(t, dir, offline, "go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", module+"/client"))
+	slices.Sort(modules)
+	equal(t, slices.Compact(modules), []string{
+		"github.com/klauspost/compress", "github.com/pierrec/lz4/v4", module, "github.com/twmb/franz-go", "github.com/twmb/franz-go/pkg/kmsg",
 	})
 }
