@@ -27,6 +27,8 @@ type Config struct {
 	Ephemeral bool `toml:"ephemeral" env:"EPHEMERAL"`
 	// Upstream lists a Kafka cluster's bootstrap addresses. It replaces the embedded engine.
 	Upstream []string `toml:"upstream" env:"UPSTREAM"`
+	// Apply names a state file that the server is made to match before it serves.
+	Apply string `toml:"apply" env:"APPLY"`
 	// AllowAnonymous permits listening beyond loopback without logins.
 	AllowAnonymous bool `toml:"allow_anonymous" env:"ALLOW_ANONYMOUS"`
 	// AdminPassword and AdminPasswordFile turn logins on.

@@ -16,6 +16,7 @@ func (c *Config) pathProblems() []error {
 		checkFile(table+".client_ca_file", t.ClientCAFile)
 	}
 	checkFile(EnvPrefix+"ADMIN_PASSWORD_FILE", c.AdminPasswordFile)
+	checkFile("apply", c.Apply)
 	checkFile("auth.oidc.ca_file", c.Auth.OIDC.CAFile)
 	checkTLS("tls", c.TLS)
 	checkTLS("http_tls", c.HTTPTLS)

@@ -27,7 +27,8 @@ func Check(cfg config.Config) error {
 	_, passwordErr := cfg.ReadAdminPassword()
 	ports, portsErr := planPorts(&cfg)
 	_, issuerErr := sso.New(cfg.Auth.OIDC, nil)
-	problems := []error{passwordErr, issuerErr, portsErr}
+	_, stateFileErr := readStateFile(&cfg)
+	problems := []error{stateFileErr, passwordErr, issuerErr, portsErr}
 	for _, p := range ports {
 		if p.certificate != nil {
 			problems = append(problems, p.certificate.Check())

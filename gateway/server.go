@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/internal/certs"
+	"github.com/sluice/sluice/statefile"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/store/bucket/s3"
 )
@@ -30,6 +31,8 @@ type Server struct {
 	bucket *s3.Bucket // nil without one.
 	// ephemeral is nil unless the configuration asks for it.
 	ephemeral *ephemeral
+	// stateFile is nil unless the configuration names one.
+	stateFile *statefile.File
 	// certificates has a *certs.Source for each use.
 	certificates sync.Map
 
@@ -93,6 +96,9 @@ func newServer(cfg config.Config, logger *slog.Logger) (*Server, error) {
 	s.markStarted = sync.OnceFunc(func() { close(s.started) })
 	if cfg.Ephemeral {
 		s.ephemeral = &ephemeral{server: s}
+	}
+	if s.stateFile, err = readStateFile(&cfg); err != nil {
+		return nil, err
 	}
 	s.ports, err = planPorts(&cfg)
 	if len(cfg.Upstream) > 0 {

@@ -93,8 +93,9 @@ func (s *service) start(ctx context.Context) (err error) {
 	// Loading the state writes, and so may wait for the bucket.
 	defer context.AfterFunc(ctx, s.beginClose)()
 	openEngine := func() error { return s.openEngine(ctx) }
+	serveClients := func() error { return s.serveClients(ctx) }
 	// Ports come first: a start that is going to fail should not touch the data.
-	for _, step := range []func() error{s.listen, s.serveHTTP, openEngine, s.openState, s.openValidation, s.openPolicy, s.openSchemas, s.guardState, s.openAudit, s.listenLate, s.serveClients} {
+	for _, step := range []func() error{s.listen, s.serveHTTP, openEngine, s.openState, s.openValidation, s.openPolicy, s.openSchemas, s.guardState, s.openAudit, s.listenLate, serveClients} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -151,7 +152,7 @@ func (s *service) openState() (err error) {
 	return nil
 }
 
-func (s *service) serveClients() (err error) {
+func (s *service) serveClients(ctx context.Context) (err error) {
 	limits := s.config.Limits
 	s.translator = translate.New(translate.Options{
 		Engine: s.engine, LeadersMove: len(s.config.Upstream) > 0, Fleet: s.fleet(), Logger: s.logger,
@@ -211,6 +212,9 @@ func (s *service) serveClients() (err error) {
 	s.watchLimits(s.tenants.Limit, s.users.Limit, s.acls.Limit, s.quotas.EntityLimit, s.quotas.BucketLimit)
 	s.metrics.Gauge("sluice_request_memory_bytes", "Memory held by requests and unsent replies, of limits.request_memory.",
 		func() float64 { return float64(s.transport.MemoryInUse()) })
+	if err := s.applyFile(ctx); err != nil {
+		return err
+	}
 	handlers := front.Handlers{Kafka: kafka.NewHandler, Native: native.NewHandler}
 	for _, l := range s.listeners {
 		s.transport.Serve(l, func(conn *transport.Conn) transport.Handler {

@@ -17,9 +17,11 @@ const DefaultLevel Level = "BACKWARD"
 
 var levels = []Level{"NONE", "BACKWARD", "BACKWARD_TRANSITIVE", "FORWARD", "FORWARD_TRANSITIVE", "FULL", "FULL_TRANSITIVE"}
 
-func (l Level) backward() bool   { return l != "NONE" && !strings.HasPrefix(string(l), "FORWARD") }
-func (l Level) forward() bool    { return l != "NONE" && !strings.HasPrefix(string(l), "BACKWARD") }
-func (l Level) transitive() bool { return strings.HasSuffix(string(l), "_TRANSITIVE") }
+func (l Level) backward() bool { return l != "NONE" && !strings.HasPrefix(string(l), "FORWARD") }
+func (l Level) forward() bool  { return l != "NONE" && !strings.HasPrefix(string(l), "BACKWARD") }
+
+// Transitive reports whether a new version is compared with all others, and not only the latest.
+func (l Level) Transitive() bool { return strings.HasSuffix(string(l), "_TRANSITIVE") }
 
 // duty is a comparison that a new schema must pass.
 type duty struct {
@@ -42,7 +44,7 @@ func (c *catalog) duties(subject string, next *candidate, versions []Version) (d
 			continue
 		}
 		duties = append(duties, duty{c.schemaAt(v.place()), v.Number, config.Level})
-		if !config.Level.transitive() {
+		if !config.Level.Transitive() {
 			break
 		}
 	}
@@ -108,17 +110,22 @@ func (r *Registry) reason(next *candidate, d duty) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if d.level.backward() {
-		if err := next.parsed.Reads(old); err != nil {
-			return fmt.Sprintf("it cannot read what version %d wrote: %v", d.number, err), nil
+	return d.level.Conflict(next.parsed, old, d.number), nil
+}
+
+// Conflict says why a schema cannot follow old, a version in the same language, or returns "".
+func (l Level) Conflict(next, old format.Schema, number int32) string {
+	if l.backward() {
+		if err := next.Reads(old); err != nil {
+			return fmt.Sprintf("it cannot read what version %d wrote: %v", number, err)
 		}
 	}
-	if d.level.forward() {
-		if err := old.Reads(next.parsed); err != nil {
-			return fmt.Sprintf("version %d cannot read what it writes: %v", d.number, err), nil
+	if l.forward() {
+		if err := old.Reads(next); err != nil {
+			return fmt.Sprintf("version %d cannot read what it writes: %v", number, err)
 		}
 	}
-	return "", nil
+	return ""
 }
 
 // AsRegistering makes Check compare with the versions that Register would.

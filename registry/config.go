@@ -82,7 +82,7 @@ func (a Access) SetConfig(ctx context.Context, scope string, changes ConfigChang
 		if err != nil {
 			return Config{}, err
 		}
-		config, err := c.configs[scope].with(changes)
+		config, err := c.configs[scope].With(changes)
 		if err != nil {
 			return Config{}, err
 		}
@@ -110,8 +110,8 @@ func (a Access) checkAlias(c *catalog, scope, alias string) error {
 	return err
 }
 
-// with returns a changed copy.
-func (c Config) with(changes ConfigChange) (next Config, err error) {
+// With returns a changed copy.
+func (c Config) With(changes ConfigChange) (next Config, err error) {
 	var values ConfigChange
 	if err := json.Unmarshal(encode(c), &values); err != nil {
 		return next, err

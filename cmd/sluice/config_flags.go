@@ -25,6 +25,7 @@ func addConfigFlags(cmd *cobra.Command) func() (config.Config, error) {
 	flags.StringSliceVar(&given.Upstream, "upstream", nil, "bootstrap `addresses` of a Kafka cluster, in place of the embedded engine")
 	flags.StringVar(&given.Bucket.URL, "bucket", "", "`URL` of a second copy of the data, as s3://NAME/PREFIX")
 	flags.BoolVar(&given.Bucket.Failover, "failover", false, "follow the server that leads on the bucket, and take over when it stops")
+	flags.StringVar(&given.Apply, "apply", "", "state `file` to apply before serving, as \"sluice apply\" would")
 	flags.BoolVar(&given.AllowAnonymous, "allow-anonymous", false, "listen beyond loopback without logins")
 
 	return func() (config.Config, error) {
@@ -43,6 +44,7 @@ func addConfigFlags(cmd *cobra.Command) func() (config.Config, error) {
 			"upstream":        func() { c.Upstream = given.Upstream },
 			"bucket":          func() { c.Bucket.URL = given.Bucket.URL },
 			"failover":        func() { c.Bucket.Failover = given.Bucket.Failover },
+			"apply":           func() { c.Apply = given.Apply },
 			"allow-anonymous": func() { c.AllowAnonymous = given.AllowAnonymous },
 		} {
 			if flags.Changed(name) {
@@ -76,11 +78,14 @@ func addDataDirFlags(cmd *cobra.Command) func() (string, error) {
 	}
 }
 
-// checkPathFlags checks --config, --data-dir and --bucket, if they were given.
+// checkPathFlags checks --config, --apply, --data-dir and --bucket, if they were given.
 func checkPathFlags(cmd *cobra.Command) error {
 	var problems []error
 	if f := cmd.Flag("config"); f.Changed {
 		problems = append(problems, paths.CheckFile("--config", f.Value.String()))
+	}
+	if f := cmd.Flag("apply"); f != nil && f.Changed {
+		problems = append(problems, paths.CheckFile("--apply", f.Value.String()))
 	}
 	if f := cmd.Flag("data-dir"); f != nil && f.Changed {
 		problems = append(problems, paths.CheckDirectory("--data-dir", f.Value.String()))

@@ -62,3 +62,17 @@ func (r *Rights) grantsTo(p principal) *grants {
 	}
 	return g
 }
+
+// Principals returns those whose ACLs count for the user, as it would write them. There
+// are none for a superuser or an owner, who needs no ACL.
+func (r *Rights) Principals() (names []string) {
+	if r.super || r.who.Owner {
+		return nil
+	}
+	for _, p := range r.principals {
+		if name, seen := ShortPrincipal(r.who.Tenant, p.name); seen {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -33,6 +33,8 @@ const (
 
 var mechanisms = []mechanism{sha256Mechanism, sha512Mechanism}
 
+var mechanismsByName = map[string]mechanism{ScramSHA256: sha256Mechanism, ScramSHA512: sha512Mechanism}
+
 func (m mechanism) hash() hash.Hash {
 	if m == sha512Mechanism {
 		return sha512.New()

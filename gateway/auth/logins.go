@@ -77,9 +77,14 @@ func (u *Users) Salts(full string) map[string]tenancy.Salt {
 		return nil
 	}
 	short, _ := u.tenants.Of(full).Short(full)
+	return u.SaltsOfLogin(short)
+}
+
+// SaltsOfLogin returns, by mechanism, what SCRAM answers to a name.
+func (u *Users) SaltsOfLogin(login string) map[string]tenancy.Salt {
 	salts := map[string]tenancy.Salt{}
-	for name, m := range map[string]mechanism{ScramSHA256: sha256Mechanism, ScramSHA512: sha512Mechanism} {
-		c := u.challenge(short, m)
+	for name, m := range mechanismsByName {
+		c := u.challenge(login, m)
 		salts[name] = tenancy.Salt{Bytes: slices.Clone(c.Salt), Iterations: c.Iterations}
 	}
 	return salts

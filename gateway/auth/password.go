@@ -73,6 +73,20 @@ func (u *Users) hashPassword(login, password string, digest []byte) (string, *cr
 	return "", nil
 }
 
+// HasKeys reports whether a stored user has, for each mechanism, a stored key with that
+// SHA-256 hash. It is for callers who could replace the password, so failures are not slowed.
+func (u *Users) HasKeys(full string, digests map[string][]byte) bool {
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	for name, m := range mechanismsByName {
+		c := u.stored[full][m]
+		if c == nil || !hmac.Equal(sha256Mechanism.sum(c.StoredKey), digests[name]) {
+			return false
+		}
+	}
+	return true
+}
+
 // ErrOtherIdentity refuses a login that asks for the rights of somebody else.
 var ErrOtherIdentity = errors.New("a user can act only under its own name")
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/sluice/sluice/engine/topicrules"
 	"github.com/sluice/sluice/gateway/internal/refusal"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/internal/tenancy"
@@ -74,7 +75,7 @@ func flagOf(thing string) string { return strings.ReplaceAll(tenancy.Max+thing, 
 func (b *Bounds) Limits(thing string) bool { return b != nil && b.refusals[thing] != nil }
 
 // Rules returns the topic rules.
-func (b *Bounds) Rules() *Rules { return &b.rules }
+func (b *Bounds) Rules() *topicrules.Rules { return &b.rules }
 
 // Shapes reports whether a topic's creation or growth has to be looked at.
 func (b *Bounds) Shapes() bool {

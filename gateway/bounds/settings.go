@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/sluice/sluice/engine/topicrules"
 	"github.com/sluice/sluice/gateway/internal/refusal"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/internal/tenancy"
@@ -21,7 +22,7 @@ type settings struct {
 	// maxima is by the things in tenancy.Limited. A maximum may be 0.
 	maxima map[string]int64
 	rates  quota.TenantRates
-	rules  Rules
+	rules  topicrules.Rules
 }
 
 // CheckTenant says what is wrong with a tenant's settings, or returns nil.
@@ -47,8 +48,8 @@ func parse(stored map[string]string) (s settings, first error) {
 			first = refusal.New(kerr.InvalidConfig, "%.100s: %v", key, err)
 		}
 	}
-	if first == nil {
-		first = s.rules.checkDefaults()
+	if err := s.rules.CheckDefaults(); err != nil && first == nil {
+		first = refusal.New(kerr.InvalidConfig, "%v", err)
 	}
 	return s, first
 }
@@ -72,14 +73,8 @@ func (s *settings) set(key, value string) error {
 		}
 		return s.rates.Set(name, rate)
 	}
-	if name, ok := strings.CutPrefix(key, tenancy.TopicRule); ok {
-		return s.rules.setRule(name, value)
-	}
-	if name, ok := strings.CutPrefix(key, tenancy.TopicDefault); ok {
-		return s.rules.setDefault(name, value)
-	}
-	if key == tenancy.TopicNames {
-		return s.rules.setNames(value)
+	if known, err := s.rules.Set(key, value); known {
+		return err
 	}
 	return refusal.Invalid("there is no such setting")
 }

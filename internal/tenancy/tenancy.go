@@ -22,7 +22,8 @@ const (
 
 // A tenant's configs, beside its settings.
 const (
-	// Prefix starts the full name of everything in the tenant. It is read-only.
+	// Prefix starts the full name of everything in the tenant. It is described as read-only.
+	// It can be set only to what it is, or for a new tenant to one that the tenant could get.
 	Prefix = "prefix"
 	// Deleted is set to "true" to delete the tenant and all that it holds. It is
 	// described as "true" while a deletion is unfinished.
@@ -48,7 +49,31 @@ const (
 	// Salts is read-only, and is described only when it is asked for by name: then alone,
 	// and for any user name. It is a JSON object from a SCRAM mechanism's name to a Salt.
 	Salts = "salts"
+	// OwnSalts is described beside Salts. It has those of the user's own credentials.
+	OwnSalts = "own.salts"
+	// PasswordDigests can only be validated, and alone, for any user name. It is a JSON
+	// object from a SCRAM mechanism's name to the SHA-256 hash of a stored key, and is
+	// refused with UNACCEPTABLE_CREDENTIAL unless the user has those keys.
+	PasswordDigests = "password.digests"
+	// AddedByOwner is "true" for a member whose short name stands for it in no certificate,
+	// token or ACL from outside. It is described to outsiders, who can set it for a new member.
+	AddedByOwner = "added.by.owner"
+	// Caller is described like Salts, for the empty name. It is a Self in JSON.
+	Caller = "caller"
 )
+
+// Self tells a client who it is, under the names that it uses, and where it is.
+type Self struct {
+	User   string `json:"user"`
+	Tenant string `json:"tenant,omitempty"`
+	// Principals are those whose ACLs give it its rights. A superuser or an owner has none.
+	Principals []string `json:"principals,omitempty"`
+	// MayAlter says that it has Alter on the cluster.
+	MayAlter bool `json:"may_alter"`
+	Logins   bool `json:"logins"`
+	// Embedded is false in front of a cluster.
+	Embedded bool `json:"embedded"`
+}
 
 // Salt is what a new credential must be made with, for SCRAM to take the user's short
 // name although other tenants' users may have it too.

@@ -26,6 +26,11 @@ var Address = engine.Address{Host: "gateway", Port: 1}
 // WithAdmin runs use with a client whose connections are sessions from open.
 // They are all closed by the time it returns.
 func WithAdmin(ctx context.Context, logger *slog.Logger, versions kafkawire.Versions, open func() engine.Session, use func(*kadm.Client) error) error {
+	return WithClient(ctx, logger, versions, open, func(client *kgo.Client) error { return use(kadm.NewClient(client)) })
+}
+
+// WithClient is WithAdmin for any request.
+func WithClient(ctx context.Context, logger *slog.Logger, versions kafkawire.Versions, open func() engine.Session, use func(*kgo.Client) error) error {
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -44,7 +49,7 @@ func WithAdmin(ctx context.Context, logger *slog.Logger, versions kafkawire.Vers
 		return err
 	}
 	defer client.Close()
-	return use(kadm.NewClient(client))
+	return use(client)
 }
 
 // serve ends at the first failure, which the client meets as a closed connection.

@@ -23,6 +23,7 @@ func Commands() []*cobra.Command {
 	var commands []*cobra.Command
 	for _, build := range []func(*app) *cobra.Command{
 		topicCommand, produceCommand, consumeCommand, groupCommand, userCommand, aclCommand, quotaCommand, schemaCommand, tenantCommand,
+		exportCommand, applyCommand,
 		auditCommand,
 		resetCommand,
 	} {
@@ -42,6 +43,7 @@ const (
 	ExitExists      = 4
 	ExitDenied      = 5
 	ExitUnreachable = 6
+	ExitDrift       = 7
 )
 
 // UsageError marks a command line that is wrong in itself.
@@ -59,6 +61,7 @@ func usagef(format string, args ...any) error { return Usage(fmt.Errorf(format, 
 
 var exitCodes = map[int][]error{
 	ExitNotFound: {client.ErrNotFound, kerr.UnknownTopicOrPartition, kerr.GroupIDNotFound, kerr.ResourceNotFound},
+	ExitDrift:    {errDrift},
 	ExitExists:   {client.ErrExists, kerr.TopicAlreadyExists},
 	ExitDenied: {
 		upstream.ErrRefused, client.ErrUnauthorized, kerr.SaslAuthenticationFailed, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed,
@@ -74,7 +77,7 @@ func ExitCode(err error) int {
 	if _, ok := errors.AsType[UsageError](err); ok {
 		return ExitUsage
 	}
-	for code := ExitNotFound; code <= ExitUnreachable; code++ {
+	for code := ExitNotFound; code <= ExitDrift; code++ {
 		for _, kind := range exitCodes[code] {
 			if errors.Is(err, kind) {
 				return code

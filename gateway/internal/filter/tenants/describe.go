@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/internal/refusal"
 	"github.com/sluice/sluice/gateway/tenant"
 	"github.com/sluice/sluice/internal/tenancy"
@@ -21,17 +22,19 @@ type description struct {
 }
 
 // describe returns an entry for each thing that was asked for, or one with an error.
-func (m *manager) describe(ctx context.Context, home *tenant.Tenant, asked kmsg.DescribeConfigsRequestResource) (entries []kmsg.DescribeConfigsResponseResource) {
+func (m *manager) describe(ctx context.Context, who *filter.Principal, asked kmsg.DescribeConfigsRequestResource) (entries []kmsg.DescribeConfigsResponseResource) {
 	var found []description
 	err := m.State.Sync(ctx)
 	switch {
 	case err != nil:
 	case asked.ResourceType != tenancy.Member:
-		found, err = m.describeTenants(ctx, home, asked.ResourceName)
+		found, err = m.describeTenants(ctx, who.Tenant, asked.ResourceName)
 	case slices.Contains(asked.ConfigNames, tenancy.Salts):
 		found, err = m.describeSalts(asked.ResourceName)
+	case slices.Contains(asked.ConfigNames, tenancy.Caller):
+		found, err = m.describeCaller(who)
 	default:
-		found, err = m.describeMembers(home, asked.ResourceName)
+		found, err = m.describeMembers(who.Tenant, asked.ResourceName)
 	}
 	if err != nil {
 		failed := kmsg.DescribeConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}

@@ -2,7 +2,6 @@ package tenants
 
 import (
 	"context"
-	"encoding/json"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -34,21 +33,19 @@ func (m *manager) describeMembers(home *tenant.Tenant, name string) (found []des
 			login = full
 		}
 		settings := map[string]string{tenancy.InTenant: m.Tenants.Of(full).Name(), tenancy.Owner: strconv.FormatBool(member.Owner)}
-		found = append(found, description{full, settings, map[string]string{tenancy.Login: login}})
+		facts := map[string]string{tenancy.Login: login}
+		if home == nil {
+			facts[tenancy.AddedByOwner] = strconv.FormatBool(!member.Assigned)
+		}
+		found = append(found, description{full, settings, facts})
 	}
 	return found, nil
-}
-
-// describeSalts tells nothing that a client cannot learn by starting to log in.
-func (m *manager) describeSalts(name string) ([]description, error) {
-	salts, err := json.Marshal(m.Users.Salts(name))
-	return []description{{name: name, facts: map[string]string{tenancy.Salts: string(salts)}}}, err
 }
 
 // alterMember adds, changes or deletes a member for a client in the tenant by, or outside all.
 func (m *manager) alterMember(ctx context.Context, by *tenant.Tenant, c change) error {
 	for name := range c.configs {
-		if name != tenancy.InTenant && name != tenancy.Owner && name != tenancy.Deleted {
+		if name != tenancy.InTenant && name != tenancy.Owner && name != tenancy.Deleted && name != tenancy.AddedByOwner {
 			return refusal.New(kerr.InvalidConfig, "a member has no setting %.100q", name)
 		}
 	}
@@ -60,6 +57,11 @@ func (m *manager) alterMember(ctx context.Context, by *tenant.Tenant, c change) 
 	if err != nil {
 		return err
 	}
+	byOwner, err := c.flag(tenancy.AddedByOwner)
+	if err != nil {
+		return err
+	}
+	asOperator := by == nil && (byOwner == nil || !*byOwner)
 	return m.update(ctx, c, func(tx *state.Txn) error {
 		home, full, err := m.placeOf(by, c)
 		if err != nil {
@@ -70,7 +72,7 @@ func (m *manager) alterMember(ctx context.Context, by *tenant.Tenant, c change) 
 			member.Owner = *owner
 		}
 		// Making a member an owner must not let its name stand for an outsider's certificate.
-		assigns := by == nil && (!exists || c.configs[tenancy.InTenant] != nil)
+		assigns := asOperator && (!exists || c.configs[tenancy.InTenant] != nil)
 		member.Assigned = member.Assigned || assigns
 		roster := m.Users.Roster(tx)
 		switch {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -16,6 +17,9 @@ import (
 
 // validName has no dot, which ends a prefix, and no underscore, which Kafka takes for a dot in topics' names.
 var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,39}$`)
+
+// prefixEnding is what follows a tenant's name in its prefix.
+var prefixEnding = regexp.MustCompile(`^(-[0-9]{1,9})?\.$`)
 
 func noSuchTenant(name string) error {
 	return refusal.New(kerr.ResourceNotFound, "there is no tenant %.100q", name)
@@ -42,6 +46,8 @@ func (m *manager) setTenant(ctx context.Context, c change) error {
 	if err := m.State.Sync(ctx); err != nil {
 		return err
 	}
+	prefix := c.configs[tenancy.Prefix]
+	delete(c.configs, tenancy.Prefix)
 	var inEngine prefixes
 	if m.Tenants.Named(c.name) == nil {
 		var err error
@@ -50,7 +56,7 @@ func (m *manager) setTenant(ctx context.Context, c change) error {
 		}
 	}
 	return m.update(ctx, c, func(tx *state.Txn) error {
-		record, err := m.recordToChange(c.name, inEngine)
+		record, err := m.recordToChange(c.name, prefix, inEngine)
 		if err != nil {
 			return err
 		}
@@ -62,12 +68,15 @@ func (m *manager) setTenant(ctx context.Context, c change) error {
 	})
 }
 
-// recordToChange returns a tenant's record, or a new one. inEngine is nil if the tenant existed a moment ago.
-func (m *manager) recordToChange(name string, inEngine prefixes) (tenant.Record, error) {
+// recordToChange returns a tenant's record, or a new one. inEngine is nil if the tenant existed a
+// moment ago, and wanted is nil if any prefix will do.
+func (m *manager) recordToChange(name string, wanted *string, inEngine prefixes) (tenant.Record, error) {
 	existing := m.Tenants.Named(name)
 	switch {
 	case existing.Deleted() || existing == nil && inEngine == nil:
 		return tenant.Record{}, refusal.New(kerr.PolicyViolation, "the tenant %s is being deleted; if that does not end, delete it again", name)
+	case existing != nil && wanted != nil && *wanted != existing.Prefix():
+		return tenant.Record{}, refusal.Invalid("the tenant %s has the prefix %q, which cannot change", name, existing.Prefix())
 	case existing != nil:
 		return *existing.Record(), nil
 	case m.Tenants.Len() >= tenant.MaxTenants:
@@ -79,7 +88,15 @@ func (m *manager) recordToChange(name string, inEngine prefixes) (tenant.Record,
 	for n := 2; inEngine[prefix] || inState[prefix]; n++ {
 		prefix = fmt.Sprintf("%s-%d.", name, n)
 	}
-	return tenant.Record{Prefix: prefix}, nil
+	switch {
+	case wanted == nil:
+		return tenant.Record{Prefix: prefix}, nil
+	case !strings.HasPrefix(*wanted, name) || !prefixEnding.MatchString((*wanted)[len(name):]):
+		return tenant.Record{}, refusal.Invalid("a tenant's prefix is like %q or %q, and %.100q is not", name+".", name+"-2.", *wanted)
+	case inEngine[*wanted] || inState[*wanted]:
+		return tenant.Record{}, refusal.Invalid("other names start with the prefix %q already; %q is free", *wanted, prefix)
+	}
+	return tenant.Record{Prefix: *wanted}, nil
 }
 
 func (m *manager) changedSettings(old map[string]string, c change) (map[string]string, error) {

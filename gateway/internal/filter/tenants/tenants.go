@@ -28,7 +28,9 @@ import (
 // Options are all required, but for Settings.
 type Options struct {
 	// Logins is false while logins are off, when no tenant can be made.
-	Logins   bool
+	Logins bool
+	// Embedded is false in front of a cluster.
+	Embedded bool
 	Settings Settings
 
 	Engine  engine.Engine
@@ -81,19 +83,18 @@ func (s *session) Submit(r *engine.Request) {
 		r.Done(engine.Result{Response: row.Refuse(r.Body, api.Refusal{Code: code, Message: message})})
 		return
 	}
-	home := s.client.Tenant()
-	lane.Go(s.manager.Logger, func() { r.Done(engine.Result{Response: s.manager.serve(home, r.Body)}) }, r.Fail)
+	who := s.client.Principal()
+	lane.Go(s.manager.Logger, func() { r.Done(engine.Result{Response: s.manager.serve(who, r.Body)}) }, r.Fail)
 }
 
-// serve answers a client in the tenant home, or outside all. A closed connection does
-// not cut it short, so that a deletion is not left half done.
-func (m *manager) serve(home *tenant.Tenant, req kmsg.Request) kmsg.Response {
+// serve answers a client. A closed connection does not cut it short, so that a deletion is not left half done.
+func (m *manager) serve(who *filter.Principal, req kmsg.Request) kmsg.Response {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	if req, ok := req.(*kmsg.DescribeConfigsRequest); ok {
 		resp := api.EmptyReply(req).(*kmsg.DescribeConfigsResponse)
 		for _, asked := range req.Resources {
-			resp.Resources = append(resp.Resources, m.describe(ctx, home, asked)...)
+			resp.Resources = append(resp.Resources, m.describe(ctx, who, asked)...)
 		}
 		return resp
 	}
@@ -101,16 +102,13 @@ func (m *manager) serve(home *tenant.Tenant, req kmsg.Request) kmsg.Response {
 	resp := api.EmptyReply(req).(*kmsg.IncrementalAlterConfigsResponse)
 	for _, asked := range alter.Resources {
 		result := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
-		result.ErrorCode, result.ErrorMessage = refusal.Wire(m.alter(ctx, home, asked, alter.ValidateOnly))
+		result.ErrorCode, result.ErrorMessage = refusal.Wire(m.alter(ctx, who.Tenant, asked, alter.ValidateOnly))
 		resp.Resources = append(resp.Resources, result)
 	}
 	return resp
 }
 
 func (m *manager) alter(ctx context.Context, home *tenant.Tenant, asked kmsg.IncrementalAlterConfigsRequestResource, validateOnly bool) error {
-	if !m.Logins {
-		return refusal.New(kerr.SecurityDisabled, "tenants need logins, which are off; set SLUICE_ADMIN_PASSWORD")
-	}
 	c := change{name: asked.ResourceName, configs: map[string]*string{}, validateOnly: validateOnly}
 	for _, config := range asked.Configs {
 		switch {
@@ -122,7 +120,12 @@ func (m *manager) alter(ctx context.Context, home *tenant.Tenant, asked kmsg.Inc
 			return refusal.Invalid("%.100q can only be set to a value, or deleted", config.Name)
 		}
 	}
-	if asked.ResourceType == tenancy.Member {
+	switch {
+	case asked.ResourceType == tenancy.Member && c.configs[tenancy.PasswordDigests] != nil:
+		return m.checkPassword(c)
+	case !m.Logins:
+		return refusal.New(kerr.SecurityDisabled, "tenants need logins, which are off; set SLUICE_ADMIN_PASSWORD")
+	case asked.ResourceType == tenancy.Member:
 		return m.alterMember(ctx, home, c)
 	}
 	return m.alterTenant(ctx, c)

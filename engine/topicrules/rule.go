@@ -1,4 +1,4 @@
-package bounds
+package topicrules
 
 import (
 	"fmt"

@@ -1,0 +1,84 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/gateway/auth"
+	"github.com/sluice/sluice/gateway/internal/filter"
+	"github.com/sluice/sluice/gateway/internal/inprocess"
+	"github.com/sluice/sluice/registry"
+	"github.com/sluice/sluice/registry/rest"
+	"github.com/sluice/sluice/statefile"
+)
+
+// readStateFile returns nil if the configuration names none.
+func readStateFile(cfg *config.Config) (*statefile.File, error) {
+	if cfg.Apply == "" {
+		return nil, nil
+	}
+	file, err := statefile.Read(cfg.Apply)
+	if err != nil {
+		return nil, err
+	}
+	return file, file.Check(cfg.Logins(), len(cfg.Upstream) == 0)
+}
+
+// applyFile makes the server match its state file, if it has one. It goes through the
+// filters as the superuser, and needs no listener.
+func (s *service) applyFile(ctx context.Context) error {
+	file := s.server.stateFile
+	if file == nil {
+		return nil
+	}
+	name := acl.Anonymous
+	if s.config.Logins() {
+		name = auth.Admin
+	}
+	client := &filter.Client{Peer: engine.Peer{Advertised: inprocess.Address}}
+	client.SetPrincipal(s.backend.PrincipalOf(acl.Identity{User: name}, filter.NoProof, netip.Addr{}, time.Time{}))
+	chain := s.backend.Filters
+	api := rest.Handler(rest.Server{Open: func(*http.Request) registry.Access { return chain.Schemas(client) }})
+	schemas, err := sr.NewClient(sr.HTTPClient(&http.Client{Transport: handlerTransport{rest.JSONErrors(api)}}))
+	if err != nil {
+		return err
+	}
+	open := func() engine.Session { return chain.Open(client) }
+	return inprocess.WithClient(ctx, s.logger, chain.Versions(), open, func(kafka *kgo.Client) error {
+		plan, err := file.Plan(ctx, statefile.Server{Kafka: kafka, Registry: schemas}, statefile.Options{})
+		if err != nil {
+			return err
+		}
+		if err := plan.Apply(ctx); err != nil {
+			return fmt.Errorf("%s was applied only in part: %w", s.config.Apply, err)
+		}
+		for _, change := range plan.Changes {
+			s.logger.Debug("applied", "change", change.String())
+		}
+		s.logger.Info("applied the state file", "file", s.config.Apply, "changes", len(plan.Changes))
+		return nil
+	})
+}
+
+// handlerTransport answers an HTTP client without a socket.
+type handlerTransport struct{ http.Handler }
+
+func (h handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	served := r.Clone(r.Context())
+	if served.Body == nil {
+		served.Body = http.NoBody
+	}
+	answer := httptest.NewRecorder()
+	h.ServeHTTP(answer, served)
+	return answer.Result(), nil
+}

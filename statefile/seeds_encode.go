@@ -1,0 +1,67 @@
+package statefile
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	"github.com/sluice/sluice/internal/recordline"
+	"github.com/sluice/sluice/registry"
+	"github.com/sluice/sluice/registry/format"
+)
+
+// fieldEncoder is zero for keys or values that have no schema.
+type fieldEncoder struct {
+	schema *schema
+	encode format.Encoder
+}
+
+// encoder takes the file's last version of a subject, or else the server's.
+func (s *schemaPlan) encoder(e encoding) (f fieldEncoder, err error) {
+	if e.subject == "" {
+		return f, nil
+	}
+	f.schema = s.latest(e.subject)
+	if declared := s.file.subjects[e.subject]; declared != nil && len(declared.versions) > 0 {
+		if f.schema = s.placed[declared.versions[len(declared.versions)-1]]; f.schema == nil {
+			return f, fmt.Errorf("the seed needs the subject %q, which has a problem", e.subject)
+		}
+	}
+	if f.schema == nil {
+		return f, fmt.Errorf("the seed needs the subject %q, which %w", e.subject, errNoReferent)
+	}
+	if err := s.parse(f.schema); err != nil {
+		return f, err
+	}
+	s.seedSchemas = append(s.seedSchemas, f.schema)
+	f.encode, err = f.schema.Encoder(e.message)
+	return f, err
+}
+
+// bytes leaves null and base64 as they are. A string may hold the JSON, as a plain line does.
+func (e fieldEncoder) bytes(f recordline.Field) ([]byte, error) {
+	if e.schema == nil || !f.IsJSON() {
+		return f.Bytes(), nil
+	}
+	readings := [][]byte{f.Value}
+	if inner := f.Bytes(); f.Value[0] == '"' && (json.Valid(inner) || bytes.HasPrefix(inner, []byte("{"))) {
+		readings = [][]byte{inner, f.Value}
+	}
+	var first error
+	for _, text := range readings {
+		payload, err := e.encode(text)
+		if err == nil {
+			return registry.Framed(0, payload), nil
+		}
+		first = cmp.Or(first, err)
+	}
+	return nil, first
+}
+
+// setID completes what bytes has made, once the schema has its id.
+func (e fieldEncoder) setID(f recordline.Field, framed []byte) {
+	if e.schema != nil && f.IsJSON() {
+		copy(framed, registry.Framed(e.schema.ID, nil))
+	}
+}
