@@ -155,7 +155,7 @@ func (p *Plan) writeSeeds(ctx context.Context, seedings []*seeding) error {
 	}
 	producer, err := kgo.NewClient(append(slices.Clone(p.have.Kafka.Opts()),
 		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(seedPartitioner)), kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return batchBytes[topic] }), kgo.MaxBufferedRecords(len(records)+1),
+		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return max(batchBytes[topic], minBatchBytes) }), kgo.MaxBufferedRecords(len(records)+1),
 		kgo.MetadataMinAge(100*time.Millisecond), kgo.UnknownTopicRetries(-1))...)
 	if err != nil {
 		return err
