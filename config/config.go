@@ -31,6 +31,8 @@ type Config struct {
 	Apply string `toml:"apply" env:"APPLY"`
 	// AllowAnonymous permits listening beyond loopback without logins.
 	AllowAnonymous bool `toml:"allow_anonymous" env:"ALLOW_ANONYMOUS"`
+	// AllowFaults lets those who may alter the cluster have requests fail on purpose.
+	AllowFaults bool `toml:"allow_faults" env:"ALLOW_FAULTS"`
 	// AdminPassword and AdminPasswordFile turn logins on.
 	AdminPassword     Secret `toml:"-" env:"ADMIN_PASSWORD"`
 	AdminPasswordFile string `toml:"-" env:"ADMIN_PASSWORD_FILE"`

@@ -19,8 +19,9 @@ type Client struct {
 	// once that has failed. Otherwise the Client opens a session of the gateway's
 	// own, and another whenever one fails.
 	Session Session
-	// ID and Reserved go into each Request.
+	// ID, Native and Reserved go into each Request.
 	ID       string
+	Native   string
 	Reserved bool
 	// Retries chooses the failures after which Ask sends a request again. The
 	// default is Retriable, which suits only requests that may take effect twice.
@@ -28,8 +29,10 @@ type Client struct {
 	// RetryFor bounds how long that goes on. If it is 0, only the context does.
 	RetryFor time.Duration
 
-	own     Session
-	failure atomic.Pointer[error]
+	own Session
+	// injected is that of the last result.
+	injected bool
+	failure  atomic.Pointer[error]
 }
 
 // Close closes the session that the Client opened, if any. A later request opens another.
@@ -54,7 +57,7 @@ func (c *Client) Err() error {
 func (c *Client) Fail(err error) { c.failure.Store(&err) }
 
 // Send makes a request once, and waits for its result. It sets the request's
-// version, ClientID, Reserved and Done. If ctx ends first, Send closes the
+// version, ClientID, Native, Reserved and Done. If ctx ends first, Send closes the
 // session, which cuts a long poll short; a write may still take effect.
 func (c *Client) Send(ctx context.Context, req *Request) (Result, error) {
 	if err := c.SetVersion(req.Body); err != nil {
@@ -65,7 +68,7 @@ func (c *Client) Send(ctx context.Context, req *Request) (Result, error) {
 		return Result{}, &SessionError{err}
 	}
 	done := make(chan Result, 1)
-	req.ClientID = c.ID
+	req.ClientID, req.Native = c.ID, c.Native
 	req.Reserved = req.Reserved || c.Reserved
 	req.Done = func(r Result) { done <- r }
 
@@ -73,6 +76,7 @@ func (c *Client) Send(ctx context.Context, req *Request) (Result, error) {
 	session.Submit(req)
 	result := <-done
 	interrupted := !stop()
+	c.injected = result.Injected
 
 	if result.Err != nil && c.Session != nil {
 		c.Fail(result.Err)
@@ -81,6 +85,8 @@ func (c *Client) Send(ctx context.Context, req *Request) (Result, error) {
 		c.Close()
 	}
 	switch {
+	case result.Throttle > 0:
+		return result, &ThrottledError{result.Throttle}
 	case result.Response != nil:
 		return result, nil
 	case interrupted:
@@ -127,8 +133,8 @@ func Ask[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Request, chec
 }
 
 // Retry repeats attempt while it fails in a way that retries accepts, or else
-// Retriable if that is nil. It gives up after RetryFor, when ctx ends, and when
-// Session has failed.
+// Retriable if that is nil. It gives up after RetryFor, when ctx ends, when
+// Session has failed, and at an injected fault.
 func (c *Client) Retry(ctx context.Context, retries func(error) bool, attempt func() error) error {
 	if retries == nil {
 		retries = Retriable
@@ -141,7 +147,7 @@ func (c *Client) Retry(ctx context.Context, retries func(error) bool, attempt fu
 			return previous // It says what was wrong, and not just that time ran out.
 		}
 		overdue := c.RetryFor > 0 && time.Since(began) > c.RetryFor
-		if err == nil || !retries(err) || overdue || c.Err() != nil {
+		if err == nil || !retries(err) || overdue || c.Err() != nil || c.injected {
 			return err
 		}
 		if !Backoff(ctx, n) {

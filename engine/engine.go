@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -132,6 +133,8 @@ type Request struct {
 	// engine may write to the record batches in it.
 	Body     kmsg.Request
 	ClientID string
+	// Native names the native request that this one is made for, unless that is a publish.
+	Native string
 	// WantSpans lets a Fetch answer with Result.Spans in place of bytes.
 	WantSpans bool
 	// Reserved says that the gateway chose the request's transactional id, which
@@ -179,6 +182,11 @@ type Result struct {
 	// Reason, if set, says why something was refused in a response that has no room for that.
 	// With a KAFKA_STORAGE_ERROR it is about the first, and says that the data is damaged.
 	Reason string
+	// Injected says that the errors in Response are a fault that was asked for. The client
+	// is to see them, so the gateway does not try again for it.
+	Injected bool
+	// Throttle, if set, says that a native client's request was not run, and how long it is to wait.
+	Throttle time.Duration
 	// Err, if set, says why the client's connection must be closed once
 	// Response, if there is one, has been sent.
 	Err error
@@ -186,6 +194,9 @@ type Result struct {
 
 // ErrClosed is the Result.Err of a request that its session's Close cut short.
 var ErrClosed = errors.New("session closed")
+
+// ErrInjected is the Result.Err of a fault that closes the connection, with no reply in either protocol.
+var ErrInjected = errors.New("a fault was injected")
 
 // Call submits a request and waits for its result. If ctx ends first, Call
 // closes the session, which cuts a long poll short; a write may still take effect.

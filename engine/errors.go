@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 )
@@ -26,6 +27,11 @@ type SessionError struct{ Cause error }
 
 func (e *SessionError) Error() string { return e.Cause.Error() }
 func (e *SessionError) Unwrap() error { return e.Cause }
+
+// ThrottledError is a Result's Throttle.
+type ThrottledError struct{ Wait time.Duration }
+
+func (e *ThrottledError) Error() string { return "throttled for " + e.Wait.String() }
 
 // Retriable reports whether a request that failed with err may succeed if it is
 // sent again. The first attempt may have taken effect all the same. Kafka's own

@@ -7,6 +7,7 @@ import (
 	"github.com/sluice/sluice/gateway/internal/filter/auditing"
 	"github.com/sluice/sluice/gateway/internal/filter/autocreate"
 	"github.com/sluice/sluice/gateway/internal/filter/deadletters"
+	"github.com/sluice/sluice/gateway/internal/filter/faults"
 	"github.com/sluice/sluice/gateway/internal/filter/guard"
 	"github.com/sluice/sluice/gateway/internal/filter/meter"
 	"github.com/sluice/sluice/gateway/internal/filter/mutations"
@@ -26,6 +27,7 @@ func (s *service) filters() *filter.Chain {
 		namespace.New(s.tenants, s.config.Logins()),
 		auditing.New(audited),
 		guard.New(guard.Options{Engine: s.engine, Names: names, Tenants: s.tenants, AutoCreate: s.config.Topics.AutoCreate, OnDenial: s.backend.ReportDenial, Logger: s.logger}),
+		faults.New(s.server.faults, names.Name),
 		autocreate.New(len(s.config.Upstream) > 0 && !s.config.Topics.AutoCreate),
 		deadletters.New(s.engine, len(s.config.Upstream) > 0, s.logger),
 		auditing.NewFirstUse(audited, s.config.Topics.AutoCreate),
@@ -41,6 +43,6 @@ func (s *service) filters() *filter.Chain {
 			Tenants: s.tenants, Users: s.users, ACLs: s.acls, Quotas: s.quotas, Schemas: s.schemas,
 			Settings: tenants.Settings{Check: bounds.CheckTenant, Describe: s.bounds.DescribeTenants, Forget: s.bounds.ForgetTenant},
 		}),
-		admin.New(s.acls, s.users, s.quotas, s.logger),
+		admin.New(s.acls, s.users, s.quotas, s.server.faults, s.logger),
 	)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/gateway/internal/filter/faults"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/internal/certs"
 	"github.com/sluice/sluice/statefile"
@@ -33,6 +34,8 @@ type Server struct {
 	ephemeral *ephemeral
 	// stateFile is nil unless the configuration names one.
 	stateFile *statefile.File
+	// faults is nil unless they are allowed. Each service clears them as it ends.
+	faults *faults.Table
 	// certificates has a *certs.Source for each use.
 	certificates sync.Map
 
@@ -93,6 +96,7 @@ func newServer(cfg config.Config, logger *slog.Logger) (*Server, error) {
 	}
 	cfg.AdminPassword = config.Secret(password)
 	s := &Server{config: cfg, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), started: make(chan struct{}), done: make(chan struct{})}
+	s.faults = faults.NewTable(cfg.AllowFaults, s.logger)
 	s.markStarted = sync.OnceFunc(func() { close(s.started) })
 	if cfg.Ephemeral {
 		s.ephemeral = &ephemeral{server: s}

@@ -80,7 +80,7 @@ type service struct {
 // start returns once clients are served. Whether or not it fails, close must follow.
 func (s *service) start(ctx context.Context) (err error) {
 	cfg := &s.config
-	s.backend = &front.Backend{Config: &s.config, Logger: s.logger, Metrics: s.metrics}
+	s.backend = &front.Backend{Config: &s.config, Logger: s.logger, Metrics: s.metrics, Faults: s.server.faults}
 	if s.server.ephemeral != nil {
 		s.backend.Controls = s.server.ephemeral
 	}
@@ -232,6 +232,7 @@ func (s *service) beginClose() {
 }
 
 func (s *service) close() (err error) {
+	defer s.server.ClearFaults()
 	s.beginClose()
 	for _, undo := range slices.Backward(s.undo) {
 		err = errors.Join(err, undo())

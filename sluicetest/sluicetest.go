@@ -57,6 +57,7 @@ func Start(t testing.TB, options ...Option) *Server {
 	t.Helper()
 	s, scratch := setup{config: config.DefaultEphemeral()}, t.TempDir()
 	s.config.Listen, s.config.HTTP, s.config.DataDir = "127.0.0.1:0", "127.0.0.1:0", scratch
+	s.config.AllowFaults = true
 	for _, option := range options {
 		option(&s)
 	}

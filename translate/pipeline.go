@@ -111,8 +111,11 @@ func (p *publish) answered(r engine.Result) {
 	if err != nil {
 		p.err, resp = err, s.refusal(err)
 	}
+	if r.Throttle > 0 {
+		resp = throttledFor(r.Throttle)
+	}
 	// Only the slow path knows which sequence a base producer is to use.
-	retry := err != nil && r.Err == nil && (p.mayResend(err) || p.base != nil && is(err, kerr.OutOfOrderSequenceNumber))
+	retry := err != nil && r.Err == nil && !r.Injected && (p.mayResend(err) || p.base != nil && is(err, kerr.OutOfOrderSequenceNumber))
 	if err != nil && !retry {
 		p.endRun()
 	}

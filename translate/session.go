@@ -2,8 +2,10 @@ package translate
 
 import (
 	"context"
+	"errors"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/lane"
@@ -104,7 +106,10 @@ func (s *Session) Submit(req nativewire.Request, done func(nativewire.Response))
 	default:
 		s.onLane(done, func() {
 			defer s.releaseFetched()
-			done(s.respond(func() (nativewire.Response, error) { return s.serve(req) }))
+			s.client.Native = nativewire.RequestName(req)
+			resp := s.respond(func() (nativewire.Response, error) { return s.serve(req) })
+			s.client.Native = ""
+			done(resp)
 		})
 	}
 }
@@ -124,10 +129,20 @@ func (s *Session) breakOff(err error) nativewire.Response {
 func (s *Session) respond(handler func() (nativewire.Response, error)) (resp nativewire.Response) {
 	var err error
 	lane.Do(s.t.options.Logger, func() { resp, err = handler() }, func(failure error) { resp = s.breakOff(failure) })
+	if throttled, ok := errors.AsType[*engine.ThrottledError](err); ok {
+		return throttledFor(throttled.Wait)
+	}
 	if err != nil {
 		return s.refusal(err)
 	}
 	return resp
+}
+
+// FaultQuota stands for the quota and its entity in a Throttled response that an injected fault has caused.
+const FaultQuota = "fault"
+
+func throttledFor(wait time.Duration) *nativewire.Throttled {
+	return &nativewire.Throttled{ThrottleTimeMs: uint64((wait + time.Millisecond - 1).Milliseconds()), QuotaType: FaultQuota, Entity: FaultQuota}
 }
 
 func (s *Session) hello(req *nativewire.Hello) nativewire.Response {

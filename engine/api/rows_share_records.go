@@ -43,6 +43,15 @@ func RefusedShareFetchPartition(partition int32, why Refusal) kmsg.ShareFetchRes
 	return kmsg.ShareFetchResponseTopicPartition{Partition: partition, ErrorCode: why.Code, ErrorMessage: why.Message, Records: []byte{}}
 }
 
+// WithoutAcknowledgements returns a copy of a ShareFetch's topic that only joins the session.
+func WithoutAcknowledgements(t kmsg.ShareFetchRequestTopic) kmsg.ShareFetchRequestTopic {
+	t.Partitions = slices.Clone(t.Partitions)
+	for i := range t.Partitions {
+		t.Partitions[i].AcknowledgementBatches = nil
+	}
+	return t
+}
+
 // splitShareFetch refuses a topic twice over, as Kafka does: its fetch, unless the request
 // only renews locks or ends the session, and its acknowledgements, if the request has any.
 func splitShareFetch(rest *kmsg.ShareFetchRequest, s *sieve) func(*kmsg.ShareFetchResponse) {

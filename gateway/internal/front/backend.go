@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/gateway/bounds"
 	"github.com/sluice/sluice/gateway/internal/audit"
 	"github.com/sluice/sluice/gateway/internal/filter"
+	"github.com/sluice/sluice/gateway/internal/filter/faults"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/tenant"
@@ -29,6 +30,8 @@ type Backend struct {
 	Config  *config.Config
 	Logger  *slog.Logger
 	Metrics *metrics.Metrics
+	// Faults is nil unless they are allowed.
+	Faults *faults.Table
 	// Issuer is nil without single sign-on.
 	Issuer *sso.Issuer
 	// Controls is nil unless the server is ephemeral.

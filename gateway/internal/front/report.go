@@ -13,6 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/internal/audit"
@@ -67,6 +68,7 @@ var closeReasons = []struct {
 	{ErrWrongPort, "wrong_port"},
 	{ErrOversized, "oversized"},
 	{ErrUnsupported, "unsupported"},
+	{engine.ErrInjected, "fault"},
 }
 
 const closeLinesPerSecond = 10

@@ -26,6 +26,7 @@ func Commands() []*cobra.Command {
 		exportCommand, applyCommand,
 		auditCommand,
 		resetCommand,
+		faultCommand,
 	} {
 		a := new(app)
 		cmd := build(a)

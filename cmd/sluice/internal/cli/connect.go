@@ -33,6 +33,8 @@ type app struct {
 	caFile, certFile, keyFile string
 	timeout                   time.Duration
 	json, yes                 bool
+	// clientID, if set, replaces the usual one in Kafka requests.
+	clientID string
 	// completing is set while a shell waits for completions, so nothing may prompt.
 	completing bool
 	fileChecks []func() error
@@ -131,7 +133,7 @@ func (a *app) withKafka(cmd *cobra.Command, use func(context.Context, *kgo.Clien
 	if err := a.reach(cmd.Context()); err != nil {
 		return err
 	}
-	opts := []kgo.Opt{kgo.SeedBrokers(a.servers...), kgo.ClientID(clientID), kgo.RetryTimeout(a.timeout), kgo.RequestTimeoutOverhead(max(a.timeout, time.Second))}
+	opts := []kgo.Opt{kgo.SeedBrokers(a.servers...), kgo.ClientID(cmp.Or(a.clientID, clientID)), kgo.RetryTimeout(a.timeout), kgo.RequestTimeoutOverhead(max(a.timeout, time.Second))}
 	if a.tls != nil {
 		opts = append(opts, kgo.DialTLSConfig(a.tls))
 	}

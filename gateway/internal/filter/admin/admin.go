@@ -1,5 +1,5 @@
-// Package admin is the filter that answers Kafka's requests about ACLs, users and
-// quotas. The gateway keeps those itself, so on either engine the requests end here.
+// Package admin is the filter that answers Kafka's requests about ACLs, users, quotas
+// and faults. The gateway keeps those itself, so on either engine the requests end here.
 package admin
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/gateway/acl"
 	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/internal/filter"
+	"github.com/sluice/sluice/gateway/internal/filter/faults"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/tenant"
 	"github.com/sluice/sluice/internal/lane"
@@ -19,7 +20,7 @@ import (
 )
 
 // New returns the filter.
-func New(acls *acl.Table, users *auth.Users, quotas *quota.Table, logger *slog.Logger) *filter.Filter {
+func New(acls *acl.Table, users *auth.Users, quotas *quota.Table, injected *faults.Table, logger *slog.Logger) *filter.Filter {
 	// handlers feeds both dispatch and ApiVersions.
 	handlers := map[kmsg.Key]handler{
 		kmsg.DescribeACLs:                 serves(1, 3, acls.Describe),
@@ -35,7 +36,7 @@ func New(acls *acl.Table, users *auth.Users, quotas *quota.Table, logger *slog.L
 		apis[key] = h.versions
 	}
 	return &filter.Filter{APIs: apis, Wrap: func(client *filter.Client, next engine.Session) engine.Session {
-		return &session{next, client, handlers, logger}
+		return &session{next, client, handlers, injected, logger}
 	}}
 }
 
@@ -60,6 +61,7 @@ type session struct {
 	engine.Session
 	client   *filter.Client
 	handlers map[kmsg.Key]handler
+	faults   *faults.Table
 	logger   *slog.Logger
 }
 
@@ -67,6 +69,10 @@ func (s *session) Submit(r *engine.Request) {
 	if key := kmsg.Key(r.Body.Key()); key != kmsg.Produce { // A write is spared the look-up.
 		if h, ours := s.handlers[key]; ours {
 			s.answer(r, h)
+			return
+		}
+		if resp := s.faults.Answer(s.client.Tenant(), r.Body); resp != nil {
+			r.Done(engine.Result{Response: resp})
 			return
 		}
 	}

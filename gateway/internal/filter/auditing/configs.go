@@ -1,6 +1,7 @@
 package auditing
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/gateway/internal/audit"
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/tenancy"
 )
 
@@ -16,12 +18,14 @@ var (
 	plainValue = regexp.MustCompile(`(?i)^(-?[0-9.]{1,20}|true|false)$`)
 )
 
+const unset = "(default)"
+
 // configValue hides what could be a secret. A broker's plug-ins name their configs as
 // they like, so of a broker's values only numbers and booleans are shown.
 func configValue(of kmsg.ConfigResourceType, name string, value *string) string {
 	switch {
 	case value == nil:
-		return "(default)"
+		return unset
 	case secretName.MatchString(name), of == kmsg.ConfigResourceTypeBroker && !plainValue.MatchString(*value):
 		return "(hidden)"
 	}
@@ -65,7 +69,7 @@ func (r *report) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsReques
 	}
 }
 
-// addConfigs gives tenants, their members and users' limits actions of their own,
+// addConfigs gives tenants, their members, users' limits and faults actions of their own,
 // although they travel as configs.
 func (r *report) addConfigs(action string, of kmsg.ConfigResourceType, name string, d details, answers outcomes) {
 	o, tenants := answers.of(configKey(of, name)), r.options.Tenants
@@ -87,8 +91,19 @@ func (r *report) addConfigs(action string, of kmsg.ConfigResourceType, name stri
 		r.addMember(name, d, o)
 	case tenancy.UserLimits:
 		r.addFor(nil, "limits.set", "user", name, d, o)
+	case fault.Resource:
+		r.addFault(name, d, o)
 	default:
 		r.addFor(nil, action, strings.ToLower(of.String()), name, d, o)
+	}
+}
+
+// addFault tells a fault that is set from one that is deleted.
+func (r *report) addFault(id string, d details, o outcome) {
+	if d[fault.Config] == unset {
+		r.addFor(nil, "fault.clear", "fault", cmp.Or(id, "(all)"), nil, o)
+	} else {
+		r.addFor(nil, "fault.add", "fault", id, d, o)
 	}
 }
 

@@ -45,7 +45,7 @@ func (c check) shareFetch(req *kmsg.ShareFetchRequest) {
 	rest := s.Rest.(*kmsg.ShareFetchRequest)
 	for _, t := range req.Topics {
 		if joining[t.TopicID] {
-			rest.Topics = append(rest.Topics, withoutAcknowledgements(t))
+			rest.Topics = append(rest.Topics, api.WithoutAcknowledgements(t))
 		}
 	}
 	passAndAmendByID(c, rest, func(resp *kmsg.ShareFetchResponse) {
@@ -60,14 +60,6 @@ func (c check) shareFetch(req *kmsg.ShareFetchRequest) {
 func (c check) mayBecomeReadable(id api.TopicID) bool {
 	name, known := c.session.guard.names.Name(id)
 	return !known || !acl.Reserved(name) && c.rights.Tenant().Holds(name)
-}
-
-func withoutAcknowledgements(t kmsg.ShareFetchRequestTopic) kmsg.ShareFetchRequestTopic {
-	t.Partitions = slices.Clone(t.Partitions)
-	for i := range t.Partitions {
-		t.Partitions[i].AcknowledgementBatches = nil
-	}
-	return t
 }
 
 // withholdAcquired takes out the records that the user lost the right to just after the engine

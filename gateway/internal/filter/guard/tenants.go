@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/engine/api"
 	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/tenancy"
 )
 
@@ -31,6 +32,8 @@ func (c check) configs(op kmsg.ACLOperation, of kmsg.ConfigResourceType) int16 {
 		likeUsers = alter
 	}
 	switch {
+	case of == fault.Resource: // A member's faults hit only its tenant.
+		return c.cluster(alter)
 	case of == tenancy.Member, of == tenancy.Tenant && op == describeConfigs:
 		return c.cluster(likeUsers)
 	case of == tenancy.Tenant, of == tenancy.UserLimits:

@@ -96,6 +96,7 @@ func (s *Server) routes() http.Handler {
 	s.routeConsole(mux)
 	s.routeSchemas(mux)
 	s.routeControls(mux)
+	s.routeFaults(mux)
 	limited := s.connections.limitClients(mux)
 
 	health := http.NewServeMux()

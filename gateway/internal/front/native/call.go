@@ -2,8 +2,10 @@ package native
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/transport"
@@ -18,6 +20,8 @@ type call struct {
 	start    time.Time
 
 	terms filter.Call
+	// isBatch marks a batch that has been admitted.
+	isBatch bool
 	// timedWhole is set if all the time until the reply is the server's work.
 	timedWhole bool
 }
@@ -92,13 +96,18 @@ func (c *call) reply(resp nativewire.Response) {
 		working = time.Now()
 	}
 	reply := transport.Reply{Data: encode(resp), Close: c.handler.translated.Err()}
+	failure, failed := resp.(*nativewire.Error)
+	if failed && errors.Is(reply.Close, engine.ErrInjected) {
+		reply.Data = reply.Data[:0]
+	}
+	c.noteInjectedThrottle(resp)
 	bill.ChargeTime(working)
 	if c.terms.Reads {
 		bill.Charge(quota.Consume, len(reply.Data))
 	}
 
 	counters := c.handler.Backend.Metrics.Native
-	if failure, ok := resp.(*nativewire.Error); ok {
+	if failed {
 		code, _ := failure.Split()
 		counters.Failed(cmp.Or(string(code), "OTHER"))
 	}

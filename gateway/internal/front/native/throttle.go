@@ -1,10 +1,12 @@
 package native
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/nativewire"
+	"github.com/sluice/sluice/translate"
 )
 
 // Over its quota, a native request is answered with Throttled and not executed.
@@ -24,7 +26,7 @@ const (
 	refusalBytes = 32 << 10
 )
 
-// throttleState is what a connection remembers of its refusals. Only Serve uses it.
+// throttleState is what a connection remembers of its refusals. Only Serve uses it, apart from injected.
 type throttleState struct {
 	// resendDue is set from a refused publish on an extended connection until one
 	// is flagged as the resend. Those between would overtake the refused one.
@@ -33,6 +35,8 @@ type throttleState struct {
 	until time.Time
 	// wasteUntil is when what has been wasted so far is made up for.
 	wasteUntil time.Time
+	// injected says that a fault has throttled a batch since, which also makes a resend due.
+	injected atomic.Bool
 }
 
 // admit reports whether the call may be executed. Otherwise it answers the call.
@@ -44,6 +48,13 @@ func (c *call) admit(req nativewire.Request) bool {
 		isBatch, isResend = true, req.Resend
 	case *nativewire.PublishCompressed:
 		isBatch, isResend = true, req.Resend
+	}
+	if isResend {
+		t.injected.Store(false)
+	}
+	if t.injected.Load() && nativewire.IsPublish(c.exchange.Frame) {
+		c.finish(&nativewire.Throttled{ThrottleTimeMs: 1, QuotaType: translate.FaultQuota, Entity: translate.FaultQuota})
+		return false
 	}
 	if t.resendDue.Wait > 0 && nativewire.IsPublish(c.exchange.Frame) && !isResend {
 		again := t.resendDue
@@ -63,12 +74,19 @@ func (c *call) admit(req nativewire.Request) bool {
 		return false
 	}
 	if isBatch {
-		t.resendDue = quota.Throttle{}
+		t.resendDue, c.isBatch = quota.Throttle{}, true
 	}
 	if c.terms.Writes && t.wasteUntil.After(c.start) {
 		t.wasteUntil = t.wasteUntil.Add(-wasteFactor * wasteTime(len(c.exchange.Frame)))
 	}
 	return true
+}
+
+// noteInjectedThrottle sees each response. A batch that was admitted can be throttled only by a fault.
+func (c *call) noteInjectedThrottle(resp nativewire.Response) {
+	if _, throttled := resp.(*nativewire.Throttled); throttled && c.isBatch {
+		c.handler.throttle.injected.Store(true)
+	}
 }
 
 func wasteTime(bytes int) time.Duration { return time.Duration(bytes) * time.Second / wasteRate }
