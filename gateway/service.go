@@ -176,7 +176,7 @@ func (s *service) serveClients(ctx context.Context) (err error) {
 		s.metrics.Forget(t.Holds)
 		s.quotas.ForgetUsage(t)
 	})
-	b.Filters, b.HTTPAddr = s.filters(), s.server.HTTPAddr()
+	b.Filters, b.Addr, b.HTTPAddr = s.filters(), s.server.Addr(), s.server.HTTPAddr()
 
 	options := transport.Options{
 		MaxConnections: int(shared.connections.Max), MemoryBytes: shared.memory.Max,

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"flag"
-	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -42,12 +41,6 @@ type browser struct {
 	server *harness.Server
 }
 
-// onBothEngines gives check a site with logins on each engine.
-func onBothEngines(t *testing.T, check func(t *testing.T, s site)) {
-	t.Run("embedded", func(t *testing.T) { check(t, startSite(t)) })
-	t.Run("upstream", func(t *testing.T) { check(t, startSite(t, "--upstream", fakeCluster(t))) })
-}
-
 // browse opens the console as a user.
 func (s site) browse(user string) browser {
 	b := openBrowser(s.t, s.Server)
@@ -77,7 +70,7 @@ func openBrowser(t *testing.T, server *harness.Server) browser {
 	watching.Go(func() {
 		for m, err := range messages {
 			// Refusals and outages are logged too, and the tests cause them on purpose.
-			isRefusal := strings.Contains(m.Text, "Failed to load resource") && strings.Contains(fmt.Sprint(m), "/api/")
+			isRefusal := strings.Contains(m.Text, "Failed to load resource") && strings.Contains(m.URL, "/api/")
 			if err == nil && (m.IsException() || m.Type == "error" && !isRefusal) {
 				t.Errorf("the browser logged: %v", m)
 			}

@@ -36,13 +36,8 @@ func TestConsoleInChromium(t *testing.T) {
 	b.photograph("overview")
 
 	b.click("Topics")
-	b.shows("orders 1 4")
 	b.click("orders")
-	b.shows(`"id": 9007199254740993`, "source: web", `schema 1 { "quantity": 21 }`, markup+": "+markup, "hex deadbeef")
-	b.click("Tail")
-	b.shows("first")
-	s.admin("just arrived", "produce orders")
-	b.shows("just arrived")
+	b.shows(`"id": 9007199254740993`, "source web", markup+" "+markup)
 
 	s.admin("", "group reset packers --share --topic orders --to end")
 	b.click("Groups")

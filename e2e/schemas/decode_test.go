@@ -57,8 +57,8 @@ func TestTheConsoleAndTheCommandLineDecodeRecords(t *testing.T) {
 		t.Errorf("without --decode, got %q", got)
 	}
 	converse(t, s, []step{{"GET /console/api/records?topic=t&partition=0&offset=0", "", `{"records":[
-		{"key":{"kind":"text"},"value":{"kind":"schema 2","text":"{\n  \"f\": {\n    \"n\": 7\n  }\n}"}},
-		{"key":{"kind":"schema 3","text":"42"},"value":{"kind":"schema 4","text":"{\n  \"b\": 7\n}"}},
-		{"key":{"kind":"null"},"value":{"kind":"schema 2","bytes":1}},
-		{"value":{"kind":"hex"}}]}`}})
+		{"key":{"kind":"text"},"value":{"schema":{"id":2,"subject":":.eu:t-value"},"text":"{\"f\":{\"n\":7}}"}},
+		{"key":{"schema":{"id":3},"text":"42"},"value":{"schema":{"id":4},"text":"{\"b\":7}"}},
+		{"key":{"kind":"null"},"value":{"kind":"decoded","bytes":1}},
+		{"value":{"kind":"binary","problem":"It names schema 99, which is not in the registry."}}]}`}})
 }

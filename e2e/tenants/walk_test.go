@@ -134,7 +134,7 @@ func (w walker) inspect(what string, request, reply []byte) {
 
 func (w walker) walkHTTP() {
 	routes := append(rest.Routes(), "DELETE /contexts/{subject}", "GET /", "GET /metrics", "GET /healthz", "GET /readyz", "GET /console/")
-	for _, page := range []string{"activity", "clients", "quotas", "topics", "topic", "groups", "records"} {
+	for _, page := range []string{"activity", "clients", "quotas", "topics", "topic", "groups", "records", "record", "download", "search", "schemas", "schema", "address"} {
 		routes = append(routes, "GET /console/api/"+page)
 	}
 	// Reads come first, while there is something of acme's own to find.

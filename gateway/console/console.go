@@ -17,8 +17,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/sluice/sluice/gateway/metrics"
-	"github.com/sluice/sluice/nativewire"
-	"github.com/sluice/sluice/registry"
 )
 
 //go:embed assets
@@ -31,10 +29,7 @@ var ErrForbidden = errors.New("not authorized")
 type Viewer interface {
 	// WithAdmin runs use with a Kafka admin client that has the user's rights.
 	WithAdmin(ctx context.Context, use func(*kadm.Client) error) error
-	// Read makes a native read with the user's rights.
-	Read(ctx context.Context, req *nativewire.Read) nativewire.Response
-	// Decode turns a key or value into JSON. Its schema is sought under subject first.
-	Decode(ctx context.Context, frame registry.Frame, subject string) (registry.Decoded, error)
+	Reader
 	Activity() (metrics.Activity, error)
 	Clients() ([]Client, error)
 	Quotas() ([]Quota, error)

@@ -14,9 +14,16 @@ type handler func(*http.Request, Viewer) (body any, err error)
 // routes lists what is under /console/api/.
 func routes() map[string]handler {
 	return map[string]handler{
-		"GET topics":  withAdmin(listTopics),
-		"GET topic":   withAdmin(describeTopic),
-		"GET records": records,
+		"GET topics":   withAdmin(listTopics),
+		"GET topic":    withAdmin(describeTopic),
+		"GET address":  func(r *http.Request, v Viewer) (any, error) { return v.Address(r), nil },
+		"GET records":  withTopic(listRecords),
+		"GET tail":     withTopic(tailRecords),
+		"GET search":   withTopic(searchRecords),
+		"GET record":   withTopic(showRecord),
+		"GET download": withTopic(downloadRecord),
+		"GET schemas":  listSubjects,
+		"GET schema":   describeSubject,
 
 		"GET activity": func(_ *http.Request, v Viewer) (any, error) { return v.Activity() },
 		"GET clients":  func(_ *http.Request, v Viewer) (any, error) { return v.Clients() },

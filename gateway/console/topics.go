@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -58,14 +59,17 @@ func listTopics(r *http.Request, admin *kadm.Client) (any, error) {
 
 func describeTopic(r *http.Request, admin *kadm.Client) (any, error) {
 	name := r.URL.Query().Get("name")
-	details, err := admin.ListTopicsWithInternal(r.Context(), name)
+	_, offsets, err := lookUpTopic(r.Context(), admin, name)
+	return topic{name, partitionsOf(offsets)}, err
+}
+
+func lookUpTopic(ctx context.Context, admin *kadm.Client, name string) (id kadm.TopicID, offsets lag.Topic, err error) {
+	details, err := admin.ListTopicsWithInternal(ctx, name)
 	err = cmp.Or(err, details.Error())
-	if err != nil {
-		return nil, about(err, "topic", name)
+	if err == nil {
+		err = lag.EachTopic(ctx, admin, details, func(_ string, t lag.Topic) { offsets = t })
 	}
-	var described topic
-	err = lag.EachTopic(r.Context(), admin, details, func(name string, t lag.Topic) { described = topic{name, partitionsOf(t)} })
-	return described, about(err, "topic", name)
+	return details[name].ID, offsets, about(err, "topic", name)
 }
 
 // partitionsOf shows one partition's failure beside it.
@@ -74,7 +78,7 @@ func partitionsOf(t lag.Topic) []partition {
 	for i, p := range t.Partitions {
 		list[i] = partition{Index: int32(i), Start: p.Start, End: p.End, Skipped: gap.Overlap(p.Gaps, gap.Range{Start: p.Start, End: p.End})}
 		if p.Err != nil {
-			list[i].Error = p.Err.Error()
+			list[i].Error = failureOf(p.Err).message
 		}
 	}
 	return list

@@ -40,6 +40,9 @@ export function urlOf(name, query = {}) {
   return Object.assign(url, { username: "", password: "" }).href;
 }
 
+/** @param {ArrayBuffer} body */
+const textOf = (body) => new TextDecoder().decode(body);
+
 /**
  * Integers that a number would round become bigints.
  * @param {string} text
@@ -75,7 +78,7 @@ async function request(url, init, ifLost = "") {
   let body;
   try {
     response = await fetch(url, { ...init, signal, headers: { "X-Requested-With": "sluice-console", ...init.headers } });
-    body = await response.text();
+    body = await response.arrayBuffer();
   } catch {
     init.signal?.throwIfAborted();
     const problem = timeout.aborted ? "The server is not answering." : "The server cannot be reached.";
@@ -85,7 +88,7 @@ async function request(url, init, ifLost = "") {
     stopWatching();
   }
 
-  const error = response.ok ? undefined : refusal(response, body);
+  const error = response.ok ? undefined : refusal(response, textOf(body));
   if (error?.isOutage) {
     reportOutage(error.message);
   } else {
@@ -97,7 +100,7 @@ async function request(url, init, ifLost = "") {
   if (error) {
     throw error;
   }
-  return parse(body);
+  return body;
 }
 
 /**
@@ -105,7 +108,14 @@ async function request(url, init, ifLost = "") {
  * @param {Params} query
  * @param {AbortSignal} [signal]
  */
-export const get = (name, query, signal) => request(urlOf(name, query), { signal });
+export const getBytes = (name, query, signal) => request(urlOf(name, query), { signal });
+
+/**
+ * @param {string} name
+ * @param {Params} query
+ * @param {AbortSignal} [signal]
+ */
+export const get = async (name, query, signal) => parse(textOf(await getBytes(name, query, signal)));
 
 /**
  * Makes a change, once.
@@ -113,9 +123,9 @@ export const get = (name, query, signal) => request(urlOf(name, query), { signal
  * @param {string} name
  * @param {{query?: Params, body?: unknown}} [what]
  */
-export function send(method, name, { query, body } = {}) {
+export async function send(method, name, { query, body } = {}) {
   const init = { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  return request(urlOf(name, query), init, " The change may or may not have been made.");
+  return parse(textOf(await request(urlOf(name, query), init, " The change may or may not have been made.")));
 }
 
 /**

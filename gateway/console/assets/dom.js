@@ -79,7 +79,7 @@ export const field = (label, input, hint) =>
  * @param {string | null} [selected]
  */
 export function choice(name, labels, selected) {
-  const options = Object.entries(labels).map(([value, label]) => element("option", { value, defaultSelected: value === selected }, label));
+  const options = Object.entries(labels).map(([value, label]) => element("option", { value, defaultSelected: value === (selected ?? "") }, label));
   return element("select", { name }, ...options);
 }
 

@@ -2,6 +2,8 @@ import { clientList } from "./clients.js";
 import { groupList, groupPage } from "./groups.js";
 import { overview } from "./overview.js";
 import { quotaSection } from "./quotas.js";
+import { recordPage } from "./record.js";
+import { subjectList, subjectPage } from "./schemas.js";
 import { topicPage } from "./topic.js";
 import { topicList } from "./topics.js";
 
@@ -13,6 +15,9 @@ export const pages = [
   { path: "", tab: "Overview", draw: overview },
   { path: "topics", tab: "Topics", draw: topicList },
   { path: "topic", under: "topics", draw: topicPage },
+  { path: "record", under: "topics", draw: recordPage },
+  { path: "schemas", tab: "Schemas", draw: subjectList },
+  { path: "schema", under: "schemas", draw: subjectPage },
   { path: "groups", tab: "Groups", draw: groupList },
   { path: "group", under: "groups", draw: groupPage },
   { path: "clients", tab: "Clients", draw: clientList },

@@ -1,116 +1,113 @@
-import { get, messageOf } from "./api.js";
-import { element, section } from "./dom.js";
-import { bytes, count, time } from "./format.js";
-import { table } from "./table.js";
+// A topic's records, a page at a time.
+
+import { get } from "./api.js";
+import { button, choice, element, field, note, section } from "./dom.js";
+import { pageButton } from "./list.js";
+import { live } from "./live.js";
+import { omissionNotices, recordRow, recordTable } from "./record_list.js";
+import { remember } from "./router.js";
+import { fitting, millisOf, scopeFields, scopeOf } from "./scope.js";
+import { tail } from "./tail.js";
 
 /**
- * @typedef {{kind: string, text: string, bytes: number, cut: boolean}} Field
- * @typedef {{offset: number, timestamp: number, key: Field, value: Field, headers: {key: string, value: Field}[]}} Shown
+ * @typedef {{records: import("./record_list.js").Shown[], older: string, newer: string, hasOlder: boolean, hasNewer: boolean,
+ *   skipped: number | bigint, isEstimate: boolean} & import("./record_list.js").Omissions} RecordPage
  */
 
-const pageRecords = 50;
-
-/** @param {Field} f */
-function field(f) {
-  const tags = [f.kind === "text" ? (f.bytes ? "" : "empty") : f.kind, f.cut ? `start of ${bytes(f.bytes)}` : ""];
-  return element("div", {}, ...tags.filter(Boolean).map((tag) => element("span", { className: "tag" }, tag)), element("pre", {}, f.text));
+/** @param {URLSearchParams} params */
+function placeOf(params) {
+  const [before, after] = [fitting(params.get("before")), fitting(params.get("after"))];
+  /** @type {Record<string, import("./router.js").Params>} */
+  const starts = {
+    oldest: { offset: 0 },
+    offset: { offset: params.get("offset")?.replace(/[\s,]/g, "") || 0 },
+    time: { time: millisOf(params.get("time")) ?? 0 },
+  };
+  return before || after ? { before, after } : starts[params.get("start") ?? ""];
 }
 
-/** @param {Shown[]} records */
-function recordTable(records) {
-  return table(records, "No records from here on.", {
-    "#Offset": (r) => count(r.offset),
-    "#Time": (r) => time(r.timestamp),
-    Key: (r) => field(r.key),
-    Value: (r) => field(r.value),
-    Headers: (r) => element("pre", {}, r.headers.map((h) => `${h.key}: ${h.value.kind === "null" ? "(null)" : h.value.text}`).join("\n")),
+/**
+ * The list runs away from where it started: back in time from the newest, and otherwise forward.
+ * @param {import("./router.js").Visit} visit
+ * @param {(changes: import("./router.js").Params) => Promise<void>} turn
+ */
+function pages({ signal, params }, turn) {
+  return live(signal, Number.POSITIVE_INFINITY, async (signal) => {
+    /** @type {RecordPage} */
+    const page = await get("records", { ...scopeOf(params), ...placeOf(params) }, signal);
+    const isNewestFirst = !params.get("start");
+    const rows = page.records.map((r) => recordRow(params.get("name") ?? "", r));
+    const body = element("tbody", {}, ...(isNewestFirst ? rows.reverse() : rows));
+    // Rows that can be expanded hold state, so those of another page must not be patched into them.
+    body.dataset.key = `${performance.now()}`;
+
+    const pager = () => {
+      const older = pageButton("Older", page.hasOlder, () => turn({ before: page.older, after: "" }));
+      const newer = pageButton("Newer", page.hasNewer, () => turn({ before: "", after: page.newer }));
+      const order = rows.length === 0 ? "" : isNewestFirst ? "Newest first" : "Oldest first";
+      return element("div", { className: "pager" }, order, element("div", { className: "row" }, ...(isNewestFirst ? [newer, older] : [older, newer])));
+    };
+    const hasOthers = page.hasOlder || page.hasNewer;
+    const list = rows.length > 0 ? recordTable(body) : note(hasOthers ? "There are no records at this place." : "There are no records to show.");
+    return element("div", {}, element("div", {}, ...omissionNotices(page)), hasOthers ? pager() : "", list, hasOthers && rows.length > 10 ? pager() : "");
   });
 }
 
-/**
- * @param {AbortSignal} pageSignal
- * @param {string} topic
- * @param {() => Promise<import("./topic.js").Partition[]>} partitions
- */
-export function recordBrowser(pageSignal, topic, partitions) {
-  const partition = element("input", { name: "partition", type: "number", min: "0", value: "0" });
-  const offset = element("input", { name: "offset", type: "number", min: "0", placeholder: "first" });
-  const from = element("input", { name: "time", type: "datetime-local", step: "1" });
-  const more = element("button", { name: "next", type: "button" }, "Next page");
-  const tail = element("button", { name: "tail", type: "button", ariaPressed: "false" }, "Tail");
-  const problem = element("div", { className: "problem", role: "alert" });
+/** @type {import("./router.js").Page} */
+export function recordBrowser({ signal, params }) {
+  const start = choice("start", { "": "Newest", oldest: "Oldest", offset: "An offset", time: "A time" }, params.get("start"));
+  const offset = field("Offset", element("input", { name: "offset", inputMode: "numeric", value: params.get("offset") ?? "" }));
+  const moment = field("Time (UTC)", element("input", { name: "time", type: "datetime-local", step: "1", value: params.get("time") ?? "" }));
+  const tailButton = button("Tail", () => apply(!params.has("tail")));
+  const actions = element("div", { className: "row" }, element("button", {}, "Show"), tailButton);
+  const form = element("form", { className: "toolbar" }, field("Start at", start), offset, moment, ...scopeFields(params), actions);
   const list = element("div", { id: "records" });
-  let next = 0;
   let running = new AbortController();
 
-  /**
-   * Ends the previous action, and starts another.
-   * @param {(read: (place: Record<string, string>) => Promise<Shown[]>, signal: AbortSignal) => Promise<void>} action
-   */
-  async function run(action) {
+  function draw() {
     running.abort();
     running = new AbortController();
-    const signal = AbortSignal.any([pageSignal, running.signal]);
-    tail.ariaPressed = "false";
-    problem.replaceChildren();
-    try {
-      await action(async (place) => {
-        const page = await get("records", { topic, partition: partition.value, ...place }, signal);
-        next = page.next;
-        return page.records;
-      }, signal);
-    } catch (error) {
-      if (!signal.aborted) {
-        tail.ariaPressed = "false";
-        problem.replaceChildren(messageOf(error));
-      }
+    const visit = { signal: AbortSignal.any([signal, running.signal]), params };
+    tailButton.ariaPressed = String(params.has("tail"));
+    const paged = params.has("tail") ? undefined : pages(visit, turn);
+    list.replaceChildren(paged ?? tail(visit));
+
+    /** @param {import("./router.js").Params} place */
+    async function turn(place) {
+      remember(place, { push: true });
+      await paged?.refresh();
+      form.scrollIntoView({ block: "nearest" });
     }
   }
 
-  const bounds = async () => (await partitions())[partition.valueAsNumber] ?? { start: 0, end: 0 };
+  function showInputs() {
+    offset.hidden = start.value !== "offset";
+    moment.hidden = start.value !== "time";
+  }
 
-  const seek = () =>
-    run(async (read) => {
-      const { start, end } = await bounds();
-      const at = Math.min(Math.max(offset.valueAsNumber || 0, start), end);
-      list.replaceChildren(recordTable(await read(from.value ? { time: String(from.valueAsNumber) } : { offset: String(at) })));
-    });
+  /** @param {boolean} isTailing */
+  function apply(isTailing) {
+    start.value = isTailing ? "" : start.value;
+    showInputs();
+    const typed = /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form)));
+    const unused = { ...(offset.hidden && { offset: "" }), ...(moment.hidden && { time: "" }) };
+    remember({ ...typed, ...unused, before: "", after: "", tail: isTailing ? 1 : "" }, { push: true });
+    draw();
+  }
 
-  const follow = () =>
-    run(async (read, signal) => {
-      tail.ariaPressed = "true";
-      /** @type {Shown[] | undefined} */
-      let newestFirst;
-      for (next = 0; !signal.aborted; await new Promise((resolve) => setTimeout(resolve, 1000))) {
-        // A busy partition is sampled: what would scroll past unseen is not read.
-        const { start, end } = await bounds();
-        const fresh = await read({ offset: String(Math.min(Math.max(next, start, end - pageRecords), end)) });
-        if (fresh.length > 0 || !newestFirst) {
-          newestFirst = [...fresh.reverse(), ...(newestFirst ?? [])].slice(0, pageRecords);
-          list.replaceChildren(recordTable(newestFirst));
-        }
-      }
-    });
-
-  more.onclick = () => run(async (read) => list.replaceChildren(recordTable(await read({ offset: String(next) }))));
-  tail.onclick = () => (tail.ariaPressed === "true" ? run(async () => {}) : follow());
-  partition.addEventListener("change", seek);
-  offset.oninput = () => Object.assign(from, { value: "" });
-  from.oninput = () => Object.assign(offset, { value: "" });
-  const form = element(
-    "form",
-    {},
-    element("label", {}, "Partition ", partition),
-    element("label", {}, "From offset ", offset),
-    element("label", {}, "or time (UTC) ", from),
-    element("button", { name: "seek" }, "Go"),
-    more,
-    tail,
-  );
   form.onsubmit = (event) => {
     event.preventDefault();
-    seek();
+    apply(false);
   };
-  seek();
-  return section("Records", form, problem, list);
+  form.onchange = ({ target }) => {
+    showInputs();
+    // An offset or a time is sent with the form, once it has been typed.
+    const isTyped = [offset, moment].some((label) => !label.hidden && (target === start || target === label.control));
+    if (!isTyped) {
+      apply(params.has("tail") && target !== start);
+    }
+  };
+  showInputs();
+  draw();
+  return [section("", form, list)];
 }

@@ -1,15 +1,17 @@
-import { get } from "./api.js";
-import { heading, section, tabs } from "./dom.js";
-import { count } from "./format.js";
+import { ApiError, get } from "./api.js";
+import { badge, element, heading, note, section, tabs } from "./dom.js";
+import { count, plural } from "./format.js";
 import { live } from "./live.js";
 import { recordBrowser } from "./records.js";
 import { href, route } from "./router.js";
+import { searchTab } from "./search.js";
 import { table } from "./table.js";
 import { topicActions } from "./topic_actions.js";
 
 /**
  * @typedef {import("./router.js").Visit} Visit
- * @typedef {{index: number, start: number, end: number, skipped?: number, error?: string}} Partition
+ * @typedef {import("./record_list.js").Offset} Offset
+ * @typedef {{index: number, start: Offset, end: Offset, skipped?: Offset, error?: string}} Partition
  */
 
 /**
@@ -19,17 +21,21 @@ import { topicActions } from "./topic_actions.js";
  */
 const partitionsOf = async (name, signal) => (await get("topic", { name }, signal)).partitions;
 
+/** @param {Partition} p */
+const offsetsHeld = (p) => BigInt(p.end) - BigInt(p.start) - BigInt(p.skipped ?? 0);
+
 /**
  * @param {Visit} visit
  * @param {string} name
  */
 function partitionList({ signal }, name) {
-  const list = live(signal, 3000, async () =>
-    table(await partitionsOf(name, signal), "", {
-      Partition: (p) => count(p.index),
-      "#Start": (p) => count(p.error ? -1 : p.start),
-      "#End": (p) => count(p.error ? -1 : p.end),
-      State: (p) => p.error ?? "Available",
+  const list = live(signal, 3000, async (turn) =>
+    table(await partitionsOf(name, turn), "", {
+      Partition: (p) => element("a", { href: href("topic", { name, partition: p.index }) }, `Partition ${p.index}`),
+      State: (p) => (p.error ? badge(p.error, "danger") : badge("Available", "good")),
+      "#First offset": (p) => (p.error ? "–" : String(p.start)),
+      "#Next offset": (p) => (p.error ? "–" : String(p.end)),
+      "#Offsets held": (p) => (p.error ? "–" : count(offsetsHeld(p))),
     }),
   );
   return [section("", list)];
@@ -37,7 +43,8 @@ function partitionList({ signal }, name) {
 
 /** @type {{id: string, label: string, draw: (visit: Visit, name: string) => import("./dom.js").Content[]}[]} */
 const topicTabs = [
-  { id: "records", label: "Records", draw: ({ signal }, name) => [recordBrowser(signal, name, () => partitionsOf(name, signal))] },
+  { id: "records", label: "Records", draw: recordBrowser },
+  { id: "search", label: "Search", draw: searchTab },
   { id: "partitions", label: "Partitions", draw: partitionList },
 ];
 
@@ -45,9 +52,24 @@ const topicTabs = [
 export function topicPage(visit) {
   const name = visit.params.get("name") ?? "";
   const current = topicTabs.find((tab) => tab.id === visit.params.get("tab")) ?? topicTabs[0];
-  return [
-    heading(name, { parent: ["Topics", "topics"], actions: topicActions(name, route) }),
-    tabs(topicTabs.map((tab) => [tab.label, href("topic", { name, tab: tab.id }), tab === current])),
-    ...current.draw(visit, name),
-  ];
+  const top = heading(name, { parent: ["Topics", "topics"], actions: topicActions(name, route) });
+  const content = element("div", {}, tabs(topicTabs.map((tab) => [tab.label, href("topic", { name, tab: tab.id }), tab === current])), ...current.draw(visit, name));
+
+  // While the topic is missing or forbidden, the sentence that says so is all there is to see.
+  const summary = live(visit.signal, 3000, async (turn) => {
+    const partitions = await partitionsOf(name, turn).catch((error) => {
+      if (error instanceof ApiError && !error.isPassing) {
+        content.remove();
+        top.lastElementChild?.replaceChildren();
+      }
+      throw error;
+    });
+    if (!content.isConnected) {
+      route();
+    }
+    const unavailable = partitions.filter((p) => p.error).length;
+    const offsets = partitions.reduce((sum, p) => sum + offsetsHeld(p), 0n);
+    return note(`${plural(partitions.length, "partition")}, holding ${plural(offsets, "offset")} `, unavailable > 0 ? badge(`${count(unavailable)} unavailable`, "danger") : "");
+  });
+  return [top, Object.assign(summary, { className: "summary" }), content];
 }

@@ -3,6 +3,7 @@ import { count } from "./format.js";
 import { pagedList } from "./list.js";
 import { link } from "./router.js";
 import { topicListActions } from "./topic_actions.js";
+import { welcome } from "./welcome.js";
 
 /** @typedef {{name: string, partitions: number, offsets: number | bigint, unavailable: number}} Summary */
 
@@ -15,6 +16,6 @@ const columns = {
 
 /** @type {import("./router.js").Page} */
 export function topicList(visit) {
-  const list = pagedList(visit, { api: "topics", noun: "topic", ifEmpty: "There are no topics that you may see.", columns, keyOf: (t) => t.name });
+  const list = pagedList(visit, { api: "topics", noun: "topic", ifEmpty: () => welcome(visit.signal), columns, keyOf: (t) => t.name });
   return [heading("Topics", { actions: topicListActions(list) }), section("", list)];
 }

@@ -52,6 +52,8 @@ type Backend struct {
 
 	// HTTPAddr is where a client that speaks HTTP to the wrong port is sent.
 	HTTPAddr string
+	// Addr is that of the main listener, with the port that it got.
+	Addr string
 
 	// connections has each *Connection whose protocol is known as a key.
 	connections     sync.Map

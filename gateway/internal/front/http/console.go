@@ -16,8 +16,6 @@ import (
 	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/internal/inprocess"
 	"github.com/sluice/sluice/gateway/metrics"
-	"github.com/sluice/sluice/nativewire"
-	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/registry/rest"
 )
 
@@ -43,26 +41,6 @@ func (v viewer) open() engine.Session { return v.server.Filters.Open(v.client) }
 
 func (v viewer) WithAdmin(ctx context.Context, use func(*kadm.Client) error) error {
 	return inprocess.WithAdmin(ctx, v.server.Logger, v.server.Filters.Versions(), v.open, use)
-}
-
-func (v viewer) Read(ctx context.Context, req *nativewire.Read) nativewire.Response {
-	session := v.server.Translator.Open(v.open(), v.client.Peer)
-	defer session.Close()
-	defer context.AfterFunc(ctx, session.Close)()
-	// The records are lent only until the callback returns.
-	encoded := make(chan []byte, 1)
-	session.Submit(req, func(resp nativewire.Response) { encoded <- nativewire.AppendResponse(nil, resp) })
-	frame := <-encoded
-	resp, err := nativewire.DecodeResponse(frame[4:])
-	if err != nil {
-		return &nativewire.Error{Message: err.Error()}
-	}
-	return resp
-}
-
-func (v viewer) Decode(ctx context.Context, frame registry.Frame, subject string) (registry.Decoded, error) {
-	schemas, subject := v.server.Filters.Schemas(v.client).ForFrame(ctx, frame, subject)
-	return schemas.Decode(ctx, frame, subject)
 }
 
 // need guards what tells of other users.

@@ -1,0 +1,178 @@
+package console
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice/sluice/e2e/harness"
+)
+
+func TestRecordsAreFoundOnBothEngines(t *testing.T) {
+	t.Parallel()
+	onBothEngines(t, func(_ *testing.T, s site) {
+		s.writeOddities()
+		checkPagingPastTransactions(s)
+		checkSearches(s)
+		checkRefusals(s)
+		checkSearchesDrawOnTheQuota(s)
+	})
+}
+
+// wantPages goes through a topic in both directions.
+func wantPages(s site, topic string, want []string) {
+	s.t.Helper()
+	var forward, backward []string
+	for page := s.ask("admin", "records?offset=0&topic="+topic); ; page = s.ask("admin", "records?topic="+topic+"&after="+page.Newer) {
+		forward = append(forward, page.values()...)
+		if !page.HasNewer {
+			break
+		}
+	}
+	for page := s.ask("admin", "records?topic="+topic); ; page = s.ask("admin", "records?topic="+topic+"&before="+page.Older) {
+		backward = append(page.values(), backward...)
+		if !page.HasOlder {
+			break
+		}
+	}
+	if !slices.Equal(forward, want) || !slices.Equal(backward, want) {
+		s.t.Errorf("paging through %s gave\n%v forward, and\n%v backward; want\n%v", topic, forward, backward, want)
+	}
+}
+
+func valuesOf(records []*kgo.Record) (values []string) {
+	for _, r := range records {
+		values = append(values, string(r.Value))
+	}
+	return values
+}
+
+// checkPagingPastTransactions leaves partition 0 of "ledger" with a marker at offset 20, aborted
+// records from 21 on, and an open transaction from 162 on.
+func checkPagingPastTransactions(s site) {
+	w, records := s.newTopic("ledger", 3), numbered("entry", 180, 3)
+	s.begin("ledger", "a", records[:60]...)(kgo.TryCommit)
+	s.begin("ledger", "a", numbered("aborted", 300, 3)...)(kgo.TryAbort)
+	s.begin("ledger", "a") // Its producer starts only once the last one's markers are written.
+	w.write(records[60:]...)
+	s.begin("ledger", "b", numbered("open", 1, 1)...)
+	wantPages(s, "ledger", valuesOf(records))
+}
+
+func checkSearches(s site) {
+	at := func(seconds int) int64 { return epoch.Add(time.Duration(seconds) * time.Second).UnixMilli() }
+	s.newTopic("late", 1).write(&kgo.Record{Key: []byte("ahead"), Timestamp: time.UnixMilli(at(99))}, &kgo.Record{Key: []byte("behind"), Timestamp: epoch})
+	for query, want := range map[string]string{
+		"ledger&in=key&match=is&text=key-17":                              "key-17",
+		"ledger&text=ABORTED":                                             "",
+		"ledger&uncommitted=1&text=aborted+299":                           "key-299",
+		fmt.Sprint("ledger&from=", at(100), "&to=", at(102)):              "key-100 key-101 key-102",
+		fmt.Sprint("ledger&partition=1&from=", at(174)):                   "key-175 key-178",
+		fmt.Sprint("late&to=", at(1)):                                     "behind",
+		"odd&in=key&match=is&text=25198593":                               "25198593",
+		"odd&in=header&path=bytes&match=is&text=0xDEADBEEF":               "",
+		"odd&in=field&path=quantity&match=is&text=21":                     "decoded",
+		"odd&in=field&path=quantity&match=is&text=2":                      "",
+		"odd&in=field&path=customer.city&text=TROMS%C3%98":                "escaped",
+		"odd&in=field&path=total&match=is&text=12.5":                      "escaped",
+		"odd&in=field&path=items.last":                                    "long",
+		"odd&in=field&path=items[1400].last&text=73709551615":             "long",
+		"odd&in=field&path=items.last&match=is&text=18446744073709551614": "",
+		"odd&text=troms%C3%B8":                                            "escaped",
+		"odd&in=value&match=is&text=null":                                 "tombstone",
+		"odd&in=value&text=00+00+00+00+63":                                "unknown",
+	} {
+		var keys []string
+		for step := s.ask("admin", "search?topic="+query); ; step = s.ask("admin", "search?topic="+query+"&after="+step.Next) {
+			for _, r := range step.Records {
+				keys = append(keys, r.Key.Text)
+			}
+			if step.Next == "" {
+				break
+			}
+		}
+		slices.Sort(keys)
+		// The record with headers has no key.
+		if got := strings.Join(keys, " "); got != want || (len(keys) > 0) != (want != "" || strings.Contains(query, "in=header")) {
+			s.t.Errorf("a search of %s found the keys %q", query, keys)
+		}
+	}
+}
+
+func checkRefusals(s site) {
+	for _, tc := range []struct {
+		user, path string
+		status     int
+		says       string
+	}{
+		{"admin", "records?topic=missing", http.StatusNotFound, `There is no topic \"missing\".`},
+		{"admin", "records?topic=ledger&partition=9", http.StatusNotFound, "has no partition 9. Its last is partition 2."},
+		{"admin", "records?topic=ledger&partition=-1", http.StatusBadRequest, "The partition must be a whole number"},
+		{"admin", "records?topic=ledger&before=x", http.StatusBadRequest, "This link is damaged"},
+		{"admin", "records?topic=ledger", http.StatusOK, `"held":[{"partition":0,"from":162,"offsets":1}]`},
+		{"admin", "search?topic=ledger&in=field", http.StatusBadRequest, "Name the field"},
+		{"admin", "record?topic=ledger&partition=0&offset=19", http.StatusOK, `"previous":18,"next":122`},
+		{"admin", "record?topic=ledger&partition=0&offset=20", http.StatusNotFound, "the marker that ends a transaction"},
+		{"admin", "record?topic=ledger&partition=0&offset=21", http.StatusOK, `"transaction":"aborted"`},
+		{"admin", "record?topic=ledger&partition=0&offset=162", http.StatusOK, `"isHeld":true`},
+		{"admin", "record?topic=ledger&partition=0&offset=9007199254740993", http.StatusNotFound, "no offset 9007199254740993 yet"},
+		{"admin", "download?topic=odd&partition=0&offset=2&part=value", http.StatusOK, "\x1b[31mERROR"},
+		{"admin", "download?topic=odd&partition=0&offset=0", http.StatusOK, `{"key":"bytes","value_base64":"3q2+7w=="}`},
+		{"admin", "schema?name=orders-value&version=7", http.StatusNotFound, "has no version 7."},
+		{"admin", "schema?name=missing", http.StatusNotFound, "There is no subject"},
+		{"billing", "schemas", http.StatusOK, `"total":0`},
+		{"billing", "schema?name=orders-value", http.StatusForbidden, "You may not see the subject"},
+		{"billing", "search?topic=odd", http.StatusForbidden, "You may not see the topic"},
+		{"billing", "download?topic=odd&partition=0&offset=0", http.StatusForbidden, "You may not see the topic"},
+	} {
+		if status, body := s.get(tc.user, "/console/api/"+tc.path); status != tc.status || !strings.Contains(body, tc.says) {
+			s.t.Errorf("%s at %s got %d: %.400s", tc.user, tc.path, status, body)
+		}
+	}
+
+	s.admin("", "acl add billing --operation describe --topic odd")
+	for _, path := range []string{"records?", "search?", "record?partition=0&offset=0&", "download?partition=0&offset=0&"} {
+		if status, body := s.get("billing", "/console/api/"+path+"topic=odd"); status != http.StatusForbidden || !strings.Contains(body, "may not read the records") {
+			s.t.Errorf("without the right to read, %s got %d: %.400s", path, status, body)
+		}
+	}
+}
+
+func checkSearchesDrawOnTheQuota(s site) {
+	w := s.writer("clicks", kgo.ProducerBatchCompression(kgo.NoCompression()))
+	for range 3 {
+		w.write(&kgo.Record{Value: make([]byte, 500_000)})
+	}
+	s.admin("", "quota set user=analytics consumer_byte_rate=100")
+	step := s.ask("analytics", "search?topic=clicks&text=absent")
+	status, body := s.get("analytics", "/console/api/search?topic=clicks&text=absent&after="+step.Next)
+	if step.Searched != 1 || status != http.StatusTooManyRequests {
+		s.t.Errorf("after %d records, the next step got %d: %s", step.Searched, status, body)
+	}
+}
+
+func TestPagingCrossesCompactionAndTheGapOfARestore(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	s.admin("", "topic create state --partitions 2 --config cleanup.policy=compact --config max.compaction.lag.ms=1")
+	kept, overwritten := numbered("kept", 120, 2), numbered("overwritten", 2000, 2)
+	for i, r := range overwritten {
+		r.Key, r.Timestamp = kept[60+i%2].Key, kept[60].Timestamp
+	}
+	s.writer("state").write(slices.Concat(kept[:60], overwritten, kept[60:90])...)
+	harness.Eventually(t, "compaction", func() bool { return len(s.ask("admin", "search?topic=state&text=overwritten").Records) == 0 })
+	cursor := s.ask("admin", "records?topic=state").Newer
+
+	s.Restore(t, s.Backup(t))
+	wantPages(s, "state", valuesOf(kept[:90]))
+	s.writer("state").write(kept[90:]...)
+	wantPages(s, "state", valuesOf(kept))
+	if tail := s.ask("admin", "tail?topic=state&after="+cursor); !slices.Equal(tail.values(), valuesOf(kept[90:])) || tail.Skipped != 0 || tail.Records[0].Offset < 1<<40 {
+		t.Errorf("across the gap, the tail has %+v", tail)
+	}
+}

@@ -1,0 +1,186 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice/sluice/kafkawire"
+	"github.com/sluice/sluice/registry"
+)
+
+// condition is what a search looks for. It is matched against whole fields as they are shown.
+type condition struct {
+	// place is "anywhere", "key", "value", "header" or "field".
+	place string
+	// name is a header's, or empty for any. path leads to a field within the value.
+	name string
+	path []string
+	// text is in lower case, unless isExact. If it is empty, a named header or field need only exist.
+	text    string
+	isExact bool
+	// raw is the bytes that text spells in hexadecimal, or nil.
+	raw []byte
+}
+
+func conditionOf(query url.Values) (*condition, error) {
+	c := &condition{
+		place: cmp.Or(query.Get("in"), "anywhere"), name: strings.TrimSpace(query.Get("path")),
+		text: query.Get("text"), isExact: query.Get("match") == "is",
+	}
+	c.path = strings.FieldsFunc(strings.TrimPrefix(c.name, "$."), func(r rune) bool { return strings.ContainsRune(".[]*", r) })
+	switch {
+	case !slices.Contains([]string{"anywhere", "key", "value", "header", "field"}, c.place):
+		return nil, fail(http.StatusBadRequest, "A search looks anywhere, or in the key, the value, a header or a field, but not in %.40q.", c.place)
+	case c.place == "field" && len(c.path) == 0:
+		return nil, fail(http.StatusBadRequest, "Name the field to search, as in customer.city.")
+	}
+	if !c.isExact {
+		c.text = strings.ToLower(c.text)
+	}
+	if raw, err := hex.DecodeString(strings.ReplaceAll(strings.TrimPrefix(c.text, "0x"), " ", "")); err == nil && len(raw) > 0 {
+		c.raw = raw
+	}
+	return c, nil
+}
+
+// matches also reports whether a field that it looked at should have been decoded, and could not be.
+func (c *condition) matches(ctx context.Context, fields *fieldReader, r kafkawire.Record) (isMatch, isUndecoded bool) {
+	read := func(part registry.Field) field {
+		f := fields.read(ctx, r, part, math.MaxInt)
+		isUndecoded = isUndecoded || f.Problem != "" && f.Kind != jsonField
+		return f
+	}
+	has := func(part registry.Field) bool { return c.inField(read(part), bytesOf(r, part)) }
+	switch c.place {
+	case "key":
+		isMatch = has(registry.Key)
+	case "value":
+		isMatch = has(registry.Value)
+	case "header":
+		isMatch = slices.ContainsFunc(r.Headers, c.inHeader)
+	case "field":
+		value, isJSON := parseJSON(read(registry.Value))
+		isMatch = isJSON && c.atPath(value, c.path)
+	default:
+		isMatch = c.text == "" || has(registry.Key) || has(registry.Value) || slices.ContainsFunc(r.Headers, c.inHeader)
+	}
+	return isMatch, isUndecoded
+}
+
+func (c *condition) inText(text string) bool {
+	if c.isExact && c.text != "" {
+		return text == c.text
+	}
+	return strings.Contains(strings.ToLower(text), c.text)
+}
+
+func (c *condition) inBytes(data []byte) bool {
+	if c.isExact {
+		return c.raw != nil && bytes.Equal(data, c.raw)
+	}
+	return c.raw != nil && bytes.Contains(data, c.raw)
+}
+
+func (c *condition) inField(f field, data []byte) bool {
+	switch f.Kind {
+	case nullField:
+		return c.text == "" || c.isExact && c.text == "null"
+	case binaryField:
+		return c.inBytes(data) || c.inText(string(data))
+	case integerField:
+		// A few digits are a number, and not a byte to look for.
+		return c.inText(f.Text) || len(c.raw) == len(data) && c.inBytes(data)
+	}
+	if c.inText(f.Text) {
+		return true
+	}
+	// A string in JSON may be written with escapes, and a decoded string has quotes around it.
+	if strings.Contains(f.Text, `\`) || strings.HasPrefix(f.Text, `"`) {
+		value, isJSON := parseJSON(f)
+		text, isString := value.(string)
+		return isString && c.inText(text) || isJSON && !c.isExact && c.inJSON(value)
+	}
+	return false
+}
+
+func (c *condition) inHeader(h kafkawire.RecordHeader) bool {
+	if c.place == "header" && c.name != "" {
+		if !strings.EqualFold(h.Key, c.name) {
+			return false
+		}
+	} else if c.inText(h.Key) {
+		return true
+	}
+	return c.inField(plainField(h.Value, false, math.MaxInt), h.Value)
+}
+
+// parseJSON keeps numbers as they are written.
+func parseJSON(f field) (value any, ok bool) {
+	if f.Kind != jsonField && f.Kind != decodedField {
+		return nil, false
+	}
+	decoder := json.NewDecoder(strings.NewReader(f.Text))
+	decoder.UseNumber()
+	err := decoder.Decode(&value)
+	return value, err == nil
+}
+
+// atPath goes into every element of a list, unless the path has an index there.
+func (c *condition) atPath(value any, path []string) bool {
+	if len(path) == 0 {
+		return c.inJSON(value)
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		// A name may have dots in it.
+		for n := 1; n <= len(path); n++ {
+			if inner, ok := value[strings.Join(path[:n], ".")]; ok && c.atPath(inner, path[n:]) {
+				return true
+			}
+		}
+	case []any:
+		if i, err := strconv.Atoi(path[0]); err == nil {
+			return i >= 0 && i < len(value) && c.atPath(value[i], path[1:])
+		}
+		return slices.ContainsFunc(value, func(element any) bool { return c.atPath(element, path) })
+	}
+	return false
+}
+
+// inJSON looks at every string, number, boolean and null within a value.
+func (c *condition) inJSON(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, inner := range value {
+			if c.inJSON(inner) {
+				return true
+			}
+		}
+		return c.text == ""
+	case []any:
+		return c.text == "" || slices.ContainsFunc(value, c.inJSON)
+	case string:
+		return c.inText(value)
+	case json.Number:
+		return c.inText(value.String()) || c.isExact && isSameFraction(value.String(), c.text)
+	case bool:
+		return c.inText(strconv.FormatBool(value))
+	}
+	return c.inText("null")
+}
+
+// isSameFraction makes 12.5 equal 12.50. Whole numbers are left to their digits, since a float would round long ones.
+func isSameFraction(a, b string) bool {
+	x, errA := strconv.ParseFloat(a, 64)
+	y, errB := strconv.ParseFloat(b, 64)
+	return errA == nil && errB == nil && x == y && strings.ContainsAny(a+b, ".eE")
+}
