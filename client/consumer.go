@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -38,6 +39,9 @@ type ConsumerConfig struct {
 	// what its partitions held when it began to read them, and perhaps some later
 	// records. It waits neither for open transactions nor for a deleted topic.
 	StopAtEnd bool
+	// StopBefore ends some partitions earlier for StopAtEnd: no record from these
+	// offsets on is delivered or counts as handled.
+	StopBefore map[TopicPartition]uint64
 	// MaxBytes bounds one read, and up to four are held. The default is 4 MiB.
 	MaxBytes int
 	// RevokeTimeout is how long a partition that the group wants back is kept for
@@ -156,6 +160,8 @@ func (c *Client) NewConsumer(ctx context.Context, config ConsumerConfig) (*Consu
 		return nil, invalid("ConsumerConfig.Topics is empty, and there is no TopicPattern")
 	case config.Group != "" && (config.Name != "" || len(config.Partitions) > 0 || config.StopAtEnd):
 		return nil, invalid("Name, Partitions and StopAtEnd are for a standalone consumer, which has no Group")
+	case config.StopBefore != nil && !config.StopAtEnd:
+		return nil, invalid("ConsumerConfig.StopBefore needs StopAtEnd")
 	case config.MaxBytes < 0 || config.RevokeTimeout < 0 || config.RefreshInterval < 0:
 		return nil, invalid("ConsumerConfig has a negative size or time")
 	case owner == "" && config.Commit.trigger != byDefault && config.Commit.automatic():
@@ -173,6 +179,7 @@ func (c *Client) NewConsumer(ctx context.Context, config ConsumerConfig) (*Consu
 		return nil, err
 	}
 	config.RefreshInterval = cmp.Or(config.RefreshInterval, topicLifetime)
+	config.StopBefore = maps.Clone(config.StopBefore)
 	config.Partitions = slices.Compact(slices.Sorted(slices.Values(config.Partitions)))
 	config.MaxBytes = min(cmp.Or(config.MaxBytes, 4<<20), 1<<30)
 	config.RevokeTimeout = cmp.Or(config.RevokeTimeout, 10*time.Second)

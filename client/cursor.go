@@ -52,6 +52,8 @@ type cursor struct {
 	// askedFrom is where the latest read began. A pause may have taken fetched back since.
 	askedFrom uint64
 
+	// readableEnd is how far the partition could be read when the cursor was placed.
+	readableEnd uint64
 	// end is where a consumer with StopAtEnd stops, from its first read on.
 	end nativewire.Option[uint64]
 

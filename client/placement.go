@@ -160,6 +160,7 @@ func (c *Consumer) placeTopic(ctx context.Context, l *link, topic string) error 
 		c.mu.Lock()
 		cur.stored, cur.unsaved = found[i].Stored, cur.resume != nil && cur.resume.unsaved
 		cur.place(start)
+		cur.readableEnd = found[i].Stable
 		// Stored at once, a start that depends on the moment holds for the next owner too.
 		if c.inGroup() && !cur.stored.Valid && c.config.Start.origin > atFirst {
 			c.storeStart(cur)

@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"maps"
 	"time"
 )
 
@@ -78,6 +79,7 @@ const (
 	atEnd
 	atOffset
 	atTime
+	atOffsets
 )
 
 // Start says where a consumer begins in each partition. A standalone consumer
@@ -87,6 +89,8 @@ type Start struct {
 	origin origin
 	offset uint64
 	time   time.Time
+	// offsets is a pointer, so that Starts can be compared.
+	offsets *map[TopicPartition]uint64
 }
 
 // StartNext begins after the stored offset, or at the first record if there is none.
@@ -103,6 +107,11 @@ func StartEnd() Start { return Start{origin: atEnd} }
 
 // StartOffset begins at the record with that offset, or the first after it.
 func StartOffset(offset uint64) Start { return Start{origin: atOffset, offset: offset} }
+
+// StartAt is StartOffset with an offset for each partition. Any other begins at its first record.
+func StartAt(offsets map[TopicPartition]uint64) Start {
+	return Start{origin: atOffsets, offsets: new(maps.Clone(offsets))}
+}
 
 // StartTime begins at the first record stamped at or after t.
 func StartTime(t time.Time) Start { return Start{origin: atTime, time: t} }

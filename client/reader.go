@@ -156,6 +156,10 @@ func (c *Consumer) wakeReaders() {
 // partition that the consumer cannot get past by itself.
 func (c *Consumer) takeRead(cursors []*cursor, partitions []nativewire.PartitionRecords, readErr error) (failure error) {
 	if readErr == nil {
+		// While a cursor is asked for, only this goroutine touches the fields that these read.
+		c.cutAtStops(cursors, partitions)
+		failWithheld(cursors, partitions)
+		c.noteUnavailable(partitions)
 		c.noteRead(partitions)
 	}
 	c.mu.Lock()
@@ -239,10 +243,7 @@ func (c *Consumer) noteRead(partitions []nativewire.PartitionRecords) {
 // noteEnds fixes where each cursor stops. A read that moves none of them has met
 // open transactions, which are not waited for.
 func (c *Consumer) noteEnds(cursors []*cursor, partitions []nativewire.PartitionRecords) {
-	stuck := true
-	for i, p := range partitions {
-		stuck = stuck && (p.Error.Valid || p.Next.Offset == cursors[i].askedFrom)
-	}
+	stuck := movedNone(cursors, partitions)
 	for i, p := range partitions {
 		switch cur := cursors[i]; {
 		case p.Error.Valid:

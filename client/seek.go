@@ -81,6 +81,12 @@ func (c *Consumer) locate(ctx context.Context, l *link, cur *cursor, start Start
 		return found.Stored.Or(found.Earliest), nil
 	case atFirst:
 		return found.Earliest, nil
+	case atOffsets:
+		offset, given := (*start.offsets)[cur.TopicPartition]
+		if !given {
+			return found.Earliest, nil
+		}
+		return c.locate(ctx, l, cur, StartOffset(offset), found)
 	case atEnd:
 		return end, nil
 	case atLast:

@@ -71,8 +71,8 @@ func TestCLITopics(t *testing.T) {
 	s.expect("topic list --json", "[]")
 	s.expect("topic create orders -p 2 -c retention.ms=1000000", "")
 	s.expect("topic grow orders 3", "")
-	s.feed("a\nb\n", "produce orders -p 1")
-	s.expect("topic describe orders", "PARTITION START END 0 0 0 1 0 2 2 0 0")
+	s.feed("a\n", "produce orders -p 1")
+	s.expect("topic describe orders", "PARTITION START END SIZE 0 0 0 0B 1 0 1 69B 2 0 0 0B")
 	s.expect("topic config orders segment.ms=60000 --unset retention.ms --json", `[{"name":"segment.ms","value":"60000","default":false}]`)
 	s.expect("__complete topic delete o", "orders :4")
 	s.fails("", "topic create orders", harness.ExitExists, "already exists")
@@ -206,7 +206,7 @@ func TestCLIOnATerminal(t *testing.T) {
 		t.Errorf("a record reached the terminal as %q", screen)
 	}
 	s.onTerminal("topic delete t", "[y/N] ", "")
-	s.expect("topic list", "TOPIC PARTITIONS t 1")
+	s.expect("topic list", "TOPIC PARTITIONS SIZE t 1 76B")
 	s.onTerminal("topic delete t", "[y/N] ", "y")
-	s.expect("topic list", "TOPIC PARTITIONS")
+	s.expect("topic list", "TOPIC PARTITIONS SIZE")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/cmd/sluice/internal/cli"
+	"github.com/sluice/sluice/internal/typed"
 	"github.com/sluice/sluice/store/bucket/s3"
 )
 
@@ -39,52 +40,35 @@ func addBucketFlag(cmd *cobra.Command, usage string) (open func() (*s3.Bucket, e
 	}
 }
 
-const momentHelp = "a time such as 2026-01-31T12:00:00Z, or an age such as 15m"
-
 // addAtFlag returns a function that gives the moment asked for, or zero for the latest.
 func addAtFlag(cmd *cobra.Command) func() (time.Time, error) {
-	typed := cmd.Flags().String("at", "", "the `moment` whose state is wanted: "+momentHelp+" (default: the latest)")
+	text := cmd.Flags().String("at", "", "the `moment` whose state is wanted: "+typed.MomentHelp+" (default: the latest)")
 	return func() (time.Time, error) {
 		if !cmd.Flags().Changed("at") {
 			return time.Time{}, nil
 		}
-		at, err := parseMoment(*typed, time.Now())
+		at, err := parseMoment(*text, time.Now())
 		return at, cli.Usage(err)
 	}
-}
-
-// momentLayouts cover RFC 3339, and times as the console, the log and date print them.
-// Each also takes a fraction of a second.
-var momentLayouts = []string{
-	"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05 Z0700", "2006-01-02 15:04Z07:00",
-	"2006-01-02 15:04:05", "2006-01-02 15:04",
 }
 
 // clockSlack allows for the server's clock being ahead of this machine's.
 const clockSlack = time.Minute
 
 // parseMoment takes a time without a zone to be in now's.
-func parseMoment(typed string, now time.Time) (time.Time, error) {
-	text := strings.ToLower(strings.TrimSpace(typed))
-	if text == "now" || text == "latest" {
+func parseMoment(text string, now time.Time) (time.Time, error) {
+	if word := strings.ToLower(strings.TrimSpace(text)); word == "now" || word == "latest" {
 		return time.Time{}, nil
 	}
-	if age, err := time.ParseDuration(strings.TrimSuffix(text, " ago")); err == nil && !strings.HasPrefix(text, "+") {
-		return now.Add(-age.Abs()), nil
+	at, ok := typed.Moment(text, now)
+	if !ok {
+		return at, fmt.Errorf("--at is %q; it must be %s", text, typed.MomentHelp)
 	}
-	text = strings.NewReplacer(" utc", "Z", "z", "Z", "t", " ").Replace(text)
-	for _, layout := range momentLayouts {
-		at, err := time.ParseInLocation(layout, text, now.Location())
-		if err != nil || at.Unix() < 0 {
-			continue
-		}
-		// A slip of the zone would otherwise give the state after the mistake that is to be undone.
-		if at.After(now.Add(clockSlack)) {
-			return at, fmt.Errorf("--at is %q, which is still to come; it is now %s", typed, formatMoment(now))
-		}
-		return at, nil
+	// A slip of the zone would otherwise give the state after the mistake that is to be undone.
+	if at.After(now.Add(clockSlack)) {
+		return at, fmt.Errorf("--at is %q, which is still to come; it is now %s", text, formatMoment(now))
 	}
-	return time.Time{}, fmt.Errorf("--at is %q; it must be %s", typed, momentHelp)
+	return at, nil
 }
 
 func formatMoment(at time.Time) string { return at.UTC().Format("2006-01-02T15:04:05.000Z") }

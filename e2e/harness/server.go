@@ -173,10 +173,10 @@ func (s *Server) run() error {
 	}
 }
 
-// Environ is this process's environment, without any setting of Sluice's.
+// Environ is this process's environment, without any setting or profile of Sluice's.
 func Environ() []string {
 	ours := func(v string) bool { return strings.HasPrefix(v, "SLUICE_") }
-	return append(slices.DeleteFunc(os.Environ(), ours), "GORACE=atexit_sleep_ms=0")
+	return append(slices.DeleteFunc(os.Environ(), ours), "GORACE=atexit_sleep_ms=0", "SLUICE_PROFILE_DIR="+filepath.Join(os.DevNull, "profiles"))
 }
 
 // Process returns the running process.

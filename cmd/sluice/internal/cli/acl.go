@@ -23,8 +23,8 @@ type aclFlags struct {
 func (f *aclFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&f.topics, "topic", "t", nil, "topic `names`, or * for all")
-	flags.StringSliceVarP(&f.groups, "group", "g", nil, "group `names`, or * for all")
-	flags.StringSliceVar(&f.transactionalIDs, "transactional-id", nil, "transactional `ids`, or * for all")
+	flags.StringSliceVarP(&f.groups, "group", "g", nil, "group `names`, or * for all; one with a comma goes in double quotes")
+	flags.StringSliceVar(&f.transactionalIDs, "transactional-id", nil, "transactional `ids`, or * for all; one with a comma goes in double quotes")
 	flags.BoolVar(&f.cluster, "cluster", false, "the server itself")
 	flags.StringSliceVarP(&f.operations, "operation", "o", nil,
 		"`operations`: read, write, create, delete, alter, describe, describe-configs, alter-configs, idempotent-write, cluster-action or all")

@@ -17,12 +17,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/typed"
 )
 
-const (
-	timeHelp    = "a date, a time such as 2026-01-31T12:00:00Z, or an age such as 15m or 7d"
-	entryLayout = "2006-01-02T15:04:05.000Z07:00"
-)
+const entryLayout = "2006-01-02T15:04:05.000Z07:00"
 
 func auditCommand(a *app) *cobra.Command {
 	var q client.AuditQuery
@@ -53,7 +51,7 @@ func auditCommand(a *app) *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.BoolVarP(&q.Follow, "follow", "f", false, "wait for new entries")
-	f.StringVar(&since, "since", "", "only entries from this `time` on: "+timeHelp)
+	f.StringVar(&since, "since", "", "only entries from this `time` on: "+typed.MomentHelp)
 	f.StringVar(&until, "until", "", "only entries before this `time`")
 	f.StringVar(&q.User, "by", "", "only what this `user` did (--user is who logs in to ask)")
 	f.StringVar(&q.Tenant, "tenant", "", "only the entries of this `tenant`")
@@ -83,23 +81,16 @@ func (a *app) explainingUser(run func() error) error {
 	return err
 }
 
-// parseTime returns the zero time for "". A date is in UTC, as the entries' times are.
-func parseTime(flag, typed string) (time.Time, error) {
-	if typed == "" {
+// parseTime returns the zero time for "". Without a zone, it is in UTC, as the entries' times are.
+func parseTime(flag, text string) (time.Time, error) {
+	if text == "" {
 		return time.Time{}, nil
 	}
-	if day, err := time.Parse(time.DateOnly, typed); err == nil {
-		return day, nil
+	at, ok := typed.Moment(text, time.Now().UTC())
+	if !ok {
+		return at, usagef("%s is %q; give %s", flag, text, typed.MomentHelp)
 	}
-	if number, ok := strings.CutSuffix(strings.ToLower(typed), "d"); ok {
-		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
-			return time.Now().AddDate(0, 0, -int(days)), nil
-		}
-	}
-	if at, err := parsePosition(typed); err == nil && !at.time.IsZero() {
-		return at.time, nil
-	}
-	return time.Time{}, usagef("%s is %q; give %s", flag, typed, timeHelp)
+	return at, nil
 }
 
 func (a *app) printAudit(ctx context.Context, q client.AuditQuery) error {

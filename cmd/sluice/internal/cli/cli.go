@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/cmd/sluice/internal/profile"
 	"github.com/sluice/sluice/engine/upstream"
 )
 
@@ -31,9 +32,27 @@ func Commands() []*cobra.Command {
 		a := new(app)
 		cmd := build(a)
 		a.addFlags(cmd)
+		a.surround(cmd)
 		commands = append(commands, cmd)
 	}
-	return commands
+	return append(commands, profileCommand())
+}
+
+// surround gives a command and those below it the profile, and the same words for a failed connection.
+func (a *app) surround(cmd *cobra.Command) {
+	for _, below := range cmd.Commands() {
+		a.surround(below)
+	}
+	run := cmd.RunE
+	if cmd.HasSubCommands() {
+		return
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := a.useProfile(cmd); err != nil {
+			return err
+		}
+		return a.explain(cmd.Context(), run(cmd, args))
+	}
 }
 
 // The exit codes, beside 0.
@@ -61,8 +80,8 @@ func Usage(err error) error {
 func usagef(format string, args ...any) error { return Usage(fmt.Errorf(format, args...)) }
 
 var exitCodes = map[int][]error{
-	ExitNotFound: {client.ErrNotFound, kerr.UnknownTopicOrPartition, kerr.GroupIDNotFound, kerr.ResourceNotFound},
 	ExitDrift:    {errDrift},
+	ExitNotFound: {client.ErrNotFound, kerr.UnknownTopicOrPartition, kerr.GroupIDNotFound, kerr.ResourceNotFound, profile.ErrNotFound},
 	ExitExists:   {client.ErrExists, kerr.TopicAlreadyExists},
 	ExitDenied: {
 		upstream.ErrRefused, client.ErrUnauthorized, kerr.SaslAuthenticationFailed, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed,
@@ -113,6 +132,9 @@ func (a *app) completeWith(names func(context.Context, *kadm.Client) []string, c
 	for _, cmd := range commands {
 		cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, _ string) (found []string, _ cobra.ShellCompDirective) {
 			a.completing = true
+			if a.useProfile(cmd) != nil {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
 			_ = a.withAdmin(cmd, func(ctx context.Context, admin *kadm.Client) error {
 				found = names(ctx, admin)
 				return nil

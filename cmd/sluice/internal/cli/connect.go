@@ -7,8 +7,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/internal/greeting"
 	"github.com/sluice/sluice/internal/paths"
 )
 
@@ -32,7 +33,7 @@ type app struct {
 	useTLS                    bool
 	caFile, certFile, keyFile string
 	timeout                   time.Duration
-	json, yes                 bool
+	json, yes, regex          bool
 	// clientID, if set, replaces the usual one in Kafka requests.
 	clientID string
 	// completing is set while a shell waits for completions, so nothing may prompt.
@@ -40,14 +41,37 @@ type app struct {
 	fileChecks []func() error
 
 	tokenFlags tokenFlags
+	hooks      client.Hooks
 
-	servers  []string
+	// profile is the flag, profileName the profile in use, and profileNote what to say of it after a failure.
+	profile, profileName, profileNote string
+	// tlsByFlag says that TLS was asked for on this command line.
+	tlsByFlag bool
+	// asksOtherRegistry says that a refusal over HTTP may not be the server's.
+	asksOtherRegistry bool
+
+	// servers starts with the one that has answered.
+	servers []string
+	greeted bool
+	// greeting is nil if the server is not a Sluice, or an older one.
+	greeting *greeting.Greeting
+	httpURL  string
 	password string
 	token    tokenSource
 	tls      *tls.Config
 }
 
 func (a *app) addFlags(cmd *cobra.Command) {
+	a.addConnectionFlags(cmd)
+	f := cmd.PersistentFlags()
+	f.StringVar(&a.profile, "profile", os.Getenv("SLUICE_PROFILE"), "take the address, login and TLS from the profile of this `name`, or none (or SLUICE_PROFILE)")
+	_ = cmd.RegisterFlagCompletionFunc("profile", completeProfiles) // It fails only for an unknown flag.
+	f.DurationVar(&a.timeout, "timeout", 15*time.Second, "how long to wait for the server")
+	f.BoolVar(&a.json, "json", false, "use JSON, for scripts")
+}
+
+// addConnectionFlags adds those that a profile can hold.
+func (a *app) addConnectionFlags(cmd *cobra.Command) {
 	f := cmd.PersistentFlags()
 	f.StringVarP(&a.server, "server", "s", cmp.Or(os.Getenv("SLUICE_SERVER"), config.Default().Listen), "server `addresses`, with commas between (or SLUICE_SERVER)")
 	f.StringVarP(&a.user, "user", "u", os.Getenv("SLUICE_USER"), "log in under this `name` (or SLUICE_USER)")
@@ -63,8 +87,6 @@ func (a *app) addFlags(cmd *cobra.Command) {
 	})
 	a.addFileFlag(cmd, &a.certFile, fileFlag{name: "tls-cert", check: paths.CheckFile, usage: "PEM `file` with a client certificate; implies --tls"})
 	a.addFileFlag(cmd, &a.keyFile, fileFlag{name: "tls-key", check: paths.CheckFile, usage: "PEM `file` with its key"})
-	f.DurationVar(&a.timeout, "timeout", 15*time.Second, "how long to wait for the server")
-	f.BoolVar(&a.json, "json", false, "use JSON, for scripts")
 }
 
 // prepare loads what the flags point to.
@@ -75,7 +97,7 @@ func (a *app) prepare() (err error) {
 	if err := a.prepareToken(); err != nil {
 		return err
 	}
-	if a.user != "" {
+	if a.user != "" && a.password == "" {
 		a.password, err = a.secret(a.passwordFile, "SLUICE_PASSWORD", "--password-file", "Password for "+a.user, false)
 	}
 	if err != nil {
@@ -85,7 +107,7 @@ func (a *app) prepare() (err error) {
 }
 
 func (a *app) loadTLS() error {
-	if !a.wantsTLS() {
+	if !a.wantsTLS() || a.tls != nil {
 		return nil
 	}
 	a.tls = new(tls.Config)
@@ -108,21 +130,42 @@ func (a *app) loadTLS() error {
 	return nil
 }
 
-// reach fails at once where the clients would retry until their time is up.
-func (a *app) reach(ctx context.Context) (err error) {
+func (a *app) tlsOrDefault() *tls.Config { return cmp.Or(a.tls, new(tls.Config)) }
+
+// greet finds a server that answers. It fails at once, and with the cause, where the
+// clients would retry until their time is up.
+func (a *app) greet(ctx context.Context) (err error) {
+	if a.greeted {
+		return nil
+	}
 	if err := a.checkFileFlags(); err != nil { // A wrong command line is reported even if no server answers.
 		return err
 	}
-	if a.servers, err = a.addresses(); err != nil {
+	if a.timeout <= 0 {
+		return usagef("--timeout must be more than 0")
+	}
+	a.servers, err = a.addresses()
+	if err := cmp.Or(err, a.loadTLS()); err != nil {
 		return err
 	}
-	for _, address := range a.servers {
-		var conn net.Conn
-		if conn, err = (&net.Dialer{Timeout: a.timeout}).DialContext(ctx, "tcp", address); err == nil {
-			return cmp.Or(conn.Close(), a.prepare())
+	var failures []error
+	for i, address := range a.servers {
+		found, err := a.examine(ctx, port{address: address, tls: a.tls})
+		if err == nil {
+			a.servers, a.greeting, a.greeted = slices.Concat(a.servers[i:], a.servers[:i]), found.greeting, true
+			return nil
 		}
+		failures = append(failures, err)
 	}
-	return fmt.Errorf("no server answers at %s; start one with \"sluice serve\", or name it with --server: %w", a.server, err)
+	return errors.Join(failures...)
+}
+
+// reach asks for a password only once a server has answered.
+func (a *app) reach(ctx context.Context) error {
+	if err := a.greet(ctx); err != nil {
+		return err
+	}
+	return a.prepare()
 }
 
 func (a *app) withAdmin(cmd *cobra.Command, use func(context.Context, *kadm.Client) error) error {
@@ -153,8 +196,8 @@ func (a *app) withKafka(cmd *cobra.Command, use func(context.Context, *kgo.Clien
 	defer kafka.Close()
 	// Kafka's protocol has no reply that says "log in first"; the server just hangs up.
 	err = kafka.Ping(cmd.Context())
-	if _, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err); hungUp {
-		return fmt.Errorf("%w: the server closed the connection; it may want a login (--user or --token-file) or TLS (--tls)", client.ErrUnauthorized)
+	if _, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err); hungUp && !a.logsIn() {
+		return errNeedsLogin
 	} else if err != nil {
 		return err
 	}
@@ -165,7 +208,13 @@ func (a *app) dial(ctx context.Context) (*client.Client, error) {
 	if err := a.reach(ctx); err != nil {
 		return nil, err
 	}
-	return client.Dial(ctx, client.Config{
+	c, err := client.Dial(ctx, client.Config{
 		Addresses: a.servers, ClientID: clientID, TLS: a.tls, User: a.user, Password: a.password, Token: a.token, RetryFor: a.timeout,
+		Hooks: a.hooks,
 	})
+	if a.greeting == nil && errors.Is(err, client.ErrUnavailable) {
+		return nil, unreachablef("%s is a Kafka broker, and this command needs Sluice's native protocol; "+
+			"put a gateway in front of it with \"sluice serve --upstream %[1]s\"", a.servers[0])
+	}
+	return c, err
 }

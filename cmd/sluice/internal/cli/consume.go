@@ -14,48 +14,60 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/client"
-	"github.com/sluice/sluice/registry/remote"
+	"github.com/sluice/sluice/internal/typed"
 )
 
 type consuming struct {
 	*app
-	from, group, separator      string
-	partitions                  []uint
-	follow, uncommitted, decode bool
-	limit                       uint64
+	from, to, group, separator       string
+	partitions                       []uint
+	follow, uncommitted, decode, raw bool
+	limit                            uint64
 
-	// decoder is nil unless decode is set.
-	decoder *recordDecoder
+	decoder recordDecoder
+	waiting waiting
 }
 
 func consumeCommand(a *app) *cobra.Command {
 	c := &consuming{app: a}
 	cmd := &cobra.Command{
-		Use:     "consume TOPIC...",
-		Short:   "Print records, one on each line",
-		Long:    "Print the value of each record on a line of its own, and stop at the end unless told to follow.",
-		Example: "  sluice consume greetings\n  sluice consume orders --from 15m --follow --json",
-		Args:    cobra.MinimumNArgs(1),
-		RunE:    func(cmd *cobra.Command, topics []string) error { return c.run(cmd.Context(), topics) },
+		Use:   "consume TOPIC...",
+		Short: "Print records, one on each line",
+		Long: "Print the value of each record on a line of its own, and stop at the end unless told to follow.\n\n" +
+			"On a terminal, what names a registered schema is printed as JSON. Into a pipe or with --json, that takes --decode.",
+		Example: "  sluice consume greetings --from -3\n  sluice consume orders --from 15m --follow --json\n" +
+			"  sluice consume --regex 'orders.*' --from 2026-01-30 --to 2026-01-31 --decode | jq .total",
+		Args: cobra.MinimumNArgs(1),
+		RunE: c.run,
 	}
 	f := cmd.Flags()
-	f.StringVar(&c.from, "from", "", "`position`: "+positionHelp+" (default: the group's offsets, or else first)")
+	f.StringVar(&c.from, "from", "", "`position` in each partition: "+typed.PositionHelp+" (default: the group's offsets, or else first)")
+	f.StringVar(&c.to, "to", "", "`position` to stop before; -N counts from the end, and +N from the start of the reading")
 	f.StringVarP(&c.group, "group", "g", "", "resume from this group's offsets, and store them")
 	f.UintSliceVarP(&c.partitions, "partition", "p", nil, "`partitions` to read (default: all)")
 	f.BoolVarP(&c.follow, "follow", "f", false, "wait for more records; with --group, join it and share its partitions")
 	f.Uint64VarP(&c.limit, "max", "n", 0, "stop after this many records")
 	f.StringVarP(&c.separator, "key-separator", "K", "", "print the key and this `text` before the value")
 	f.BoolVar(&c.uncommitted, "uncommitted", false, "include open and aborted transactions")
-	f.BoolVar(&c.decode, "decode", false, "print keys and values that name a registered schema as JSON")
+	f.BoolVar(&c.decode, "decode", false, "print keys and values that name a registered schema as JSON, even into a pipe")
+	f.BoolVar(&c.raw, "raw", false, "decode nothing, even on a terminal")
+	a.byRegex(cmd)
 	a.addURLFlag(cmd)
 	a.completeWith(topicNames, cmd)
 	return cmd
 }
 
-func (c *consuming) config(topics []string) (client.ConsumerConfig, error) {
+func (c *consuming) config(cmd *cobra.Command, args []string) (client.ConsumerConfig, error) {
 	config := client.ConsumerConfig{
-		Topics: topics, Name: c.group, StopAtEnd: !c.follow, ReadUncommitted: c.uncommitted,
+		Topics: args, Name: c.group, StopAtEnd: !c.follow, ReadUncommitted: c.uncommitted,
 		OnReset: func(reset *client.ResetError) { fmt.Fprintln(os.Stderr, "sluice:", reset) },
+	}
+	pattern, err := c.topicPattern(args)
+	if err != nil {
+		return config, err
+	}
+	if pattern != nil {
+		config.Topics, config.TopicPattern = nil, pattern.String()
 	}
 	for _, p := range c.partitions {
 		config.Partitions = append(config.Partitions, uint32(min(p, math.MaxUint32)))
@@ -63,46 +75,39 @@ func (c *consuming) config(topics []string) (client.ConsumerConfig, error) {
 	if c.follow && len(c.partitions) == 0 {
 		config.Name, config.Group = "", c.group
 	}
-	if c.from == "" {
-		return config, nil
-	}
-	switch from, err := parsePosition(c.from); {
-	case err != nil:
-		return config, err
-	case from.first:
-		config.Start = client.StartFirst()
-	case from.end:
-		config.Start = client.StartEnd()
-	case from.offset != nil:
-		config.Start = client.StartOffset(uint64(*from.offset))
-	default:
-		config.Start = client.StartTime(from.time)
-	}
-	return config, nil
+	err = c.bound(cmd, args, &config)
+	return config, err
 }
 
-func (c *consuming) run(ctx context.Context, topics []string) error {
-	config, err := c.config(topics)
+func (c *consuming) run(cmd *cobra.Command, args []string) error {
+	ctx := cmd.Context()
+	if c.decode && c.raw {
+		return usagef("--decode does not go with --raw")
+	}
+	config, err := c.config(cmd, args)
 	if err != nil {
 		return err
 	}
+	c.hooks = c.waiting.hooks()
 	sdk, err := c.dial(ctx)
 	if err != nil {
 		return err
 	}
 	defer sdk.Close()
+	c.decoder = recordDecoder{app: c.app, mode: c.decoding(cmd)}
 	if c.decode {
-		registry, err := c.dialRegistry()
-		if err != nil {
+		if err := c.decoder.connect(); err != nil {
 			return err
 		}
-		c.decoder = &recordDecoder{schemas: remote.NewDecoder(registry)}
 	}
 	consumer, err := sdk.NewConsumer(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer consumer.Close()
+	if c.regex && !c.follow && len(consumer.Assignment()) == 0 {
+		return noTopicMatches(args)
+	}
 
 	// An interrupt, or a reader that has had enough, still leaves the group in good order.
 	signal.Ignore(syscall.SIGPIPE)
@@ -117,6 +122,21 @@ func (c *consuming) run(ctx context.Context, topics []string) error {
 	default:
 		return err
 	}
+}
+
+// decoding leaves the bytes alone wherever a program may read them.
+func (c *consuming) decoding(cmd *cobra.Command) decodeMode {
+	switch {
+	case c.decode:
+		return decodeAll
+	case c.raw || c.json || cmd.Flags().Changed("decode"):
+		return decodeNone
+	case isTerminal(os.Stdout):
+		return decodeIfPossible
+	case isTerminal(os.Stderr):
+		return suggestDecoding
+	}
+	return decodeNone
 }
 
 // print flushes each delivery before it asks for the next, which marks that one as handled.
@@ -134,7 +154,7 @@ func (c *consuming) print(ctx context.Context, consumer *client.Consumer) error 
 	progress := newProgress(info != nil && info.Mode().IsRegular())
 	defer progress.clear()
 	for printed, bytes := uint64(0), 0; c.limit == 0 || printed < c.limit; {
-		records, err := consumer.NextBatch(ctx, int(min(c.limit-printed-1, 4095)+1))
+		records, err := c.waiting.next(ctx, consumer, int(min(c.limit-printed-1, 4095)+1), !c.follow)
 		if err != nil {
 			return err
 		}
@@ -149,6 +169,9 @@ func (c *consuming) print(ctx context.Context, consumer *client.Consumer) error 
 			if c.json {
 				_ = encoder.Encode(shown.line(r))
 				continue
+			}
+			if terminal {
+				shown = decoded{printableJSON(shown.key), printableJSON(shown.value)}
 			}
 			shown = shown.orRaw(r)
 			if c.separator != "" {

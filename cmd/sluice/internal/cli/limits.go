@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/tenancy"
+	"github.com/sluice/sluice/internal/typed"
 )
 
 // noSetting is the value of a flag that removes its setting.
@@ -85,7 +85,7 @@ func (f *limitFlags) settings() (map[string]*string, error) {
 	return settings, nil
 }
 
-// settingValue turns sizes into numbers. The server judges the rest.
+// settingValue turns sizes and times into numbers. The server judges the rest.
 func settingValue(key, typed string) (*string, error) {
 	switch {
 	case strings.EqualFold(typed, noSetting):
@@ -96,17 +96,41 @@ func settingValue(key, typed string) (*string, error) {
 		amount, err := parseAmount(key, typed)
 		return new(strconv.FormatFloat(amount, 'f', -1, 64)), err
 	}
+	for _, prefix := range []string{tenancy.TopicRule, tenancy.TopicDefault} {
+		if config, ok := strings.CutPrefix(key, prefix); ok {
+			return ruleValue(config, typed)
+		}
+	}
 	return &typed, nil
 }
 
+// ruleValue takes the units off each end of a range, or off each choice.
+func ruleValue(config, text string) (*string, error) {
+	separator := "|"
+	if strings.Contains(text, "..") {
+		separator = ".."
+	}
+	parts := strings.Split(text, separator)
+	for i, part := range parts {
+		var err error
+		if strings.TrimSpace(part) != "" {
+			parts[i], err = typed.Config(config, part)
+		}
+		if err != nil {
+			return nil, Usage(err)
+		}
+	}
+	return new(strings.Join(parts, separator)), nil
+}
+
 // parseAmount reads a number, or a size with its unit.
-func parseAmount(key, typed string) (float64, error) {
-	if value, err := strconv.ParseFloat(typed, 64); err == nil {
+func parseAmount(key, text string) (float64, error) {
+	if value, err := strconv.ParseFloat(text, 64); err == nil {
 		return value, nil
 	}
-	size, err := humanize.ParseBytes(typed)
-	if err != nil || strings.Contains(typed, ",") {
-		return 0, usagef("%s: %q is neither a number nor a size such as 10MiB", key, typed)
+	size, err := typed.Size(text)
+	if err != nil {
+		return 0, usagef("%s: %q is neither a number nor a size such as 10MiB", key, text)
 	}
 	return float64(size), nil
 }
@@ -135,7 +159,7 @@ func (g gauge) String() string {
 		case n == nil:
 			return "?"
 		case g.bytes:
-			return strings.ReplaceAll(humanize.IBytes(uint64(*n)), " ", "")
+			return byteCount(*n).String()
 		}
 		return strconv.FormatInt(*n, 10)
 	}

@@ -10,9 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 )
 
-const entityHelp = `An ENTITY is user=NAME, client-id=NAME, both with a comma between, or ip=ADDRESS.
-A type with no name, such as plain "user", is the default for that type.`
-
 func quotaCommand(a *app) *cobra.Command {
 	set := a.adminCommand("set ENTITY KEY=VALUE...", "Set quotas", cobra.MinimumNArgs(2), a.setQuotas)
 	set.Long = "Set quotas, per second. The keys are producer_byte_rate, consumer_byte_rate, request_rate, request_percentage,\n" +
@@ -22,30 +19,6 @@ func quotaCommand(a *app) *cobra.Command {
 	remove.Long = "Remove quotas.\n\n" + entityHelp
 	a.destructive(remove)
 	return group("quota", "Manage rate limits", a.adminCommand("list", "List quotas", cobra.NoArgs, a.listQuotas), set, remove)
-}
-
-func parseEntity(typed string) (entity kadm.ClientQuotaEntity) {
-	for part := range strings.SplitSeq(typed, ",") {
-		kind, name, named := strings.Cut(part, "=")
-		entity = append(entity, kadm.ClientQuotaEntityComponent{Type: strings.ToLower(kind)})
-		if named {
-			entity[len(entity)-1].Name = &name
-		}
-	}
-	return entity
-}
-
-func formatEntity(entity kadm.ClientQuotaEntity) string {
-	var parts []string
-	for _, c := range entity {
-		parts = append(parts, c.Type)
-		if c.Name != nil {
-			parts[len(parts)-1] += "=" + *c.Name
-		}
-	}
-	slices.Sort(parts)
-	slices.Reverse(parts) // The user comes before the client id.
-	return strings.Join(parts, ",")
 }
 
 func (a *app) listQuotas(ctx context.Context, admin *kadm.Client, _ []string) error {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,8 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/sr"
-
-	"github.com/sluice/sluice/config"
 )
 
 func resetCommand(a *app) *cobra.Command {
@@ -26,17 +23,10 @@ func resetCommand(a *app) *cobra.Command {
 }
 
 func (a *app) resetServer(cmd *cobra.Command, _ []string) error {
-	if err := cmp.Or(a.checkFileFlags(), a.checkURLHasTLS()); err != nil {
+	if err := a.prepareHTTP(); err != nil {
 		return err
 	}
-	// Tests run many servers on one machine, and the usual port would be another's.
-	if a.url == "" && a.server != config.Default().Listen {
-		return usagef("a reset goes to the HTTP listener, whose port --server does not tell; give --url (or SLUICE_URL)")
-	}
-	if err := a.prepare(); err != nil {
-		return err
-	}
-	url, _ := a.registryURL() // checkURLHasTLS has checked it.
+	url := a.httpURL
 	req, err := http.NewRequestWithContext(cmd.Context(), http.MethodPost, url+"/api/reset", nil)
 	if err != nil {
 		return Usage(err)

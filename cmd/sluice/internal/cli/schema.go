@@ -33,13 +33,9 @@ func schemaCommand(a *app) *cobra.Command {
 	a.destructive(remove)
 	cmd := group("schema", "Manage the schema registry",
 		s.command("list", "List subjects with their latest versions", cobra.NoArgs, s.list),
-		s.command("get SUBJECT [VERSION]", "Print a schema", cobra.RangeArgs(1, 2), s.get), register, check, remove, s.importCommand())
+		s.command("get SUBJECT [VERSION]", "Print a schema", cobra.RangeArgs(1, 2), s.get), register, check, s.compatibilityCommand(), remove, s.importCommand())
 	a.addURLFlag(cmd)
 	return cmd
-}
-
-func (a *app) addURLFlag(cmd *cobra.Command) {
-	cmd.PersistentFlags().StringVar(&a.url, "url", os.Getenv("SLUICE_URL"), "`URL` of the HTTP listener (or SLUICE_URL; default: port 8081 of the server)")
 }
 
 // dialRegistry comes after prepare.
@@ -72,10 +68,7 @@ func (a *app) logIn(req *http.Request) error {
 
 func (s *schemas) command(use, short string, args cobra.PositionalArgs, run func(context.Context, *sr.Client, []string) error) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
-		if err := cmp.Or(s.checkFileFlags(), s.checkURLHasTLS()); err != nil {
-			return err
-		}
-		if err := s.prepare(); err != nil {
+		if err := s.prepareHTTP(); err != nil {
 			return err
 		}
 		registry, err := s.dialRegistry()

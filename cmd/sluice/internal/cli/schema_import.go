@@ -90,6 +90,7 @@ func (i *importing) dialSource() (*sr.Client, error) {
 }
 
 func (i *importing) run(ctx context.Context, target *sr.Client, _ []string) error {
+	i.asksOtherRegistry = true
 	source, err := i.dialSource()
 	if err != nil {
 		return err

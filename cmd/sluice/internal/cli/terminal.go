@@ -12,6 +12,7 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
@@ -29,6 +30,20 @@ func printable(s string) string {
 		return strconv.QuoteToGraphic(s)
 	}
 	return s
+}
+
+// printableJSON escapes what printable would quote the whole text for, so that it stays JSON.
+func printableJSON(text []byte) (escaped []byte) {
+	for _, r := range string(text) {
+		if strconv.IsGraphic(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped
 }
 
 func printJSON(v any) error {
@@ -84,6 +99,9 @@ func (a *app) confirm(format string, args ...any) error {
 	if a.yes || !isTerminal(os.Stdin) {
 		return nil
 	}
+	if a.profileName != "" {
+		fmt.Fprintf(os.Stderr, "Profile %s: ", a.profileName)
+	}
 	return ask(format, args...)
 }
 
@@ -121,6 +139,8 @@ func readText(path string) (string, error) {
 	return string(data), err
 }
 
+var errEmptyPassword = errors.New("the password is empty")
+
 // secret takes a password from a file, a variable or a prompt, and never from
 // the command line, which other users can see.
 func (a *app) secret(file, variable, flag, prompt string, twice bool) (string, error) {
@@ -154,7 +174,7 @@ func (a *app) secret(file, variable, flag, prompt string, twice bool) (string, e
 		}
 	}
 	if err == nil && password == "" {
-		err = errors.New("the password is empty")
+		err = errEmptyPassword
 	}
 	return password, err
 }

@@ -10,52 +10,40 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/internal/typed"
 )
 
-func topicNames(ctx context.Context, admin *kadm.Client) []string {
-	topics, _ := admin.ListTopics(ctx)
-	return topics.Names()
-}
-
 func topicCommand(a *app) *cobra.Command {
-	list := a.adminCommand("list", "List topics", cobra.NoArgs, a.listTopics)
-	describe := a.adminCommand("describe TOPIC", "Show a topic's partitions and offsets", cobra.ExactArgs(1), a.describeTopic)
+	list := a.adminCommand("list [TOPIC...]", "List topics, with their partitions and sizes", cobra.ArbitraryArgs, a.listTopics)
+	describe := a.kafkaCommand("describe TOPIC...", "Show the offsets and size of each partition", cobra.MinimumNArgs(1), a.describeTopics)
 	grow := a.adminCommand("grow TOPIC PARTITIONS", "Add partitions, up to a new total", cobra.ExactArgs(2), a.growTopic)
 	remove := a.adminCommand("delete TOPIC...", "Delete topics and their records", cobra.MinimumNArgs(1), a.deleteTopics)
-	configure := a.topicConfigCommand()
-	a.destructive(remove)
-	a.completeWith(topicNames, describe, grow, remove, configure)
-	return group("topic", "Create, inspect and delete topics", list, a.createTopicCommand(), describe, configure, grow, remove)
-}
-
-func (a *app) listTopics(ctx context.Context, admin *kadm.Client, _ []string) error {
-	type row struct {
-		Topic      string `json:"topic"`
-		Partitions int    `json:"partitions"`
-	}
-	topics, err := admin.ListTopics(ctx)
-	if err != nil {
-		return err
-	}
-	var rows []row
-	for _, t := range topics.Sorted() {
-		rows = append(rows, row{t.Topic, len(t.Partitions)})
-	}
-	return printRows(a, rows)
+	configure, trim := a.topicConfigCommand(), a.trimCommand()
+	a.destructive(remove, trim)
+	a.byRegex(list, describe, trim, remove)
+	a.completeWith(topicNames, list, describe, grow, trim, remove, configure)
+	return group("topic", "Create, inspect and delete topics", list, a.createTopicCommand(), describe, configure, grow, trim, remove)
 }
 
 func (a *app) createTopicCommand() *cobra.Command {
 	var partitions int32
 	var replicas int16
 	var settings []string
+	var mayExist bool
 	cmd := a.adminCommand("create TOPIC...", "Create topics", cobra.MinimumNArgs(1), func(ctx context.Context, admin *kadm.Client, names []string) error {
-		configs, err := pairs(settings)
+		configs, err := topicConfigs(settings)
 		if err != nil {
 			return err
 		}
 		created, err := admin.CreateTopics(ctx, partitions, replicas, configs, names...)
 		for _, t := range created.Sorted() {
+			if mayExist && errors.Is(t.Err, kerr.TopicAlreadyExists) {
+				a.say("Topic %s exists, and is left as it is.", t.Topic)
+				continue
+			}
 			err = errors.Join(err, refused("topic "+printable(t.Topic), t.Err, t.ErrMessage))
 			if t.Err == nil {
 				a.say("Created topic %s with %d partition(s).", t.Topic, t.NumPartitions)
@@ -65,32 +53,20 @@ func (a *app) createTopicCommand() *cobra.Command {
 	})
 	cmd.Flags().Int32VarP(&partitions, "partitions", "p", -1, "number of partitions; -1 is the server's default")
 	cmd.Flags().Int16Var(&replicas, "replicas", -1, "replication factor; -1 is the server's default")
-	cmd.Flags().StringArrayVarP(&settings, "config", "c", nil, "a topic config, as `name=value`; may be repeated")
+	cmd.Flags().StringArrayVarP(&settings, "config", "c", nil, "a topic config, as `name=value`, such as retention.ms=7d or retention.bytes=1GiB; may be repeated")
+	cmd.Flags().BoolVar(&mayExist, "if-not-exists", false, "leave a topic that exists as it is, and do not fail")
 	return cmd
 }
 
-// offsetsOf fails unless every partition was listed.
-func offsetsOf(listed kadm.ListedOffsets, err error) (kadm.ListedOffsets, error) {
-	listed.Each(func(o kadm.ListedOffset) { err = cmp.Or(err, refused("topic "+printable(o.Topic), o.Err, "")) })
-	return listed, err
-}
-
-func (a *app) describeTopic(ctx context.Context, admin *kadm.Client, args []string) error {
-	type row struct {
-		Partition int32 `json:"partition"`
-		Start     int64 `json:"start"`
-		End       int64 `json:"end"`
+// topicConfigs parses NAME=VALUE arguments, in which times and sizes may have units.
+func topicConfigs(args []string) (map[string]*string, error) {
+	configs, err := pairs(args)
+	for name, value := range configs {
+		if *value, err = typed.Config(name, *value); err != nil {
+			return nil, Usage(err)
+		}
 	}
-	starts, startErr := offsetsOf(admin.ListStartOffsets(ctx, args[0]))
-	ends, endErr := offsetsOf(admin.ListEndOffsets(ctx, args[0]))
-	if err := cmp.Or(startErr, endErr); err != nil {
-		return err
-	}
-	var rows []row
-	for _, o := range starts.Offsets().Sorted() {
-		rows = append(rows, row{o.Partition, o.At, ends[o.Topic][o.Partition].Offset})
-	}
-	return printRows(a, rows)
+	return configs, err
 }
 
 func (a *app) topicConfigCommand() *cobra.Command {
@@ -102,7 +78,7 @@ func (a *app) topicConfigCommand() *cobra.Command {
 	var unset []string
 	var all bool
 	run := func(ctx context.Context, admin *kadm.Client, args []string) error {
-		set, err := pairs(args[1:])
+		set, err := topicConfigs(args[1:])
 		if err != nil {
 			return err
 		}
@@ -157,7 +133,11 @@ func (a *app) growTopic(ctx context.Context, admin *kadm.Client, args []string) 
 	return err
 }
 
-func (a *app) deleteTopics(ctx context.Context, admin *kadm.Client, names []string) error {
+func (a *app) deleteTopics(ctx context.Context, admin *kadm.Client, args []string) error {
+	names, err := a.chosenTopics(ctx, admin, args)
+	if err != nil {
+		return err
+	}
 	if err := a.confirm("Delete %s, with every record?", printable(strings.Join(names, ", "))); err != nil {
 		return err
 	}

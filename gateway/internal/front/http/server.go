@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/gateway/internal/front"
+	"github.com/sluice/sluice/internal/greeting"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/registry/rest"
 )
@@ -100,7 +101,7 @@ func (s *Server) routes() http.Handler {
 	limited := s.connections.limitClients(mux)
 
 	health := http.NewServeMux()
-	health.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answerHealth(w, nil) })
+	health.HandleFunc("GET /healthz", s.answerAlive)
 	health.HandleFunc("GET /readyz", s.answerReady)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
@@ -109,6 +110,12 @@ func (s *Server) routes() http.Handler {
 			limited.ServeHTTP(w, r)
 		}
 	})
+}
+
+// answerAlive also lets the command line see whose port this is.
+func (s *Server) answerAlive(w http.ResponseWriter, _ *http.Request) {
+	s.whileServing(func() { w.Header().Set(greeting.Header, s.Greeting().Fingerprint) })
+	answerHealth(w, nil)
 }
 
 // answerReady passes a gateway whose state is read-only, since it still carries records, and says so.

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/engine/api"
 	"github.com/sluice/sluice/gateway/internal/front"
 	"github.com/sluice/sluice/gateway/transport"
+	"github.com/sluice/sluice/internal/greeting"
 	"github.com/sluice/sluice/kafkawire"
 )
 
@@ -132,7 +133,11 @@ func (h *handler) serveLoginAPI(c *call, versions kafkawire.Range) {
 	switch req := body.(type) {
 	case *kmsg.ApiVersionsRequest:
 		versions := h.versions()
-		c.finish(engine.Result{Response: versions.Answer(req, cmp.Or(versions.NodeID, engine.NodeID))})
+		resp := versions.Answer(req, cmp.Or(versions.NodeID, engine.NodeID))
+		if req.ClientSoftwareName == greeting.Software {
+			h.Backend.Greeting().AddTo(resp)
+		}
+		c.finish(engine.Result{Response: resp})
 	case *kmsg.SASLHandshakeRequest:
 		c.finish(h.handshake(req))
 	case *kmsg.SASLAuthenticateRequest:
