@@ -25,6 +25,7 @@ var importRules = []struct {
 	{from: "engine/state", never: []string{"engine/embedded", "engine/upstream", "store"}},
 	{from: "translate", never: []string{"gateway", "engine/embedded", "engine/upstream", "store"}},
 	{from: "registry", never: []string{"gateway", "engine/embedded", "engine/upstream", "store"}},
+	{from: "statefile", never: []string{"gateway", "engine/upstream", "store"}},
 	{from: "cmd/sluice/internal", never: []string{"gateway"}},
 	{from: "cmd", never: []string{"e2e"}},
 	{from: "sluicetest", never: []string{"e2e"}},

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -17,6 +18,7 @@ import (
 	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/internal/inprocess"
+	"github.com/sluice/sluice/internal/tenancy"
 	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/registry/rest"
 	"github.com/sluice/sluice/statefile"
@@ -31,7 +33,24 @@ func readStateFile(cfg *config.Config) (*statefile.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return file, file.Check(cfg.Logins(), len(cfg.Upstream) == 0)
+	if !cfg.Logins() && !cfg.AllowAnonymous { // The server would store the users, and then refuse to start again.
+		return file, file.RefuseUsers()
+	}
+	return file, nil
+}
+
+// checkStateFile goes further than a start needs to, since that has a server to ask.
+func checkStateFile(cfg *config.Config) error {
+	file, err := readStateFile(cfg)
+	if file == nil || err != nil {
+		return err
+	}
+	return file.Check(tenancy.Server{Logins: cfg.Logins(), Embedded: len(cfg.Upstream) == 0})
+}
+
+func (s *service) describeServer() tenancy.Server {
+	_, port, _ := net.SplitHostPort(s.server.HTTPAddr()) // It is "" if the listener is off.
+	return tenancy.Server{Logins: s.config.Logins(), Embedded: len(s.config.Upstream) == 0, HTTPPort: port}
 }
 
 // applyFile makes the server match its state file, if it has one. It goes through the

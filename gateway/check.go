@@ -27,8 +27,7 @@ func Check(cfg config.Config) error {
 	_, passwordErr := cfg.ReadAdminPassword()
 	ports, portsErr := planPorts(&cfg)
 	_, issuerErr := sso.New(cfg.Auth.OIDC, nil)
-	_, stateFileErr := readStateFile(&cfg)
-	problems := []error{stateFileErr, passwordErr, issuerErr, portsErr}
+	problems := []error{passwordErr, issuerErr, portsErr, checkStateFile(&cfg)}
 	for _, p := range ports {
 		if p.certificate != nil {
 			problems = append(problems, p.certificate.Check())

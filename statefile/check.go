@@ -10,10 +10,9 @@ import (
 	"github.com/sluice/sluice/internal/tenancy"
 )
 
-// Check is for a file that a server is to start with. It finds what it can without that server.
-// embedded says that the server is not in front of a cluster, which has configs of its own.
-func (f *File) Check(logins, embedded bool) error {
-	have := &snapshot{self: tenancy.Self{Logins: logins, MayAlter: true}}
+// Check finds what Plan would on an empty server of that kind, as far as that needs no server.
+func (f *File) Check(server tenancy.Server) error {
+	have := &snapshot{self: tenancy.Self{Server: server, MayAlter: true}}
 	p := newPlan(f, have)
 	p.checkRights()
 	for _, t := range f.tenants {
@@ -22,16 +21,13 @@ func (f *File) Check(logins, embedded bool) error {
 	p.checkNewLimits()
 	for _, t := range f.topics.sorted() {
 		for name, c := range t.configs.sorted() {
-			if _, err := configs.Topics.Normalize(name, c.value); err != nil && embedded {
+			if _, err := configs.Topics.Normalize(name, c.value); err != nil && server.Embedded { // A cluster has configs of its own.
 				p.addf(c.line, "topic %q: %w", t.name, err)
 			}
 		}
 	}
 	for _, u := range f.users.sorted() {
 		p.planUser(u, false, newUserChanges())
-		if !logins { // The server would store them, and then refuse to start again.
-			p.addf(u.line, "users need logins, which are off on this server; start it with SLUICE_ADMIN_PASSWORD")
-		}
 	}
 	ctx := context.Background() // Nothing is asked of a server.
 	err := p.loadSchemas(ctx, false)
@@ -39,5 +35,14 @@ func (f *File) Check(logins, embedded bool) error {
 		return err
 	}
 	p.found = slices.DeleteFunc(p.found, func(found problem) bool { return errors.Is(found.err, errNoReferent) })
+	return p.err()
+}
+
+// RefuseUsers is for a server whose logins are off. It returns nil if the file has no users.
+func (f *File) RefuseUsers() error {
+	p := problems{file: f.name}
+	for name, u := range f.users {
+		p.addf(u.line, "the user %q needs logins, which are off on this server; start it with SLUICE_ADMIN_PASSWORD", name)
+	}
 	return p.err()
 }

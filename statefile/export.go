@@ -90,11 +90,16 @@ func (e *exporter) putSettings(table string, all settings) {
 	}
 }
 
-// putSetting writes numbers without quotes, where they read back the same.
+// putSetting writes numbers and booleans without quotes, where they read back the same.
 func (e *exporter) putSetting(name, text string) {
+	whole, _ := strconv.ParseInt(text, 10, 64)
+	fraction, _ := strconv.ParseFloat(text, 64)
 	var value any = text
-	if n, err := strconv.ParseInt(text, 10, 64); err == nil && strconv.FormatInt(n, 10) == text {
-		value = n
+	for _, bare := range []any{whole, fraction, true, false} {
+		if read, _ := settingText(name, bare); read == text {
+			value = bare
+			break
+		}
 	}
 	e.err = cmp.Or(e.err, toml.NewEncoder(e).Encode(map[string]any{name: value}))
 }
@@ -202,49 +207,5 @@ func (e *exporter) writeQuotas() {
 		for key, rate := range e.quotas[who].rates.sorted() {
 			e.putSetting(key, rate.value)
 		}
-	}
-}
-
-// writeSchemas puts a subject's settings in its first entry.
-func (e *exporter) writeSchemas() {
-	scopes := slices.AppendSeq(slices.Collect(maps.Keys(e.configs)), maps.Keys(e.catalog.versions))
-	slices.Sort(scopes)
-	for _, scope := range slices.Compact(scopes) {
-		config, hasConfig := e.configs[scope]
-		versions := e.catalog.live(scope)
-		if hasConfig && len(versions) == 0 {
-			e.startSchema(scope, config)
-		}
-		for _, d := range versions {
-			e.startSchema(scope, config)
-			config = registry.Config{}
-			e.put("version", d.Version)
-			e.put("id", d.ID)
-			e.put("type", strings.ToLower(string(d.Type)))
-			var references []map[string]any
-			for _, ref := range d.References {
-				references = append(references, map[string]any{"name": ref.Name, "subject": e.short(ref.Subject), "version": ref.Version})
-			}
-			e.put("references", references)
-			if d.Metadata != nil {
-				e.put("metadata", jsonText(d.Metadata))
-			}
-			if d.RuleSet != nil {
-				e.put("rule_set", jsonText(d.RuleSet))
-			}
-			e.err = cmp.Or(e.err, toml.NewEncoder(e).Encode(struct {
-				Text string `toml:"text,multiline"`
-			}{d.Schema}))
-		}
-	}
-}
-
-func (e *exporter) startSchema(scope string, config registry.Config) {
-	e.start("schemas")
-	e.putName("subject", scope)
-	e.put("compatibility", string(config.Level))
-	config.Level = ""
-	if config != (registry.Config{}) {
-		e.put("settings", jsonText(config))
 	}
 }

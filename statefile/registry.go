@@ -102,10 +102,7 @@ func (c *catalog) configs(ctx context.Context, tenantsByPrefix map[string]*tenan
 
 // prefixOf returns that of the tenant whose registry has a subject, or "".
 func prefixOf(tenantsByPrefix map[string]*tenant, subject string) string {
-	if home := tenantOf(tenantsByPrefix, nameOf(subject)); home != nil {
-		return home.prefix
-	}
-	return ""
+	return tenantOf(tenantsByPrefix, nameOf(subject)).namePrefix()
 }
 
 // isUnset allows for the scopes at the top of a registry, which show the default level when they have no settings.

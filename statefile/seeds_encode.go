@@ -25,7 +25,7 @@ func (s *schemaPlan) encoder(e encoding) (f fieldEncoder, err error) {
 	f.schema = s.latest(e.subject)
 	if declared := s.file.subjects[e.subject]; declared != nil && len(declared.versions) > 0 {
 		if f.schema = s.placed[declared.versions[len(declared.versions)-1]]; f.schema == nil {
-			return f, fmt.Errorf("the seed needs the subject %q, which has a problem", e.subject)
+			return f, errReported
 		}
 	}
 	if f.schema == nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	configs "github.com/sluice/sluice/engine/embedded/settings"
+	"github.com/sluice/sluice/registry"
 )
 
 const (
@@ -22,7 +23,9 @@ const (
 	batchOverhead = 128
 	// The bounds of a batch that the Kafka client accepts, and that a server takes in one request.
 	minBatchBytes, maxBatchBytes = 512, 32 << 20
-	seedTimeout                  = 30 * time.Second
+	// metadataWait is the least that the client allows. It may wait that long to learn of a second topic.
+	metadataWait = 10 * time.Millisecond
+	seedTimeout  = 30 * time.Second
 )
 
 // planSeeds fills the topics that have never had a record, so that no seed is written twice.
@@ -46,9 +49,11 @@ func (p *Plan) planSeeds(ctx context.Context) error {
 		if err == nil && !used[name] {
 			err = s.prepare()
 		}
-		if err != nil {
+		switch {
+		case errors.Is(err, errReported):
+		case err != nil:
 			p.addf(want.seed.line, "%w", err)
-		} else if len(s.records) > 0 {
+		case len(s.records) > 0:
 			p.change(Create, "records", name, english.Plural(len(s.records), "record", "")+" from "+want.seed.path)
 			seedings = append(seedings, s)
 		}
@@ -124,10 +129,21 @@ func (s *seeding) check(r *kgo.Record) error {
 		return fmt.Errorf("it is for partition %d, so the topic needs partitions = %d or more", r.Partition, int64(r.Partition)+1)
 	case r.Key == nil && strings.Contains(s.config("cleanup.policy"), "compact"):
 		return errors.New("it has no key, which a compacted topic needs; give the seed a key_separator, or json = true")
+	case s.needsSchema(registry.Key, r.Key, r.Headers):
+		return errors.New("the topic checks its keys against a schema; give the seed a key_schema")
+	case s.needsSchema(registry.Value, r.Value, r.Headers):
+		return errors.New("the topic checks its values against a schema; give the seed a value_schema")
 	case size > int(s.batchBytes()):
 		return errors.New("it is too large for the topic's max.message.bytes")
 	}
 	return nil
+}
+
+// needsSchema reports whether the topic would refuse a key or a value for naming no schema.
+func (s *seeding) needsSchema(field registry.Field, data []byte, headers []kgo.RecordHeader) bool {
+	inHeader := slices.ContainsFunc(headers, func(h kgo.RecordHeader) bool { return h.Key == field.Header() })
+	isFramed := len(data) > 0 && data[0] <= 1
+	return data != nil && !isFramed && !inHeader && s.config("confluent."+string(field)+".schema.validation") == "true"
 }
 
 // seedPartitioner goes by the line's partition, or else by its key as Kafka's clients do.
@@ -156,7 +172,7 @@ func (p *Plan) writeSeeds(ctx context.Context, seedings []*seeding) error {
 	producer, err := kgo.NewClient(append(slices.Clone(p.have.Kafka.Opts()),
 		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(seedPartitioner)), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return max(batchBytes[topic], minBatchBytes) }), kgo.MaxBufferedRecords(len(records)+1),
-		kgo.MetadataMinAge(100*time.Millisecond), kgo.UnknownTopicRetries(-1))...)
+		kgo.MetadataMinAge(metadataWait), kgo.UnknownTopicRetries(-1))...)
 	if err != nil {
 		return err
 	}

@@ -41,10 +41,14 @@ func takeSnapshot(ctx context.Context, server Server, wanted func(topic string) 
 		Server: server, tenants: byName[*tenant]{}, tenantsByPrefix: map[string]*tenant{}, topics: byName[*topic]{},
 		users: byName[*user]{}, acls: map[acl]bool{}, quotas: map[entity]*quota{}, hidden: byName[error]{},
 	}
+	var err error
+	if s.self, err = server.Self(ctx); err != nil && !isDenied(err) {
+		return nil, fmt.Errorf("this needs a Sluice server that knows state files: %w", err)
+	}
 	for _, part := range []struct {
 		kind string
 		load func(context.Context) error
-	}{{kindTenants, s.loadSelf}, {kindTenants, s.loadTenants}, {kindUsers, s.loadUsers}, {kindACLs, s.loadACLs}, {kindQuotas, s.loadQuotas}} {
+	}{{kindTenants, s.loadTenants}, {kindUsers, s.loadUsers}, {kindACLs, s.loadACLs}, {kindQuotas, s.loadQuotas}} {
 		err := part.load(ctx)
 		switch {
 		case isDenied(err):
@@ -59,15 +63,13 @@ func takeSnapshot(ctx context.Context, server Server, wanted func(topic string) 
 	return s, nil
 }
 
-func (s *snapshot) loadSelf(ctx context.Context) error {
+// Self asks the server who the caller is, which takes Describe on the cluster.
+func (s Server) Self(ctx context.Context) (self tenancy.Self, _ error) {
 	found, err := s.records(ctx, tenancy.Member, []string{""}, tenancy.Caller)
-	if err != nil {
-		return err
+	if err == nil && json.Unmarshal([]byte(found[""].facts[tenancy.Caller]), &self) != nil {
+		err = errors.New("this one is older")
 	}
-	if json.Unmarshal([]byte(found[""].facts[tenancy.Caller]), &s.self) != nil {
-		return errors.New("the server is too old for state files; upgrade it")
-	}
-	return nil
+	return self, err
 }
 
 // tenantOf returns the tenant that a name is in, or nil.

@@ -25,12 +25,23 @@ type tenant struct {
 
 func usualPrefix(tenant string) string { return tenant + "." }
 
+// namePrefix returns "" for nil, which is the outside.
+func (t *tenant) namePrefix() string {
+	if t == nil {
+		return ""
+	}
+	return t.prefix
+}
+
 func (t *tenant) isBeingDeleted() bool { return t.facts[tenancy.Deleted] == "true" }
 
 func readTenant(t *table) {
 	name := t.requiredText("name")
 	read := &tenant{
 		entry: entry{name, t.line()}, prefix: cmp.Or(t.text("prefix"), usualPrefix(name)), limits: readLimits(t), exempt: t.flag("exempt_contents"),
+	}
+	if err := tenancy.CheckName(name); err != nil && name != "" {
+		t.fail("name", "%w", err)
 	}
 	if t.file.prefixes[read.prefix] && t.file.tenants[name] == nil {
 		t.fail("prefix", "another tenant has the prefix %.100q", read.prefix)

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
+	"path/filepath"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -71,8 +71,7 @@ func (s *snapshot) loadTopics(ctx context.Context, wanted func(string) bool) err
 	for _, m := range listed.Topics {
 		t := &topic{entry: entry{name: *m.Topic}, partitions: int32(len(m.Partitions)), configs: settings{}, defaults: map[string]string{}}
 		// To an outsider, a tenant's offsets look like an ordinary topic.
-		home := tenantOf(s.tenantsByPrefix, t.name)
-		t.internal = m.IsInternal || home != nil && strings.TrimPrefix(t.name, home.prefix) == offsetsTopic
+		t.internal = m.IsInternal || t.name == tenantOf(s.tenantsByPrefix, t.name).namePrefix()+offsetsTopic
 		for _, partition := range m.Partitions {
 			// A partition that is being moved has more for a while.
 			if replicas := int32(len(partition.Replicas)); t.replicas == 0 || replicas < t.replicas {
@@ -112,7 +111,8 @@ func (t *topic) takeConfigs(all []kmsg.DescribeConfigsResponseResourceConfig) {
 		}
 		value, _ := configValue(c.Name, *c.Value)
 		t.configs[c.Name] = setting{value: value}
-		if len(c.ConfigSynonyms) > 1 && c.ConfigSynonyms[1].Value != nil && !strings.HasSuffix(c.ConfigSynonyms[1].Name, ".hours") {
+		// The next synonym is the server's value, unless it counts in hours or minutes.
+		if len(c.ConfigSynonyms) > 1 && c.ConfigSynonyms[1].Value != nil && filepath.Ext(c.ConfigSynonyms[1].Name) == filepath.Ext(c.Name) {
 			t.defaults[c.Name] = *c.ConfigSynonyms[1].Value
 		}
 	}

@@ -40,24 +40,19 @@ func readUser(t *table) {
 	if read.noPassword && read.password != nil {
 		t.fail("no_password", "no_password does not go with a password")
 	}
-	if !read.noPassword {
-		if err := checkUserName(short); err != nil {
-			t.fail("name", "%w", err)
-		}
-	}
 	addOnce(t, "user", t.file.users, read)
 }
 
-// checkUserName is for a user who is to have a password, which the server cannot be asked to validate.
-func checkUserName(short string) error {
+// checkUserName is for a user that is to be stored, which the server cannot be asked to validate.
+func checkUserName(short string, noPassword bool) error {
 	switch {
-	case len(short) > maxUserNameBytes || strings.ContainsFunc(short, unicode.IsControl):
-		return fmt.Errorf("a user's name has at most %d bytes, and no control characters", maxUserNameBytes)
+	case short == "" || len(short) > maxUserNameBytes || strings.ContainsFunc(short, unicode.IsControl):
+		return fmt.Errorf("a user's name has 1 to %d bytes, and no control characters", maxUserNameBytes)
 	case short == "admin":
 		return errors.New("the user admin is not stored; SLUICE_ADMIN_PASSWORD gives its password")
 	case short == "*" || short == "ANONYMOUS":
 		return fmt.Errorf("%s has a meaning of its own in ACLs and quotas, so no user can have that name", short)
-	case strings.HasPrefix(short, "oidc:"):
+	case strings.HasPrefix(short, "oidc:") && !noPassword:
 		return errors.New("a user whose name starts with oidc: logs in with tokens; add no_password = true")
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -33,11 +34,14 @@ func (p *Plan) planUsers(ctx context.Context) error {
 	}
 	c := newUserChanges()
 	for name, want := range p.file.users.sorted() {
-		if holder := holders[name]; holder != nil && holder.name != name {
+		if holder := holders[name]; holder != nil && p.have.users[name] == nil {
 			p.addf(want.line, "a tenant's user logs in as %q; to mean that one, give its tenant, or its full name %q", name, holder.name)
 			continue
 		}
 		p.planUser(want, outdated[name], c)
+	}
+	if len(c.outsiderPasswords) > 0 && !p.have.self.Logins {
+		p.notef("Logins are off, so these users have no effect, and the server will not start again without SLUICE_ADMIN_PASSWORD or --allow-anonymous.")
 	}
 	refused := func(name string, err error) {
 		want := p.file.users[name]
@@ -58,6 +62,11 @@ func (p *Plan) planUser(want *user, passwordChanged bool, c userChanges) {
 	action, have := Update, p.have.users[name]
 	if have == nil {
 		action, have = Create, new(user)
+	}
+	if action == Create && (home != nil || !want.noPassword) {
+		if err := checkUserName(strings.TrimPrefix(name, home.namePrefix()), want.noPassword); err != nil {
+			p.addf(want.line, "%w", err)
+		}
 	}
 	changed := editsBetween(have.limits.settings, want.limits.settings)
 	details, passwords := describeEdits(have.limits.settings, changed), c.outsiderPasswords

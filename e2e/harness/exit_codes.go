@@ -8,4 +8,5 @@ const (
 	ExitExists      = 4
 	ExitDenied      = 5
 	ExitUnreachable = 6
+	ExitDrift       = 7
 )

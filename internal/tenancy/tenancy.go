@@ -6,6 +6,8 @@
 package tenancy
 
 import (
+	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -70,7 +72,14 @@ type Self struct {
 	Principals []string `json:"principals,omitempty"`
 	// MayAlter says that it has Alter on the cluster.
 	MayAlter bool `json:"may_alter"`
-	Logins   bool `json:"logins"`
+	Server
+}
+
+// Server is what a Self says of the server.
+type Server struct {
+	Logins bool `json:"logins"`
+	// HTTPPort is "" if the HTTP listener is off.
+	HTTPPort string `json:"http_port"`
 	// Embedded is false in front of a cluster.
 	Embedded bool `json:"embedded"`
 }
@@ -92,3 +101,14 @@ const (
 
 // PrefixOf returns the start of a full name that could be a tenant's prefix, or "".
 func PrefixOf(full string) string { return full[:strings.IndexByte(full, '.')+1] }
+
+// validName has no dot, which ends a prefix, and no underscore, which Kafka takes for a dot in topics' names.
+var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,39}$`)
+
+// CheckName refuses what cannot be a tenant's name.
+func CheckName(name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("a tenant's name is 1 to 40 small letters, digits and hyphens, and starts with no hyphen; %.100q is not", name)
+	}
+	return nil
+}

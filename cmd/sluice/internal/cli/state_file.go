@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 
@@ -27,7 +28,8 @@ type stateFiles struct {
 
 func (s *stateFiles) addFlagsTo(cmd *cobra.Command) {
 	s.addURLFlag(cmd)
-	cmd.Flags().BoolVar(&s.noSchemas, "no-schemas", false, "leave the schema registry alone, for a server whose HTTP listener is off")
+	cmd.Flag("url").Usage = "`URL` of the HTTP listener (or SLUICE_URL; default: the port that the server names)"
+	cmd.Flags().BoolVar(&s.noSchemas, "no-schemas", false, "leave the schema registry alone, for a server whose HTTP listener is out of reach")
 }
 
 func exportCommand(a *app) *cobra.Command {
@@ -148,6 +150,15 @@ func (s *stateFiles) connect(ctx context.Context, kafka *kgo.Client, withSchemas
 	server.Kafka = kafka
 	if !withSchemas || s.noSchemas {
 		return server, nil
+	}
+	// A login that may not ask gets the usual port.
+	if self, denied := server.Self(ctx); denied == nil && s.url == "" {
+		if self.HTTPPort == "" {
+			s.say("Schemas are left out, since the server's HTTP listener is off.")
+			return server, nil
+		}
+		host, _, _ := net.SplitHostPort(s.servers[0])
+		s.url = net.JoinHostPort(host, self.HTTPPort)
 	}
 	if server.Registry, err = s.dialRegistry(); err != nil {
 		return server, err

@@ -24,7 +24,7 @@ func (m *manager) describeCaller(who *filter.Principal) ([]description, error) {
 	short, _ := who.Tenant.Short(who.Name)
 	self, err := json.Marshal(tenancy.Self{
 		User: short, Tenant: who.Tenant.Name(), Principals: who.Rights.Principals(), MayAlter: who.Rights.Cluster(kmsg.ACLOperationAlter),
-		Logins: m.Logins, Embedded: m.Embedded,
+		Server: m.Server,
 	})
 	return []description{{facts: map[string]string{tenancy.Caller: string(self)}}}, err
 }

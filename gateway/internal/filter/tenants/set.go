@@ -15,9 +15,6 @@ import (
 	"github.com/sluice/sluice/internal/tenancy"
 )
 
-// validName has no dot, which ends a prefix, and no underscore, which Kafka takes for a dot in topics' names.
-var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,39}$`)
-
 // prefixEnding is what follows a tenant's name in its prefix.
 var prefixEnding = regexp.MustCompile(`^(-[0-9]{1,9})?\.$`)
 
@@ -40,8 +37,8 @@ func (m *manager) alterTenant(ctx context.Context, c change) error {
 
 // setTenant creates a tenant or changes its settings.
 func (m *manager) setTenant(ctx context.Context, c change) error {
-	if !validName.MatchString(c.name) {
-		return refusal.Invalid("a tenant's name is 1 to 40 small letters, digits and hyphens, and starts with no hyphen; %.100q is not", c.name)
+	if err := tenancy.CheckName(c.name); err != nil {
+		return refusal.Invalid("%v", err)
 	}
 	if err := m.State.Sync(ctx); err != nil {
 		return err

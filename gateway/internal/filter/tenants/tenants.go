@@ -27,10 +27,8 @@ import (
 
 // Options are all required, but for Settings.
 type Options struct {
-	// Logins is false while logins are off, when no tenant can be made.
-	Logins bool
-	// Embedded is false in front of a cluster.
-	Embedded bool
+	// No tenant can be made while Server.Logins is false.
+	tenancy.Server
 	Settings Settings
 
 	Engine  engine.Engine
