@@ -57,7 +57,7 @@ func (s *service) describeServer() tenancy.Server {
 // filters as the superuser, and needs no listener.
 func (s *service) applyFile(ctx context.Context) error {
 	file := s.server.stateFile
-	if file == nil {
+	if file == nil || s.recovering { // A simulated crash is to change nothing but what it loses.
 		return nil
 	}
 	name := acl.Anonymous

@@ -36,6 +36,8 @@ type File struct {
 	assumed map[string]int
 	// prefixes has the start of each name, if that could be a tenant's prefix.
 	prefixes map[string]bool
+	// saltKey is random, and yields the salts of new passwords.
+	saltKey []byte
 	// parsed keeps the schemas that plans have parsed.
 	parsed sync.Map
 }
@@ -59,7 +61,7 @@ func Parse(name, dir string, document io.Reader) (*File, error) {
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	f := &File{
 		name: name, tenants: byName[*tenant]{}, topics: byName[*topic]{}, users: byName[*user]{}, subjects: byName[*subject]{},
-		acls: map[acl]int{}, quotas: map[entity]*quota{}, assumed: map[string]int{}, prefixes: map[string]bool{},
+		acls: map[acl]int{}, quotas: map[entity]*quota{}, assumed: map[string]int{}, prefixes: map[string]bool{}, saltKey: randomBytes(32),
 	}
 	top := &table{reader: &reader{problems: problems{file: name}, file: f, dir: dir}}
 	err = toml.Unmarshal(data, &top.values)
