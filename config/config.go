@@ -53,6 +53,7 @@ type Config struct {
 	Cluster      Cluster      `toml:"cluster" envPrefix:"CLUSTER_"`
 	Log          Log          `toml:"log" envPrefix:"LOG_"`
 	Audit        Audit        `toml:"audit" envPrefix:"AUDIT_"`
+	Console      Console      `toml:"console" envPrefix:"CONSOLE_"`
 	Topics       Topics       `toml:"topics" envPrefix:"TOPICS_"`
 	Groups       Groups       `toml:"groups" envPrefix:"GROUPS_"`
 	Transactions Transactions `toml:"transactions" envPrefix:"TRANSACTIONS_"`
@@ -170,9 +171,10 @@ func Default() Config {
 			NativeSessionLifetime: 60 * minute, CertificateUser: "subject",
 			OIDC: OIDC{UserClaim: "sub", GroupsClaim: "groups", KeyLifetime: 5 * minute},
 		},
-		Log:    Log{Level: "info", Format: "text"},
-		Audit:  Audit{Enabled: true, Retention: 90 * day, MaxBytes: 1 << 30},
-		Topics: Topics{AutoCreate: true, Partitions: 1},
+		Log:     Log{Level: "info", Format: "text"},
+		Audit:   Audit{Enabled: true, Retention: 90 * day, MaxBytes: 1 << 30},
+		Console: Console{SessionIdleTimeout: 60 * minute, SessionLifetime: day / 2},
+		Topics:  Topics{AutoCreate: true, Partitions: 1},
 		Groups: Groups{
 			InitialRebalanceDelay: 3 * second, MinSessionTimeout: 6 * second, MaxSessionTimeout: 30 * minute,
 			ConsumerSessionTimeout: 45 * second, ConsumerHeartbeatInterval: 5 * second, OffsetRetention: 7 * day,

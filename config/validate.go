@@ -70,6 +70,7 @@ func (c *Config) Validate() error {
 		problems = append(problems, checkListen("http", c.HTTP), c.HTTPProxyProtocolFrom.check("http_proxy_protocol_from"))
 	}
 	problems = append(problems, c.Audit.problems()...)
+	problems = append(problems, c.Console.problems()...)
 	problems = append(problems, c.pathProblems()...)
 	problems = append(problems, c.bucketProblems()...)
 	problems = append(problems, c.ephemeralProblems()...)

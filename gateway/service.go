@@ -95,7 +95,7 @@ func (s *service) start(ctx context.Context) (err error) {
 	openEngine := func() error { return s.openEngine(ctx) }
 	serveClients := func() error { return s.serveClients(ctx) }
 	// Ports come first: a start that is going to fail should not touch the data.
-	for _, step := range []func() error{s.listen, s.serveHTTP, openEngine, s.openState, s.openValidation, s.openPolicy, s.openSchemas, s.guardState, s.openAudit, s.listenLate, serveClients} {
+	for _, step := range []func() error{s.listen, s.serveHTTP, openEngine, s.openState, s.openValidation, s.openPolicy, s.openSessions, s.openSchemas, s.guardState, s.openAudit, s.listenLate, serveClients} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -62,7 +62,7 @@ func pair(t *testing.T, ofLeader *s3test.Server, env ...string) (leader, followe
 func TestAFollowerIsAliveUnreadyAndRefusesClients(t *testing.T) {
 	t.Parallel()
 	leader, follower := pair(t, s3test.Start(t), "SLUICE_BUCKET_LEASE=1h", "SLUICE_ADMIN_PASSWORD=the admin's password")
-	for path, want := range map[string]int{"/healthz": 200, "/readyz": 503, "/metrics": 200, "/subjects": 503, "/console/": 503} {
+	for path, want := range map[string]int{"/healthz": 200, "/readyz": 503, "/metrics": 200, "/subjects": 503, "/console/": 200, "/console/api/topics": 503} {
 		if status, body := follower.Get(t, path); status != want {
 			t.Errorf("%s answered %d: %s", path, status, body)
 		}

@@ -106,7 +106,7 @@ func checkRights(s site) {
 		status       int
 		with, hidden string
 	}{
-		{"", "", http.StatusUnauthorized, "login", "<html"},
+		{"", "", http.StatusOK, "<html", "orders"},
 		{"", "api/topics", http.StatusUnauthorized, "login", "orders"},
 		{"admin", "api/topics", http.StatusOK, `"name":"orders","partitions":1,"offsets":4`, "__sluice"},
 		{"admin", "api/topics?filter=+PAY", http.StatusOK, `"total":1,"unfiltered":3`, "orders"},

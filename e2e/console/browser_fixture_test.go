@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"flag"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,10 +47,16 @@ func (s site) browse(user string) browser {
 	return b
 }
 
+// logIn fills in the login page, at whatever URL the browser is, and waits for the page behind it.
 func (b browser) logIn(user string) {
 	b.t.Helper()
-	home := url.URL{Scheme: "http", User: url.UserPassword(user, password), Host: b.server.HTTPAddr, Path: "/console/"}
-	b.run(chromedp.Navigate(home.String()))
+	if !result(b, chromedp.Evaluate[bool](`location.pathname === "/console/"`)) {
+		b.open("")
+	}
+	b.fill("user", user)
+	b.fill("password", password)
+	b.click("Log in")
+	b.shows("Log out")
 }
 
 // openBrowser fails the test if a page throws, or tries to load something from elsewhere.
@@ -114,7 +119,8 @@ func (b browser) press(keys string) { b.run(chromedp.KeyEvent(keys)) }
 func (b browser) resize(width int)  { b.run(chromedp.EmulateViewport(int64(width), tall)) }
 
 func (b browser) text() string {
-	return result(b, chromedp.Evaluate[string](`document.body.innerText.replace(/\s+/g, " ")`))
+	text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.body.innerText.replace(/\s+/g, " ")`)) // It fails during a reload.
+	return text
 }
 
 // await shows the page if done never holds.
@@ -142,19 +148,20 @@ func (b browser) shows(texts ...string) {
 		}
 		return true
 	})
-	if result(b, chromedp.Evaluate[bool](`document.title === "ran" || document.querySelector("img[onerror]") !== null`)) {
-		b.t.Fatal("a user's text became markup")
-	}
+	b.holds(`document.title !== "ran" && !document.querySelector("img[onerror]") /* A user's text has not become markup. */`)
 }
 
 // holds waits until a JavaScript expression is true.
 func (b browser) holds(expression string) {
 	b.t.Helper()
-	b.await(expression, func() bool { return result(b, chromedp.Evaluate[bool](`Boolean(`+expression+`)`)) })
+	b.await(expression, func() bool {
+		holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`Boolean(`+expression+`)`)) // It fails during a reload.
+		return holds
+	})
 }
 
-// within is where a reader can act: the open dialog, or else the page.
-const within = `(document.querySelector("dialog[open]") ?? document)`
+// within is where a reader can act: the dialog that was opened last, or else the page.
+const within = `([...document.querySelectorAll("dialog[open]")].at(-1) ?? document)`
 
 // click waits for a link or button with that text, and clicks the first.
 func (b browser) click(text string) {

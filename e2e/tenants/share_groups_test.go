@@ -43,7 +43,7 @@ func TestEachTenantHasItsOwnQueues(t *testing.T) {
 		contains(t, s.table("admin", "group list"), "acme.workers Stable 1 2 share globex.workers Stable 1 3 share")
 		contains(t, s.table("acme", "group describe workers"), "jobs 0 1 3 2 of-acme ", "workers is a share group")
 		contains(t, s.http("acme", "GET /console/api/groups", ""), `"name":"workers","isShare":true,"state":"Stable","lag":2`)
-		contains(t, s.http("acme", "GET /console/api/groups?name=workers", ""), `"clientId":"of-acme"`, `"committed":1,"end":3,"lag":2`)
+		contains(t, s.http("acme", "GET /console/api/group/offsets?name=workers", ""), `"clientIds":["of-acme"]`, `"committed":1,"end":3,"lag":2`)
 		harness.Eventually(t, "the lag is exported", func() bool {
 			return strings.Contains(s.http("acme", "GET /metrics", ""), `sluice_group_lag{group="workers",topic="jobs"} 2`)
 		})

@@ -137,6 +137,9 @@ func (w walker) walkHTTP() {
 	for _, page := range []string{"activity", "clients", "quotas", "topics", "topic", "groups", "records", "record", "download", "search", "schemas", "schema", "address"} {
 		routes = append(routes, "GET /console/api/"+page)
 	}
+	for page := range strings.FieldsSeq("session server group group/offsets group/members group/reset topic/configs topic/rights tenants tenant tenant/members limits") {
+		routes = append(routes, "GET /console/api/"+page)
+	}
 	// Reads come first, while there is something of acme's own to find.
 	slices.SortStableFunc(routes, func(a, b string) int { return strings.Index(b, "GET") - strings.Index(a, "GET") })
 	_, guid, _ := strings.Cut(w.http("globex", "GET /subjects/orders/versions/1", ""), `"guid":"`)
@@ -144,7 +147,7 @@ func (w walker) walkHTTP() {
 		for id, guess := range append([]string{":*:", ":*:orders"}, w.guesses...) {
 			escaped := url.PathEscape(guess)
 			path := strings.NewReplacer("{subject}", escaped, "{id}", fmt.Sprint(id+1), "{version}", "latest", "{guid}", guid[:36]).Replace(route)
-			query := strings.ReplaceAll("?subject=@&subjectPrefix=@&name=@&topic=@&partition=0&offset=0&deleted=true&format=resolved", "@", escaped)
+			query := strings.ReplaceAll("?subject=@&subjectPrefix=@&name=@&topic=@&partition=0&offset=0&tenant=@&to=first&deleted=true&format=resolved", "@", escaped)
 			body := fmt.Sprintf(`{"schema": "\"int\"", "references": [{"name": "r", "subject": %q, "version": 1}], "compatibility": "NONE", "mode": "READWRITE"}`, guess)
 			for _, request := range []string{path, path + query} {
 				w.inspect(request, []byte(request+body), []byte(w.http("acme", request, body)))

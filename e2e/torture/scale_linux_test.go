@@ -62,8 +62,8 @@ func (v *victim) checkGroupsAreListed(groups int) {
 	if got := strings.Count(listed.Stdout, `"lag":1,`); got != groups {
 		v.t.Errorf("group list shows %d of %d groups: %s", got, groups, listed.Stderr)
 	}
-	status, page := v.Get(v.t, "/console/api/groups?limit=1001")
-	if got := strings.Count(page, `"lag":1,`); got != min(groups, 1001) {
+	status, page := v.Get(v.t, "/console/api/groups")
+	if got := strings.Count(page, `"lag":1,`); got != min(groups, 50) || !strings.Contains(page, fmt.Sprintf(`"total":%d,`, groups)) {
 		v.t.Errorf("the console shows %d of %d groups, with status %d: %.200s", got, groups, status, page)
 	}
 }

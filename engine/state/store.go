@@ -20,6 +20,9 @@ import (
 // It is also the transactional id of its writers.
 const Topic = engine.StateName
 
+// SessionKeys starts the keys of the console's sessions, which are not worth taking to another server.
+const SessionKeys = "session/"
+
 // ErrUnreadable marks a state that is damaged, gone or of a newer format. It
 // lasts until the Store is closed, and the gateway must not serve meanwhile.
 var ErrUnreadable = errors.New("the gateway's state is unreadable")

@@ -118,9 +118,12 @@ func (r *Rights) weigh(op kmsg.ACLOperation, p pattern) (v verdict) {
 }
 
 // AnyTopic reports whether there could be a topic to which the user may do op.
-func (r *Rights) AnyTopic(op kmsg.ACLOperation) bool {
+func (r *Rights) AnyTopic(op kmsg.ACLOperation) bool { return r.Any(op, kmsg.ACLResourceTypeTopic) }
+
+// Any is AnyTopic for any kind of resource that has names.
+func (r *Rights) Any(op kmsg.ACLOperation, resource kmsg.ACLResourceType) bool {
 	if r.super || r.who.Owner {
-		return r.Topic(op, r.who.Tenant.Full(wildcard))
+		return r.Allows(op, resource, r.who.Tenant.Full(wildcard))
 	}
 	r.table.mu.RLock()
 	defer r.table.mu.RUnlock()
@@ -130,7 +133,7 @@ func (r *Rights) AnyTopic(op kmsg.ACLOperation) bool {
 			continue
 		}
 		for p := range g.byPattern {
-			if p.resource != kmsg.ACLResourceTypeTopic {
+			if p.resource != resource {
 				continue
 			}
 			if v := r.weigh(op, p); v.allowed && !v.denied {

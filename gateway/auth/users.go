@@ -50,6 +50,8 @@ type Users struct {
 	state   *state.Store
 	tenants *tenant.Table
 	admin   user
+	// adminDigest is that of admin's password, with no salt.
+	adminDigest []byte
 	// secret lasts as long as the process.
 	secret   []byte
 	hashing  chan struct{}
@@ -63,6 +65,8 @@ type Users struct {
 	loaded bool
 	// logins holds how to end each connection of a stored user.
 	logins map[string]map[*func()]struct{}
+	// deleted, if set, is told of every deletion.
+	deleted func(name string)
 }
 
 func randomBytes(n int) []byte {
@@ -79,6 +83,7 @@ func Open(s *state.Store, tenants *tenant.Table, adminPassword string) (u *Users
 	}
 	u.Limit = limit.New("users", MaxUsers, u.Len)
 	if adminPassword != "" {
+		u.adminDigest = sha256Mechanism.sum([]byte(adminPassword))
 		for _, m := range mechanisms {
 			if u.admin[m], err = m.fromPassword(adminPassword, randomBytes(24), minIterations); err != nil {
 				return nil, fmt.Errorf("hash the password of %s: %w", Admin, err)
@@ -135,6 +140,9 @@ func (u *Users) set(name string, now user) []*func() {
 		return nil
 	}
 	delete(u.stored, name)
+	if u.deleted != nil {
+		u.deleted(name)
+	}
 	return slices.Collect(maps.Keys(u.logins[name]))
 }
 

@@ -1,7 +1,7 @@
-// Package console is the read-only web console: static files, and the JSON that
+// Package console is the web console: static files, and the JSON that
 // they draw. Everything about topics and groups is asked for through the
-// viewer's own sessions, so the console shows nothing that a client with the
-// same login could not see.
+// viewer's own sessions, so the console shows and changes nothing that a client
+// with the same login could not.
 package console
 
 import (
@@ -15,45 +15,20 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-
-	"github.com/sluice/sluice/gateway/metrics"
 )
 
 //go:embed assets
 var assets embed.FS
 
 // ErrForbidden is what a Viewer returns for what its user may not see.
-var ErrForbidden = errors.New("not authorized")
+var ErrForbidden = errors.New("you may not see this")
 
 // Viewer is the server as one logged-in user may see it.
 type Viewer interface {
 	// WithAdmin runs use with a Kafka admin client that has the user's rights.
 	WithAdmin(ctx context.Context, use func(*kadm.Client) error) error
 	Reader
-	Activity() (metrics.Activity, error)
-	Clients() ([]Client, error)
-	Quotas() ([]Quota, error)
-}
-
-// Client is one open connection.
-type Client struct {
-	Address  string    `json:"address"`
-	Protocol string    `json:"protocol"`
-	User     string    `json:"user"`
-	ClientID string    `json:"clientId"`
-	Since    time.Time `json:"since"`
-	Requests int64     `json:"requests"`
-}
-
-// Quota is one budget that is in use.
-type Quota struct {
-	Entity string `json:"entity"`
-	Quota  string `json:"quota"`
-	// Limit and Rate are per second.
-	Limit float64 `json:"limit"`
-	Rate  float64 `json:"rate"`
-	// Throttled says that requests have been held back within the last few seconds.
-	Throttled bool `json:"throttled"`
+	Manager
 }
 
 const (
@@ -67,7 +42,7 @@ const (
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
-// Handler serves everything under /console/, to requests that have been authenticated.
+// Handler serves everything under /console/. Requests for /console/api/ must have been authenticated.
 func Handler(viewerOf func(*http.Request) Viewer) http.Handler {
 	mux, slots := http.NewServeMux(), make(chan struct{}, parallelRequests)
 	for route, answer := range routes() {

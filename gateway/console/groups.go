@@ -1,83 +1,126 @@
 package console
 
 import (
-	"context"
+	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/internal/lag"
 )
 
+type groupSummary struct {
+	Name    string `json:"name"`
+	IsShare bool   `json:"isShare"`
+	State   string `json:"state"`
+	Lag     int64  `json:"lag"`
+	Members int    `json:"members"`
+}
+
+// listGroups measures the lag of only the groups on the page. The type is "share", "consumer" or "" for both.
+func listGroups(r *http.Request, v Viewer) (body any, err error) {
+	err = v.WithAdmin(r.Context(), func(admin *kadm.Client) error {
+		listed, err := lag.ListGroups(r.Context(), admin)
+		if err != nil {
+			return err
+		}
+		wanted := r.URL.Query().Get("type")
+		maps.DeleteFunc(listed, func(name string, g kadm.ListedGroup) bool {
+			isOtherType := wanted != "" && strings.EqualFold(g.GroupType, lag.Share) != (wanted == lag.Share)
+			return isOtherType || !v.May(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeGroup, name)
+		})
+		page := pageOf(r, listed.Sorted(), func(g kadm.ListedGroup) string { return g.Group })
+		shown := kadm.ListedGroups{}
+		for _, g := range page.Rows {
+			shown[g.Group] = g
+		}
+		var rows []groupSummary
+		err = lag.EachListedGroup(r.Context(), admin, shown, func(g *lag.Group) bool {
+			rows = append(rows, groupSummary{g.Name, g.Type == lag.Share, g.State, g.Total(), len(g.Members)})
+			return true
+		})
+		// Those that consume a topic which the user may not see are left out.
+		page.Total -= len(shown) - len(rows)
+		page.Unfiltered -= len(shown) - len(rows)
+		body = withRows(page, rows)
+		return err
+	})
+	return body, err
+}
+
+// withGroup gives answer the group that the request names.
+func withGroup(answer func(*http.Request, Viewer, *lag.Details) any) handler {
+	return func(r *http.Request, v Viewer) (body any, err error) {
+		name := r.URL.Query().Get("name")
+		err = v.WithAdmin(r.Context(), func(admin *kadm.Client) error {
+			details, err := lag.Of(r.Context(), admin, name)
+			if err == nil {
+				body = answer(r, v, details)
+			}
+			return err
+		})
+		return body, about(err, "group", name)
+	}
+}
+
 type group struct {
-	Name       string     `json:"name"`
-	IsShare    bool       `json:"isShare"`
-	State      string     `json:"state"`
-	Lag        int64      `json:"lag"`
-	Members    []member   `json:"members"`
-	Partitions []progress `json:"partitions"`
+	groupSummary
+	Topics   []string `json:"topics"`
+	MayReset bool     `json:"mayReset"`
+}
+
+func describeGroup(r *http.Request, v Viewer, d *lag.Details) any {
+	name, topics := r.URL.Query().Get("name"), []string{}
+	for _, p := range d.Partitions {
+		topics = append(topics, p.Topic)
+	}
+	summary := groupSummary{name, d.IsShare, d.State, d.Total(), len(d.Members)}
+	return group{summary, slices.Compact(topics), v.May(kmsg.ACLOperationRead, kmsg.ACLResourceTypeGroup, name)}
+}
+
+// progress has -1 for what is unknown. Only a share group gives a partition to several members.
+type progress struct {
+	Topic     string   `json:"topic"`
+	Partition int32    `json:"partition"`
+	Committed int64    `json:"committed"`
+	End       int64    `json:"end"`
+	Lag       int64    `json:"lag"`
+	ClientIDs []string `json:"clientIds"`
+}
+
+func listGroupOffsets(r *http.Request, _ Viewer, d *lag.Details) any {
+	var rows []progress
+	for _, p := range d.Partitions {
+		row := progress{p.Topic, p.Partition, p.Committed, p.End, p.Lag, []string{}}
+		for _, m := range p.Members {
+			row.ClientIDs = append(row.ClientIDs, m.ClientID)
+		}
+		rows = append(rows, row)
+	}
+	return pageOf(r, rows, func(p progress) string { return p.Topic + " " + strings.Join(p.ClientIDs, " ") })
 }
 
 type member struct {
-	ID       string `json:"id"`
-	ClientID string `json:"clientId"`
-	Host     string `json:"host"`
+	ID         string `json:"id"`
+	ClientID   string `json:"clientId"`
+	Host       string `json:"host"`
+	Partitions int    `json:"partitions"`
 }
 
-// progress has -1 for what is unknown. Member lists several, with commas between, in a share group.
-type progress struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-	Committed int64  `json:"committed"`
-	End       int64  `json:"end"`
-	Lag       int64  `json:"lag"`
-	Member    string `json:"member"`
-}
-
-// groups describes the named groups with their partitions, or the first maxRows without.
-func groups(ctx context.Context, admin *kadm.Client, maxRows int, names ...string) (list []group, err error) {
-	if len(names) == 0 {
-		err = lag.EachGroup(ctx, admin, func(g *lag.Group) bool {
-			list = append(list, summaryOf(g))
-			return len(list) < maxRows
-		})
-		return list, err
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		g, err := describeGroup(ctx, admin, name)
-		if err != nil {
-			return nil, about(err, "group", name)
-		}
-		list = append(list, g)
-	}
-	return list, nil
-}
-
-func summaryOf(g *lag.Group) group {
-	return group{Name: g.Name, IsShare: g.Type == lag.Share, State: g.State, Lag: g.Total(), Members: membersOf(g.Members), Partitions: []progress{}}
-}
-
-func membersOf(members []lag.Member) []member {
-	list := []member{}
-	for _, m := range members {
-		list = append(list, member{m.ID, m.ClientID, strings.TrimPrefix(m.Host, "/")})
-	}
-	return list
-}
-
-func describeGroup(ctx context.Context, admin *kadm.Client, name string) (group, error) {
-	d, err := lag.Of(ctx, admin, name)
-	if err != nil {
-		return group{}, err
-	}
-	g := group{Name: name, IsShare: d.IsShare, State: d.State, Lag: d.Total(), Members: membersOf(d.Members), Partitions: []progress{}}
+func listGroupMembers(r *http.Request, _ Viewer, d *lag.Details) any {
+	assigned := map[string]int{}
 	for _, p := range d.Partitions {
-		var ids []string
 		for _, m := range p.Members {
-			ids = append(ids, m.ID)
+			assigned[m.ID]++
 		}
-		g.Partitions = append(g.Partitions, progress{p.Topic, p.Partition, p.Committed, p.End, p.Lag, strings.Join(ids, ", ")})
 	}
-	return g, nil
+	var rows []member
+	for _, m := range d.Members {
+		rows = append(rows, member{m.ID, m.ClientID, strings.TrimPrefix(m.Host, "/"), assigned[m.ID]})
+	}
+	slices.SortFunc(rows, func(a, b member) int { return strings.Compare(a.ID, b.ID) })
+	return pageOf(r, rows, func(m member) string { return m.ID + " " + m.ClientID + " " + m.Host })
 }

@@ -1,9 +1,7 @@
 package console
 
 import (
-	"math"
 	"net/http"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 )
@@ -25,16 +23,28 @@ func routes() map[string]handler {
 		"GET schemas":  listSubjects,
 		"GET schema":   describeSubject,
 
-		"GET activity": func(_ *http.Request, v Viewer) (any, error) { return v.Activity() },
-		"GET clients":  func(_ *http.Request, v Viewer) (any, error) { return v.Clients() },
-		"GET quotas":   func(_ *http.Request, v Viewer) (any, error) { return v.Quotas() },
-		"GET groups": withAdmin(func(r *http.Request, admin *kadm.Client) (any, error) {
-			maxRows, err := strconv.Atoi(r.URL.Query().Get("limit"))
-			if err != nil || maxRows < 1 {
-				maxRows = math.MaxInt
-			}
-			return groups(r.Context(), admin, maxRows, r.URL.Query()["name"]...)
-		}),
+		"GET topic/rights":  topicRights,
+		"GET topic/configs": withAdmin(listTopicConfigs),
+		"PUT topic/configs": withBody(alterTopicConfigs),
+		"POST topics":       withBody(createTopic),
+		"DELETE topic":      withAdmin(deleteTopic),
+		"POST records":      withBody(writeRecord),
+
+		"GET groups":        listGroups,
+		"GET group":         withGroup(describeGroup),
+		"GET group/offsets": withGroup(listGroupOffsets),
+		"GET group/members": withGroup(listGroupMembers),
+		"GET group/reset":   withAdmin(planReset),
+		"PUT group/offsets": withBody(resetGroup),
+
+		"GET activity":       activity,
+		"GET clients":        listClients,
+		"GET quotas":         listQuotas,
+		"GET limits":         listLimits,
+		"GET tenants":        listTenants,
+		"GET tenant":         describeTenant,
+		"GET tenant/members": listMembers,
+		"GET audit":          readAudit,
 	}
 }
 

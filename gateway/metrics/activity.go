@@ -43,9 +43,7 @@ func (m *Metrics) Activity() Activity {
 		a.Received[name], a.Sent[name] = read(p.received).GetCounter().GetValue(), read(p.sent).GetCounter().GetValue()
 	}
 	addTo(a.Sync, read(m.syncs))
-	if m.bucket != nil {
-		a.Bucket = new(m.bucket())
-	}
+	a.Bucket = m.ReadBucket()
 
 	// A curried vector still collects the series of every protocol.
 	all := make(chan prometheus.Metric)

@@ -55,6 +55,14 @@ func (m *Metrics) Bucket(read func() Bucket) {
 	m.registry.MustRegister(m.bucket)
 }
 
+// ReadBucket returns nil without a bucket.
+func (m *Metrics) ReadBucket() *Bucket {
+	if m.bucket == nil {
+		return nil
+	}
+	return new(m.bucket())
+}
+
 // BucketHandler serves the bucket's series alone, which tell nothing of any client.
 func (m *Metrics) BucketHandler() http.Handler {
 	registry := prometheus.NewRegistry()

@@ -28,6 +28,8 @@ type Metrics struct {
 	syncs         prometheus.Histogram
 	bucket        bucketCollector // nil without one.
 	lag           atomic.Pointer[lagCollector]
+	// limits has each *limit.Limit under its key.
+	limits sync.Map
 }
 
 // Protocol holds the series of one wire protocol.

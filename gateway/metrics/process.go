@@ -20,12 +20,21 @@ func registerBuild(with promauto.Factory) {
 
 // Limit exports how much of a limit is used, and how often it has refused.
 func (m *Metrics) Limit(l *limit.Limit) {
+	m.limits.Store(l.Key, l)
 	with, labels := promauto.With(m.registry), prometheus.Labels{"limit": l.Key}
 	with.NewGauge(prometheus.GaugeOpts{Name: "sluice_limit_max", Help: "A limit that all clients share.", ConstLabels: labels}).Set(float64(l.Max))
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "sluice_limit_used", Help: "How much of the limit is taken.", ConstLabels: labels},
 		func() float64 { return float64(l.Used()) })
 	with.NewCounterFunc(prometheus.CounterOpts{Name: "sluice_limit_refusals_total", Help: "Times that the limit turned something away.", ConstLabels: labels},
 		func() float64 { return float64(l.Refusals()) })
+}
+
+// Limits returns those that are exported, in no order.
+func (m *Metrics) Limits() (all []*limit.Limit) {
+	for _, l := range m.limits.Range {
+		all = append(all, l.(*limit.Limit))
+	}
+	return all
 }
 
 // Certificate exports the status of the certificate for one use.

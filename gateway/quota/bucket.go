@@ -102,15 +102,24 @@ func (b *bucket) charge(p Protocol, amount float64, local bool, now time.Time) {
 // longestDebt keeps a wait within what a Duration holds.
 const longestDebt = 1e9
 
-// wait returns how long the protocol's debt takes to pay. While it is being paid,
-// the other balance is refilled at the same pace until it is full. So the refill has
-// to cover the debt and as much again, or the debt and the other's room if that is
-// less. If the other protocol is being throttled too, it spends whatever it gets and
-// never fills up.
+// wait returns how long the protocol's debt takes to pay, and notes that a client was told to wait.
 func (b *bucket) wait(p Protocol, now time.Time) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.refill(now)
+	wait := b.timeToPay(p, now)
+	if b.balance[p] < 0 {
+		b.waitsUntil[p] = now.Add(min(wait, MaxWait))
+	}
+	return wait
+}
+
+// timeToPay needs the lock, and a refill. While the protocol's debt is being paid,
+// the other balance is refilled at the same pace until it is full. So the refill has
+// to cover the debt and as much again, or the debt and the other's room if that is
+// less. If the other protocol is being throttled too, it spends whatever it gets and
+// never fills up.
+func (b *bucket) timeToPay(p Protocol, now time.Time) time.Duration {
 	debt := -b.balance[p]
 	if debt <= 0 {
 		return 0
@@ -119,9 +128,7 @@ func (b *bucket) wait(p Protocol, now time.Time) time.Duration {
 	if now.Sub(b.waitsUntil[1-p]) < contendedFor {
 		others = debt
 	}
-	wait := time.Duration(min((debt+others)/b.rate, longestDebt) * float64(time.Second))
-	b.waitsUntil[p] = now.Add(min(wait, MaxWait))
-	return wait
+	return time.Duration(min((debt+others)/b.rate, longestDebt) * float64(time.Second))
 }
 
 // idle reports whether a new bucket could stand in for b.

@@ -1,11 +1,9 @@
 package quota
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -224,37 +222,6 @@ func (t *Table) sweep() {
 	if len(t.buckets) > 0 {
 		t.sweeper = time.AfterFunc(idleTime, t.sweep)
 	}
-}
-
-// Usage is how one bucket stands.
-type Usage struct {
-	Kind Kind
-	// Key names the tenant in the same way on every gateway, and Tenant does so for people.
-	Key, Tenant string
-	// Rate is the quota, and Recent what this gateway has lately let through, both per second.
-	Rate, Recent float64
-	// Used is all that this gateway has charged since the bucket was made, by Protocol.
-	Used [2]float64
-	// ThrottledUntil is the end of the last wait given out, or zero.
-	ThrottledUntil time.Time
-}
-
-// Usage lists the buckets in use, by tenant.
-func (t *Table) Usage() (all []Usage) {
-	t.mu.Lock()
-	buckets := slices.Collect(maps.Values(t.buckets))
-	t.mu.Unlock()
-	now := time.Now()
-	for _, b := range buckets {
-		u := Usage{Kind: b.kind, Key: b.tenant.key(), Tenant: b.label}
-		b.mu.Lock()
-		b.refill(now)
-		u.Rate, u.Recent, u.Used, u.ThrottledUntil = b.rate, b.recent, b.used, slices.MaxFunc(b.waitsUntil[:], time.Time.Compare)
-		b.mu.Unlock()
-		all = append(all, u)
-	}
-	slices.SortFunc(all, func(a, b Usage) int { return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Kind, b.Kind)) })
-	return all
 }
 
 // Absorb charges what another gateway let through to the bucket with that Kind

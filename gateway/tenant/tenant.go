@@ -55,8 +55,13 @@ func (t *Tenant) Prefix() string {
 	return t.prefix
 }
 
-// ID is never that of another tenant, even after this one's deletion.
-func (t *Tenant) ID() string { return t.id }
+// ID is never that of another tenant, even after this one's deletion. It is "" for the outside.
+func (t *Tenant) ID() string {
+	if t == nil {
+		return ""
+	}
+	return t.id
+}
 
 // Record returns the current one, which is a new pointer after each change.
 func (t *Tenant) Record() *Record { return t.record.Load() }

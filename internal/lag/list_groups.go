@@ -38,12 +38,26 @@ func (g *Group) Total() (total int64) {
 // It asks about a few groups at a time, and about each topic once, when the first
 // group needs it. So records that arrive during a long listing may not be counted.
 func EachGroup(ctx context.Context, admin *kadm.Client, visit func(*Group) bool) error {
-	listed, err := admin.ListGroupsByType(ctx, []string{Classic, Consumer, Share})
-	if isTotalFailure(err) {
+	listed, err := ListGroups(ctx, admin)
+	if err != nil {
 		return err
 	}
+	return EachListedGroup(ctx, admin, listed, visit)
+}
+
+// ListGroups returns the names and types that the cluster's brokers give, of those that answer.
+func ListGroups(ctx context.Context, admin *kadm.Client) (kadm.ListedGroups, error) {
+	listed, err := admin.ListGroupsByType(ctx, []string{Classic, Consumer, Share})
+	if isTotalFailure(err) {
+		return nil, err
+	}
+	return listed, nil
+}
+
+// EachListedGroup is EachGroup for some of those that ListGroups has returned.
+func EachListedGroup(ctx context.Context, admin *kadm.Client, listed kadm.ListedGroups, visit func(*Group) bool) error {
 	l := listing{admin: admin, listed: listed, topics: map[string]Topic{}}
-	err = inPieces(listed.Groups(), groupsPerRequest, one, func(names []string) error { return l.visitGroups(ctx, names, visit) })
+	err := inPieces(listed.Groups(), groupsPerRequest, one, func(names []string) error { return l.visitGroups(ctx, names, visit) })
 	if errors.Is(err, errEnough) {
 		return nil
 	}

@@ -2,6 +2,7 @@
 
 import { expectAnswer, reportAnswer, reportOutage } from "./connection.js";
 import { queryOf } from "./router.js";
+import { sessionKey } from "./session_key.js";
 
 /** @typedef {import("./router.js").Params} Params */
 
@@ -77,7 +78,7 @@ async function request(url, init, ifLost = "") {
   let response;
   let body;
   try {
-    response = await fetch(url, { ...init, signal, headers: { "X-Requested-With": "sluice-console", ...init.headers } });
+    response = await fetch(url, { ...init, signal, headers: { "X-Requested-With": "sluice-console", "Sluice-Session": sessionKey(), ...init.headers } });
     body = await response.arrayBuffer();
   } catch {
     init.signal?.throwIfAborted();

@@ -1,7 +1,7 @@
 import { element, section } from "./dom.js";
 
 export const points = 60;
-const [width, height, left, top] = [580, 150, 72, 10];
+const [height, left, top] = [150, 72, 10];
 
 /**
  * @param {string} tag
@@ -25,6 +25,7 @@ function svg(tag, attributes, ...children) {
  * @param {number} least The lowest top of the scale, which doubles from there.
  */
 export function chart(title, series, format, least) {
+  const width = Math.min(innerWidth - 50, 580); // A picture that was scaled down would have unreadable labels.
   const highest = Math.max(least, ...Object.values(series).flat().filter(Number.isFinite));
   const ceiling = least * 2 ** Math.ceil(Math.log2(highest / least));
   const y = (/** @type {number} */ value) => top + (height - top - 22) * (1 - value / ceiling);

@@ -1,6 +1,9 @@
 import { messageOf } from "./api.js";
 import { button, element, field, notice } from "./dom.js";
 
+/** Thrown by run, this keeps the dialog open with nothing to tell. */
+export class Withdrawn extends Error {}
+
 /**
  * Asks before a change, and makes it. A failure is shown in the dialog, with what was typed.
  * @param {object} question
@@ -39,12 +42,13 @@ export function confirmDialog({ title, content, action, tone = "primary", typeTo
       dialog.close();
       return true;
     } catch (error) {
-      problem.replaceChildren(notice(messageOf(error), "danger"));
+      problem.replaceChildren(error instanceof Withdrawn ? "" : notice(messageOf(error), "danger"));
       return false;
     } finally {
       form.ariaBusy = null;
     }
   }
+  form.oninput = () => problem.replaceChildren();
   form.onsubmit = (event) => {
     event.preventDefault();
     if (!form.ariaBusy) {

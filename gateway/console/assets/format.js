@@ -23,3 +23,20 @@ export function time(when) {
   const date = new Date(typeof when === "bigint" ? Number(when) : when);
   return Number.isNaN(date.getTime()) || when === -1 ? "–" : date.toISOString().replace("T", " ").replace("Z", " UTC");
 }
+
+/** @param {number | string} when */
+export const toTheSecond = (when) => time(when).replace(/\.\d+/, "");
+
+const units = Object.entries({ d: 86_400, h: 3600, min: 60, s: 1 });
+
+/**
+ * Gives a span of time in its two largest units, rounded up to a second.
+ * @param {number} s
+ */
+export function span(s) {
+  const whole = Math.max(Math.ceil(s), 1);
+  const first = units.findIndex(([, size]) => whole >= size);
+  const [[name, size], [nextName, nextSize] = ["", 1]] = units.slice(first);
+  const rest = Math.floor((whole % size) / nextSize);
+  return `${count(Math.floor(whole / size))} ${name}${rest > 0 ? ` ${rest} ${nextName}` : ""}`;
+}

@@ -1,56 +1,35 @@
-import { get } from "./api.js";
-import { element, heading, section } from "./dom.js";
+import { badge, heading, section, tabs } from "./dom.js";
 import { count } from "./format.js";
-import { live } from "./live.js";
-import { link } from "./router.js";
-import { table } from "./table.js";
+import { pagedList } from "./list.js";
+import { href, link } from "./router.js";
 
-/**
- * @typedef {{topic: string, partition: number, committed: number, end: number, lag: number, member: string}} Progress
- * @typedef {{name: string, isShare: boolean, state: string, lag: number, members: {id: string, clientId: string, host: string}[],
- *   partitions: Progress[]}} Group
- */
+/** @typedef {{name: string, isShare: boolean, state: string, lag: number, members: number}} Summary */
 
-/** @param {Group} group */
-const kindOf = (group) => (group.isShare ? "Share group" : "Consumer group");
+/** @param {Summary} group */
+export const kindOf = (group) => (group.isShare ? "Share group" : "Consumer group");
 
-/** @type {import("./router.js").Page} */
-export function groupList({ signal }) {
-  const list = live(signal, 3000, async () => {
-    /** @type {Group[] | null} */
-    const groups = await get("groups", { limit: 1000 }, signal);
-    return table(groups, "There are no groups that you may see.", {
-      Group: (g) => link("group", g.name),
-      State: (g) => g.state,
-      "#Members": (g) => count(g.members.length),
-      "#Lag": (g) => count(g.lag),
-      Kind: kindOf,
-    });
-  });
-  return [section("Groups", list)];
-}
+/** @param {Summary} group */
+export const stateOf = ({ state }) => badge(state, state === "Stable" ? "good" : state === "Empty" ? "" : "warning");
+
+/** @type {import("./table.js").Columns<Summary>} */
+const columns = {
+  Group: (g) => link("group", g.name),
+  Kind: kindOf,
+  State: stateOf,
+  "#Members": (g) => count(g.members),
+  "#Lag": (g) => count(g.lag),
+};
+
+const types = { "": "All", consumer: "Consumer groups", share: "Share groups" };
 
 /** @type {import("./router.js").Page} */
-export function groupPage({ signal, params }) {
-  const name = params.get("name") ?? "";
-  const details = live(signal, 2000, async () => {
-    /** @type {Group[]} */
-    const [group] = await get("groups", { name }, signal);
-    const members = table(group.members, "The group has no members now.", {
-      Member: (m) => m.id,
-      "Client id": (m) => m.clientId,
-      Host: (m) => m.host,
-    });
-    const partitions = table(group.partitions, "The group has no offsets.", {
-      Topic: (p) => link("topic", p.topic),
-      "#Partition": (p) => count(p.partition),
-      [group.isShare ? "#Start" : "#Committed"]: (p) => count(p.committed),
-      "#End": (p) => count(p.end),
-      "#Lag": (p) => count(p.lag),
-      [group.isShare ? "Members" : "Member"]: (p) => p.member || "–",
-    });
-    const kind = element("p", {}, kindOf(group));
-    return element("div", {}, kind, section(`Members (${group.state})`, members), section(`Lag: ${count(group.lag)}`, partitions));
-  });
-  return [heading(name, { parent: ["Groups", "groups"] }), details];
+export function groupList(visit) {
+  const type = visit.params.get("type") ?? "";
+  const noun = type === "share" || type === "consumer" ? `${type} group` : "group";
+  const ifEmpty = `There is no ${noun} to show. One appears here once a consumer has joined it.`;
+  return [
+    heading("Groups"),
+    tabs(Object.entries(types).map(([id, label]) => [label, href("groups", { type: id }), id === type])),
+    section("", pagedList(visit, { api: "groups", query: { type }, noun, intervalMs: 3000, ifEmpty, columns })),
+  ];
 }

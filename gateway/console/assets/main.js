@@ -1,4 +1,4 @@
 import { pages } from "./pages.js";
-import { startRouter } from "./shell.js";
+import { startSession } from "./session.js";
 
-startRouter(pages);
+startSession(pages);

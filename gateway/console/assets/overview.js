@@ -1,10 +1,14 @@
 import { get } from "./api.js";
-import { bucketSection } from "./bucket.js";
+import { bucketFacts } from "./bucket.js";
 import { chart, points } from "./chart.js";
-import { element } from "./dom.js";
-import { bytes, seconds } from "./format.js";
+import { element, heading, note, section } from "./dom.js";
+import { bytes, count, seconds } from "./format.js";
 import { live } from "./live.js";
-import { quotaSection } from "./quotas.js";
+import { quotaColumns, quotaKey } from "./quotas.js";
+import { href } from "./router.js";
+import { table } from "./table.js";
+import { user } from "./user.js";
+import { welcome } from "./welcome.js";
 
 /**
  * Totals since the server started. A histogram counts the observations up to each bound.
@@ -56,22 +60,47 @@ function latency(title, what) {
   return chart(title, { Median: at(0.5), "99th percentile": at(0.99) }, seconds, 0.001);
 }
 
+/** @param {AbortSignal} signal */
+async function drawActivity(signal) {
+  /** @type {Activity} */
+  const now = await get("activity", {}, signal);
+  const gap = now.seconds - (history.at(-1)?.seconds ?? 0);
+  // After a restart or a pause, the readings no longer join up.
+  history = gap > 0 && gap < 10 ? [...history.slice(-points), now] : [now];
+  const hasSynced = Boolean(now.sync?.at(-1)); // A gateway in front of a cluster never does.
+  const latencies = isTenant() ? [] : [latency("Produce latency", "produce"), hasSynced ? latency("Sync latency", "sync") : ""];
+  const charts = element("div", { className: "charts" }, throughput("Received", "received"), throughput("Sent", "sent"), ...latencies);
+  return element("div", {}, charts, now.bucket ? section("Bucket", bucketFacts(now.bucket)) : "");
+}
+
+const shownQuotas = 8;
+
+/** @param {AbortSignal} signal */
+async function drawQuotas(signal) {
+  /** @type {import("./list.js").Listing<import("./quotas.js").Quota>} */
+  const { rows, total } = await get("quotas", {}, signal);
+  const more = total > shownQuotas ? note(element("a", { href: href("quotas") }, `All ${count(total)} quotas`)) : "";
+  return element("div", {}, table(rows.slice(0, shownQuotas), "No quota is set.", quotaColumns, quotaKey), more);
+}
+
+/**
+ * Says how to connect, until there is a topic.
+ * @param {AbortSignal} signal
+ */
+function firstSteps(signal) {
+  const hasTopics = new AbortController();
+  const steps = live(AbortSignal.any([signal, hasTopics.signal]), 3000, async (turn) => {
+    if ((await get("topics", {}, turn)).total > 0) {
+      hasTopics.abort();
+      steps.remove();
+    }
+    return section("", await welcome(turn));
+  });
+  return steps;
+}
+
 /** @type {import("./router.js").Page} */
 export function overview({ signal }) {
-  const charts = live(signal, 1000, async () => {
-    /** @type {Activity} */
-    const now = await get("activity", {}, signal);
-    const gap = now.seconds - (history.at(-1)?.seconds ?? 0);
-    // After a restart or a pause, the readings no longer join up.
-    history = gap > 0 && gap < 10 ? [...history.slice(-points), now] : [now];
-    const drawn = element(
-      "div",
-      { className: "charts" },
-      throughput("Received", "received"),
-      throughput("Sent", "sent"),
-      ...(isTenant() ? [] : [latency("Produce latency", "produce"), latency("Sync latency", "sync")]),
-    );
-    return now.bucket ? element("div", {}, drawn, bucketSection(now.bucket)) : drawn;
-  });
-  return [charts, quotaSection(signal, 8)];
+  const quotas = user.pages.quotas ? section("Quotas and throttling", live(signal, 1000, drawQuotas)) : "";
+  return [heading("Overview"), user.pages.topics ? firstSteps(signal) : "", live(signal, 1000, drawActivity), quotas];
 }

@@ -1,9 +1,14 @@
+import { auditPage } from "./audit.js";
+import { bucketPage } from "./bucket.js";
 import { clientList } from "./clients.js";
-import { groupList, groupPage } from "./groups.js";
+import { groupPage } from "./group.js";
+import { groupList } from "./groups.js";
+import { limitList } from "./limits.js";
 import { overview } from "./overview.js";
-import { quotaSection } from "./quotas.js";
+import { quotaList } from "./quotas.js";
 import { recordPage } from "./record.js";
 import { subjectList, subjectPage } from "./schemas.js";
+import { tenantList, tenantPage } from "./tenants.js";
 import { topicPage } from "./topic.js";
 import { topicList } from "./topics.js";
 
@@ -21,5 +26,10 @@ export const pages = [
   { path: "groups", tab: "Groups", draw: groupList },
   { path: "group", under: "groups", draw: groupPage },
   { path: "clients", tab: "Clients", draw: clientList },
-  { path: "quotas", tab: "Quotas", draw: ({ signal }) => [quotaSection(signal)] },
+  { path: "quotas", tab: "Quotas", draw: quotaList },
+  { path: "tenants", tab: "Tenants", draw: tenantList },
+  { path: "tenant", under: "tenants", draw: tenantPage },
+  { path: "limits", tab: "Limits", draw: limitList },
+  { path: "bucket", tab: "Bucket", draw: bucketPage },
+  { path: "audit", tab: "Audit", draw: auditPage },
 ];

@@ -7,6 +7,7 @@ import { href, route } from "./router.js";
 import { searchTab } from "./search.js";
 import { table } from "./table.js";
 import { topicActions } from "./topic_actions.js";
+import { topicConfigs } from "./topic_configs.js";
 
 /**
  * @typedef {import("./router.js").Visit} Visit
@@ -46,6 +47,7 @@ const topicTabs = [
   { id: "records", label: "Records", draw: recordBrowser },
   { id: "search", label: "Search", draw: searchTab },
   { id: "partitions", label: "Partitions", draw: partitionList },
+  { id: "configs", label: "Configs", draw: topicConfigs },
 ];
 
 /** @type {import("./router.js").Page} */

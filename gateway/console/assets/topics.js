@@ -17,5 +17,5 @@ const columns = {
 /** @type {import("./router.js").Page} */
 export function topicList(visit) {
   const list = pagedList(visit, { api: "topics", noun: "topic", ifEmpty: () => welcome(visit.signal), columns, keyOf: (t) => t.name });
-  return [heading("Topics", { actions: topicListActions(list) }), section("", list)];
+  return [heading("Topics", { actions: topicListActions() }), section("", list)];
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/gateway/acl"
+	"github.com/sluice/sluice/gateway/auth/sso"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/tenant"
 )
@@ -32,6 +33,8 @@ type Principal struct {
 	// Stored says that those two come from the table of members, and not from a token.
 	Stored bool
 	Proof  Proof
+	// Claims is what the token said, if that was the proof.
+	Claims *sso.Identity
 	// Expires is zero for a login that lasts.
 	Expires time.Time
 	// Rights are the principal's from the address that it logged in from.

@@ -27,7 +27,11 @@ type Attempt struct {
 	Err error
 	// Name is the one that a failed attempt gave, or that its token's issuer vouched for.
 	Name string
+	// StartsSession marks a login on the console's page. Any other over HTTP is one request of many.
+	StartsSession bool
 }
+
+func (a Attempt) lastsOneRequest() bool { return a.Protocol == quota.HTTP && !a.StartsSession }
 
 // report takes an attempt on this connection.
 func (c *Connection) report(a Attempt) {
@@ -85,11 +89,22 @@ func (b *Backend) auditLoginOf(user string, t *tenant.Tenant, a Attempt) {
 	case a.Err != nil:
 		e.Result, e.Error = audit.Failed, a.Err.Error()
 		b.Audit.Note(e)
-	case a.Protocol == quota.HTTP:
+	case a.lastsOneRequest():
 		b.Audit.NoteVisit(e)
 	default:
 		b.Audit.Note(e)
 	}
+}
+
+// AuditLogout records that a user has ended its session in the console.
+func (b *Backend) AuditLogout(who *filter.Principal) {
+	if b.Audit == nil {
+		return
+	}
+	e := audit.From(who.Rights.From(), quota.HTTP.String()).Did("logout", "user", who.Name, nil)
+	e.User, e.Result = who.Name, audit.OK
+	e.SetTenant(who.Tenant)
+	b.Audit.Note(e)
 }
 
 // auditHandshake records a client certificate that was refused. Any other failure of TLS is no login.

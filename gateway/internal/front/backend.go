@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/gateway/internal/audit"
 	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/internal/filter/faults"
+	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/gateway/tenant"
@@ -47,6 +48,7 @@ type Backend struct {
 	Quotas     *quota.Table
 	Translator *translate.Translator
 	Filters    *filter.Chain
+	Sessions   *session.Table
 	// Audit is nil if the trail is off.
 	Audit *audit.Trail
 

@@ -109,7 +109,7 @@ func (b *Backend) ReportClose(c *transport.Conn, why error) {
 // ReportLogin counts and audits a login, and logs it if it failed.
 func (b *Backend) ReportLogin(a Attempt) {
 	b.auditLogin(a)
-	if a.Err != nil || a.Protocol != quota.HTTP && a.Proof != filter.Certificate {
+	if a.Err != nil || !a.lastsOneRequest() && a.Proof != filter.Certificate {
 		b.Metrics.Login(a.Protocol.String(), a.Err == nil)
 	}
 	if a.Err != nil && b.denials.allow() {

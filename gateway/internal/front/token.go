@@ -47,7 +47,9 @@ func (b *Backend) tokenPrincipal(claimed sso.Identity, from netip.Addr) (*filter
 	for _, group := range claimed.Groups {
 		who.Groups = append(who.Groups, who.Tenant.Full(group))
 	}
-	return b.PrincipalOf(who, filter.Token, from, claimed.Expires), nil
+	principal := b.PrincipalOf(who, filter.Token, from, claimed.Expires)
+	principal.Claims = &claimed
+	return principal, nil
 }
 
 // TokenLogin is a client's attempt to log a connection in with a token.

@@ -100,7 +100,7 @@ func (s *source) inspect(ctx context.Context, logger *slog.Logger) error {
 		return err
 	}
 	defer stored.Close()
-	s.state = stored.List("")
+	s.state = slices.DeleteFunc(stored.List(""), func(e state.Entry) bool { return strings.HasPrefix(e.Key, state.SessionKeys) })
 	if err := s.findTopics(ctx); err != nil {
 		return err
 	}

@@ -95,6 +95,7 @@ func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", s.metricsHandler())
 	s.routeConsole(mux)
+	s.routeSessions(mux)
 	s.routeSchemas(mux)
 	s.routeControls(mux)
 	s.routeFaults(mux)
@@ -165,13 +166,13 @@ func (s *Server) Close() error {
 }
 
 // whileServing runs work that needs the engine, unless the server is starting
-// or stopping. Close waits for it.
+// or stopping, or cannot tell who its users are. Close waits for it.
 func (s *Server) whileServing(work func()) bool {
 	if !s.work.TryRLock() {
 		return false
 	}
 	defer s.work.RUnlock()
-	serving := s.serving.Load()
+	serving := s.serving.Load() && s.State.Unreadable() == nil
 	if serving {
 		work()
 	}

@@ -1,0 +1,163 @@
+//go:build interop
+
+package console
+
+import (
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice/sluice/e2e/harness"
+)
+
+func TestChangingTopicsInChromium(t *testing.T) {
+	onBothEngines(t, func(_ *testing.T, s site) {
+		b := s.browse("admin")
+		b.open("topics")
+		b.click("Create topic")
+		b.fill("name", "orders")
+		b.click("Review")
+		b.shows(`There is a topic "orders" already.`)
+		b.fill("name", "refunds")
+		b.fill("partitions", "6")
+		b.click("Add a config")
+		b.fill("config", "retention.ms")
+		b.fill("value", "3d")
+		b.photograph("create")
+		b.click("Review")
+		b.shows("Create the topic refunds?", "retention.ms 259200000")
+		b.photograph("create-review")
+		b.click("Create topic")
+		b.shows("Created the topic refunds.")
+
+		b.click("Write a record")
+		b.fill("key", "k")
+		b.fill("valueFormat", "json")
+		b.fill("value", `{"amount": `)
+		b.click("Add a header")
+		b.fill("headerKey", "trace")
+		b.fill("headerValue", "de ad be ef")
+		b.fill("headerFormat", "hex")
+		b.fill("partition", "9")
+		b.click("Review")
+		b.shows("The value is not valid json")
+		b.fill("value", `{"amount": 5}`)
+		b.click("Review")
+		b.shows(`The topic "refunds" has no partition 9.`)
+		b.fill("partition", "4")
+		b.photograph("write")
+		b.click("Review")
+		b.shows("Write this record to refunds?")
+		b.click("Cancel")
+		b.shows("!Write this record")
+		b.click("Review")
+		b.shows("Partition 4 Key 1 B Value 13 B Headers 1")
+		b.photograph("write-review")
+		b.click("Write record")
+		b.shows("Wrote offset 0 of partition 4.")
+		s.prints("consume refunds --max 1 --json", `"partition":4`, `"key":"k"`, `amount`, `"trace"`, "3q2+7w==")
+
+		b.click("Configs")
+		b.shows("retention.ms 259200000 (3 d) This topic")
+		b.photograph("configs")
+		b.fill("filter", "retention.ms")
+		b.shows("!cleanup.policy")
+		b.click("Edit")
+		b.fill("value", "soon")
+		b.click("Review")
+		b.shows("The config retention.ms")
+		b.fill("value", "12h")
+		b.click("Review")
+		b.shows("To 43200000 (12 h)", "cannot be brought back")
+		b.photograph("config-review")
+		b.click("Change config")
+		b.shows("retention.ms 43200000 (12 h) This topic")
+
+		b.click("Delete topic")
+		b.holds(`document.querySelector("dialog button.danger").disabled`)
+		b.fill("confirmation", "refunds")
+		b.photograph("delete")
+		b.click("Delete topic")
+		b.shows("Deleted the topic refunds.", "payments")
+		s.prints("audit --resource refunds", "topic.create ok", "record.write ok topic refunds offset=0 partition=4", "config.alter ok", "topic.delete ok")
+	})
+}
+
+func TestWritingByASchemaAndWithFewRightsInBrowser(t *testing.T) {
+	onBothEngines(t, func(_ *testing.T, s site) {
+		s.admin("", "acl add billing --operation read,write --topic orders")
+		s.admin("", "acl add billing --operation read --topic clicks")
+		b := s.browse("billing")
+		b.open("topic?name=orders")
+		b.shows("Write a record", "!Delete topic")
+		b.click("Write a record")
+		b.fill("valueFormat", "schema")
+		b.fill("value", `{"quantity": "many"}`)
+		b.click("Review")
+		b.shows(`The value cannot be written by the schema of "orders-value".`, "quantity")
+		b.photograph("write-schema")
+		b.fill("value", `{"quantity": 77}`)
+		b.click("Review")
+		b.click("Write record")
+		b.shows("Wrote offset 4 of partition 0.", "77")
+
+		b.click("Configs")
+		b.shows(`You may not see the configs of the topic "orders".`)
+		b.open("topic?name=clicks&tab=partitions")
+		b.shows("Available", "!Write a record")
+	})
+}
+
+func TestResettingOffsetsInChromium(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, s site) {
+		s.admin("", "group reset shipping --topic orders --to 3 --yes")
+		s.admin("", "group reset packers --share --topic orders --to end --yes")
+		b := s.browse("admin")
+		b.open("group?name=shipping")
+		b.shows("orders 0 3 4 1")
+		b.click("Reset offsets")
+		b.fill("way", "offset")
+		b.fill("to", "-2")
+		b.fill("partitions", "9")
+		b.click("Review")
+		b.shows("There is no partition 9.")
+		b.fill("partitions", "0")
+		b.photograph("reset")
+		b.click("Review")
+		b.shows("orders 0 3 1 Reads 2 again")
+		b.photograph("reset-review")
+		s.prints("group lag shipping", "orders 0 3 4 1")
+		b.click("Reset offsets")
+		b.shows("orders 0 1 4 3")
+
+		b.open("groups?type=share")
+		b.shows("packers Share group", "!shipping")
+		b.click("packers")
+		b.click("Reset offsets")
+		b.click("Review")
+		b.shows("orders 0 4 0 Reads 4 again")
+		b.click("Reset offsets")
+		b.shows("Start", "orders 0 0 4 4")
+		s.prints("audit --action offsets.reset", "shipping offsets=0=1", "packers offsets=0=0")
+
+		harness.Poll(t, s.kafkaAs("admin", kgo.ConsumerGroup("shipping"), kgo.ConsumeTopics("orders")), 1)
+		b.open("group?name=shipping")
+		b.shows("Stable")
+		b.click("Reset offsets")
+		b.click("Review")
+		b.shows(`The group "shipping" is active, so its offsets cannot be moved.`)
+	})
+}
+
+func TestAReadOnlyConsoleInBrowser(t *testing.T) {
+	s := harness.Start(t, harness.Options{Config: "console.changes = false"})
+	s.CreateTopic(t, "orders", 1)
+	site{s, t}.try("", "", "group", "reset", "shipping", "--topic", "orders", "--to", "first", "--yes")
+	b := openBrowser(t, s)
+	b.open("topics")
+	b.shows("Read-only", "orders", "!Create topic", "!Log out")
+	b.open("topic?name=orders&tab=configs")
+	b.shows("retention.ms", "!Edit", "!Write a record", "!Delete topic")
+	b.open("group?name=shipping")
+	b.shows("Committed", "!Reset offsets")
+}
