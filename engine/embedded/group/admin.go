@@ -43,6 +43,21 @@ func (s *machine) listGroups(req *kmsg.ListGroupsRequest) *kmsg.ListGroupsRespon
 	return resp
 }
 
+// admit finds a group that is to be described, or else says why it is not.
+func (b *replyBudget) admit(id string, find func(string) (*group, *problem)) (_ *group, code int16, message *string) {
+	if id == "" {
+		return nil, kerr.InvalidGroupID.Code, nil
+	}
+	g, p := find(id)
+	if p == nil && !b.spend(g.cost) {
+		p = askedTooOften()
+	}
+	if p != nil {
+		return nil, p.err.Code, &p.message
+	}
+	return g, 0, nil
+}
+
 func askedTooOften() *problem {
 	return problemf(kerr.InvalidRequest, "the request repeats groups so often that the answer would be too large")
 }
@@ -99,16 +114,9 @@ func (s *machine) consumerGroupDescribe(req *kmsg.ConsumerGroupDescribeRequest) 
 	for _, id := range req.Groups {
 		d := kmsg.NewConsumerGroupDescribeResponseGroup()
 		d.Group = id
-		g, p := s.findConsumerGroup(id)
-		if p == nil && !budget.spend(g.cost) {
-			p = askedTooOften()
-		}
-		switch {
-		case id == "":
-			d.ErrorCode = kerr.InvalidGroupID.Code
-		case p != nil:
-			d.ErrorCode, d.ErrorMessage = p.err.Code, &p.message
-		default:
+		g, code, message := budget.admit(id, s.findConsumerGroup)
+		d.ErrorCode, d.ErrorMessage = code, message
+		if g != nil {
 			d.State, d.Epoch, d.AssignmentEpoch, d.AssignorName = g.stateName(), g.epoch, g.targetEpoch, g.assignorName()
 			for _, m := range g.sortedMembers() {
 				d.Members = append(d.Members, s.describeConsumer(m))

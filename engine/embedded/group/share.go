@@ -77,16 +77,9 @@ func (s *machine) shareGroupDescribe(req *kmsg.ShareGroupDescribeRequest) *kmsg.
 	for _, id := range req.GroupIDs {
 		d := kmsg.NewShareGroupDescribeResponseGroup()
 		d.GroupID = id
-		g, p := s.findShareGroup(id)
-		if p == nil && !budget.spend(g.cost) {
-			p = askedTooOften()
-		}
-		switch {
-		case id == "":
-			d.ErrorCode = kerr.InvalidGroupID.Code
-		case p != nil:
-			d.ErrorCode, d.ErrorMessage = p.err.Code, &p.message
-		default:
+		g, code, message := budget.admit(id, s.findShareGroup)
+		d.ErrorCode, d.ErrorMessage = code, message
+		if g != nil {
 			d.GroupState, d.GroupEpoch, d.AssignmentEpoch, d.Assignor = g.stateName(), g.epoch, g.targetEpoch, assignor.SharedName
 			for _, m := range g.sortedMembers() {
 				d.Members = append(d.Members, s.describeShareMember(m))
