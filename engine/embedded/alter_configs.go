@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/settings"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/store"
@@ -61,7 +62,7 @@ func (c *call) alterAll(alterations []alteration) []error {
 	errs := make([]error, len(alterations))
 	for i, a := range alterations {
 		if mentions[a.resource] > 1 {
-			errs[i] = refuse(kerr.InvalidRequest, "the request names this resource more than once")
+			errs[i] = engine.Errorf(kerr.InvalidRequest, "the request names this resource more than once")
 			continue
 		}
 		errs[i] = a.checkEdits()
@@ -78,11 +79,11 @@ func (a alteration) checkEdits() error {
 	for _, edit := range a.edits {
 		switch {
 		case seen[edit.Name]:
-			return refuse(kerr.InvalidRequest, "config %q is given more than once", edit.Name)
+			return engine.Errorf(kerr.InvalidRequest, "config %q is given more than once", edit.Name)
 		case edit.Op < kmsg.IncrementalAlterConfigOpSet || edit.Op > kmsg.IncrementalAlterConfigOpSubtract:
-			return refuse(kerr.InvalidRequest, "config %q has the unknown operation %d", edit.Name, edit.Op)
+			return engine.Errorf(kerr.InvalidRequest, "config %q has the unknown operation %d", edit.Name, edit.Op)
 		case edit.Value == nil && edit.Op != kmsg.IncrementalAlterConfigOpDelete:
-			return refuse(kerr.InvalidRequest, "config %q needs a value", edit.Name)
+			return engine.Errorf(kerr.InvalidRequest, "config %q needs a value", edit.Name)
 		}
 		seen[edit.Name] = true
 	}
@@ -119,7 +120,7 @@ func (e *Engine) alter(a alteration) error {
 
 func (e *Engine) alterTopic(a alteration) error {
 	if a.name == "" {
-		return refuse(kerr.InvalidRequest, "a topic's configs need its name; defaults for all topics are broker configs")
+		return engine.Errorf(kerr.InvalidRequest, "a topic's configs need its name; defaults for all topics are broker configs")
 	}
 	t, missing := e.findTopic(a.name)
 	var current map[string]string
@@ -159,11 +160,11 @@ func (e *Engine) alterBroker(a alteration) (err error) {
 		err = broker.CheckDefaults(e.configs.ofBroker())
 	}
 	if err != nil {
-		return refuse(kerr.InvalidRequest, "%v", err)
+		return engine.Errorf(kerr.InvalidRequest, "%v", err)
 	}
 	for _, t := range topics {
 		if _, err := settings.ResolveTopic(defaults, t.Config); err != nil {
-			return refuse(kerr.InvalidRequest, "topic %q: %v", t.Name, err)
+			return engine.Errorf(kerr.InvalidRequest, "topic %q: %v", t.Name, err)
 		}
 	}
 	if a.validateOnly {
@@ -216,10 +217,10 @@ func (e *Engine) checkGroupConfigRoom(holder limit.Holder, bytes int) error {
 	free := maxGroupConfigBytes - e.configs.bytesOfGroups()
 	if bytes > free {
 		e.limits.groupConfigs.Refused()
-		return refuse(kerr.PolicyViolation, "the configs of groups may take %d MiB in all; delete those of unused groups", maxGroupConfigBytes>>20)
+		return engine.Errorf(kerr.PolicyViolation, "the configs of groups may take %d MiB in all; delete those of unused groups", maxGroupConfigBytes>>20)
 	}
 	if err := e.groupConfigHolders.shares.Check(e.limits.groupConfigs, holder, int64(bytes), int64(free)); err != nil {
-		return refuse(kerr.PolicyViolation, "%v", err)
+		return engine.Errorf(kerr.PolicyViolation, "%v", err)
 	}
 	return nil
 }

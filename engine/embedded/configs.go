@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/settings"
 	"github.com/sluice/sluice/store"
 )
@@ -197,7 +198,7 @@ func (e *Engine) storeConfigs(key string, own map[string]string, with ...store.R
 // checkBrokerName accepts this broker's id, and the empty name of all brokers.
 func (e *Engine) checkBrokerName(name string) error {
 	if name != "" && name != e.node.name {
-		return refuse(kerr.InvalidRequest, "the only broker is %s, not %q", e.node.name, name)
+		return engine.Errorf(kerr.InvalidRequest, "the only broker is %s, not %q", e.node.name, name)
 	}
 	return nil
 }

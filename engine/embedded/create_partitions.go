@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/store"
 )
 
@@ -56,10 +57,10 @@ func (e *Engine) checkGrowth(t *topic, rt *kmsg.CreatePartitionsRequestTopic) er
 	}
 	more := int(rt.Count) - len(t.Logs)
 	if more <= 0 {
-		return refuse(kerr.InvalidPartitions, "the topic has %d partitions, and the new count must be higher, not %d", len(t.Logs), rt.Count)
+		return engine.Errorf(kerr.InvalidPartitions, "the topic has %d partitions, and the new count must be higher, not %d", len(t.Logs), rt.Count)
 	}
 	if rt.Assignment != nil && len(rt.Assignment) != more {
-		return refuse(kerr.InvalidReplicaAssignment, "%d new partitions need as many assignments, not %d", more, len(rt.Assignment))
+		return engine.Errorf(kerr.InvalidReplicaAssignment, "%d new partitions need as many assignments, not %d", more, len(rt.Assignment))
 	}
 	for _, a := range rt.Assignment {
 		if err := e.checkReplicas(a.Replicas); err != nil {
@@ -71,7 +72,7 @@ func (e *Engine) checkGrowth(t *topic, rt *kmsg.CreatePartitionsRequestTopic) er
 
 func (e *Engine) checkReplicas(replicas []int32) error {
 	if !slices.Equal(replicas, e.node.alone) {
-		return refuse(kerr.InvalidReplicaAssignment, "a partition's replicas must be %v, the only broker", e.node.alone)
+		return engine.Errorf(kerr.InvalidReplicaAssignment, "a partition's replicas must be %v, the only broker", e.node.alone)
 	}
 	return nil
 }

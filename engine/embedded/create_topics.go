@@ -16,7 +16,7 @@ import (
 // acceptReplicationHint ends each refusal that Options.AcceptReplication lifts.
 const acceptReplicationHint = "this server keeps one copy of each record; set topics.accept_replication = true to accept the setting all the same"
 
-var errRepeatedTopic = refuse(kerr.InvalidRequest, "the request names this topic more than once")
+var errRepeatedTopic = engine.Errorf(kerr.InvalidRequest, "the request names this topic more than once")
 
 // maxCreatedPartitions is how many partitions one request may ask for, as in Kafka.
 const maxCreatedPartitions = 10_000
@@ -30,7 +30,7 @@ func (c *call) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopicsRe
 	if partitions <= maxCreatedPartitions {
 		outcomes = c.create(c.session.peer.Holder(), req.Topics, req.ValidateOnly)
 	} else {
-		err := refuse(kerr.PolicyViolation, "one request may create %d partitions, not %d", maxCreatedPartitions, partitions)
+		err := engine.Errorf(kerr.PolicyViolation, "one request may create %d partitions, not %d", maxCreatedPartitions, partitions)
 		for _, t := range req.Topics {
 			outcomes = append(outcomes, creation{store.TopicSpec{Name: t.Topic}, err})
 		}
@@ -124,22 +124,22 @@ func (e *Engine) create(holder limit.Holder, topics []kmsg.CreateTopicsRequestTo
 func (e *Engine) planTopic(t *kmsg.CreateTopicsRequestTopic, rival string) (spec store.TopicSpec, err error) {
 	spec = store.TopicSpec{ID: newID(), Name: t.Topic, Partitions: e.partitionsOf(t), Config: map[string]string{}}
 	if err := kafkawire.CheckTopicName(t.Topic); err != nil {
-		return spec, refuse(kerr.InvalidTopicException, "%v", err)
+		return spec, engine.Errorf(kerr.InvalidTopicException, "%v", err)
 	}
 	if t.Topic == kafkawire.MetadataTopic {
-		return spec, refuse(kerr.InvalidRequest, "the name %s is reserved", t.Topic)
+		return spec, engine.Errorf(kerr.InvalidRequest, "the name %s is reserved", t.Topic)
 	}
 	if existing := e.catalog.colliding(t.Topic); existing != nil {
 		rival = existing.Name
 	}
 	if rival == t.Topic {
-		return spec, refuse(kerr.TopicAlreadyExists, "topic %q already exists", t.Topic)
+		return spec, engine.Errorf(kerr.TopicAlreadyExists, "topic %q already exists", t.Topic)
 	} else if rival != "" {
-		return spec, refuse(kerr.InvalidTopicException, "topic %q differs from %q only in '.' and '_'", t.Topic, rival)
+		return spec, engine.Errorf(kerr.InvalidTopicException, "topic %q differs from %q only in '.' and '_'", t.Topic, rival)
 	}
 	for _, config := range t.Configs {
 		if config.Value == nil {
-			return spec, refuse(kerr.InvalidConfig, "config %q has no value", config.Name)
+			return spec, engine.Errorf(kerr.InvalidConfig, "config %q has no value", config.Name)
 		}
 		if spec.Config[config.Name], err = settings.Topics.Normalize(config.Name, *config.Value); err != nil {
 			return spec, err
@@ -153,23 +153,23 @@ func (e *Engine) planTopic(t *kmsg.CreateTopicsRequestTopic, rival string) (spec
 	}
 	switch factor := t.ReplicationFactor; {
 	case factor == 0 || factor < -1:
-		return spec, refuse(kerr.InvalidReplicationFactor, "the replication factor must be positive, or -1 for the default, not %d", factor)
+		return spec, engine.Errorf(kerr.InvalidReplicationFactor, "the replication factor must be positive, or -1 for the default, not %d", factor)
 	case spec.Partitions <= 0:
-		return spec, refuse(kerr.InvalidPartitions, "the partition count must be positive, or -1 for the default, not %d", t.NumPartitions)
+		return spec, engine.Errorf(kerr.InvalidPartitions, "the partition count must be positive, or -1 for the default, not %d", t.NumPartitions)
 	case factor > 1 && !e.opts.AcceptReplication:
-		return spec, refuse(kerr.InvalidReplicationFactor, "replication factor %d is refused: %s", factor, acceptReplicationHint)
+		return spec, engine.Errorf(kerr.InvalidReplicationFactor, "replication factor %d is refused: %s", factor, acceptReplicationHint)
 	}
 	return spec, nil
 }
 
 func (e *Engine) checkAssignment(t *kmsg.CreateTopicsRequestTopic) error {
 	if t.ReplicationFactor != -1 || t.NumPartitions != -1 {
-		return refuse(kerr.InvalidRequest, "with a replica assignment, the partition count and replication factor must be -1")
+		return engine.Errorf(kerr.InvalidRequest, "with a replica assignment, the partition count and replication factor must be -1")
 	}
 	seen := make([]bool, len(t.ReplicaAssignment))
 	for _, a := range t.ReplicaAssignment {
 		if a.Partition < 0 || int(a.Partition) >= len(seen) || seen[a.Partition] {
-			return refuse(kerr.InvalidReplicaAssignment, "the assignment must name each partition from 0 to %d once", len(seen)-1)
+			return engine.Errorf(kerr.InvalidReplicaAssignment, "the assignment must name each partition from 0 to %d once", len(seen)-1)
 		}
 		seen[a.Partition] = true
 		if err := e.checkReplicas(a.Replicas); err != nil {

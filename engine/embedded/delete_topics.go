@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/ledger"
 	"github.com/sluice/sluice/engine/embedded/share"
 	"github.com/sluice/sluice/internal/limit"
@@ -79,7 +80,7 @@ func (c *call) deleteTopics(req *kmsg.DeleteTopicsRequest) (*kmsg.DeleteTopicsRe
 
 func (e *Engine) findDeleted(d deletion, mentions map[deletion]int) (*topic, error) {
 	if d.hasName == (d.id != store.TopicID{}) {
-		return nil, refuse(kerr.InvalidRequest, "give either a topic's name or its id")
+		return nil, engine.Errorf(kerr.InvalidRequest, "give either a topic's name or its id")
 	}
 	if mentions[d] > 1 {
 		return nil, errRepeatedTopic
@@ -92,7 +93,7 @@ func (e *Engine) findDeleted(d deletion, mentions map[deletion]int) (*topic, err
 	case t == nil:
 		return nil, missing
 	case mentions[deletion{name: t.Name, hasName: true}] > 0 && mentions[deletion{id: t.ID}] > 0:
-		return t, refuse(kerr.InvalidRequest, "the request gives both this topic's name and its id")
+		return t, engine.Errorf(kerr.InvalidRequest, "the request gives both this topic's name and its id")
 	}
 	return t, nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/settings"
 	"github.com/sluice/sluice/kafkawire"
 )
@@ -26,10 +27,10 @@ var resourceKinds = []kmsg.ConfigResourceType{
 }
 
 func errResourceKind(kind kmsg.ConfigResourceType) error {
-	return refuse(kerr.InvalidRequest, "only topics, brokers and groups have configs here, and resource type %d has none", kind)
+	return engine.Errorf(kerr.InvalidRequest, "only topics, brokers and groups have configs here, and resource type %d has none", kind)
 }
 
-var errNoGroupName = refuse(kerr.InvalidRequest, "a group's configs need its name")
+var errNoGroupName = engine.Errorf(kerr.InvalidRequest, "a group's configs need its name")
 
 func (c *call) describeConfigs(req *kmsg.DescribeConfigsRequest) (*kmsg.DescribeConfigsResponse, error) {
 	var unknownKind error
@@ -44,10 +45,10 @@ func (c *call) describeConfigs(req *kmsg.DescribeConfigsRequest) (*kmsg.Describe
 		wanted, err := resource{r.ResourceType, r.ResourceName}, unknownKind
 		mentions[wanted]++
 		if mentions[wanted] > maxRepeats {
-			err = refuse(kerr.InvalidRequest, "the request names this resource more than %d times", maxRepeats)
+			err = engine.Errorf(kerr.InvalidRequest, "the request names this resource more than %d times", maxRepeats)
 		}
 		if listed >= maxListedConfigs {
-			err = refuse(kerr.InvalidRequest, "one reply lists at most %d configs; ask for fewer resources", maxListedConfigs)
+			err = engine.Errorf(kerr.InvalidRequest, "one reply lists at most %d configs; ask for fewer resources", maxListedConfigs)
 		}
 		if err == nil {
 			entries, err = c.configEntries(wanted)
@@ -104,7 +105,7 @@ func (e *Engine) findTopic(name string) (*topic, error) {
 		return t, nil
 	}
 	if err := kafkawire.CheckTopicName(name); err != nil {
-		return nil, refuse(kerr.InvalidTopicException, "%v", err)
+		return nil, engine.Errorf(kerr.InvalidTopicException, "%v", err)
 	}
 	return nil, kerr.UnknownTopicOrPartition
 }

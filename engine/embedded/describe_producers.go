@@ -21,12 +21,12 @@ func (c *call) describeProducers(req *kmsg.DescribeProducersRequest) (*kmsg.Desc
 		for _, partition := range rt.Partitions {
 			l, err := t.log(partition)
 			if badName != nil {
-				err = refuse(kerr.InvalidTopicException, "%v", badName)
+				err = engine.Errorf(kerr.InvalidTopicException, "%v", badName)
 			} else if err == nil {
 				_, err = l.Bounds()
 			}
 			if err == nil && listed >= maxListedProducers {
-				err = refuse(kerr.InvalidRequest, "one reply lists at most %d producers; ask for fewer partitions", maxListedProducers)
+				err = engine.Errorf(kerr.InvalidRequest, "one reply lists at most %d producers; ask for fewer partitions", maxListedProducers)
 			}
 			answer := kmsg.DescribeProducersResponseTopicPartition{Partition: partition, ErrorCode: codeOf(err), ErrorMessage: messageOf(err)}
 			if err == nil {

@@ -11,19 +11,6 @@ import (
 	"github.com/sluice/sluice/store"
 )
 
-// refusal is a Kafka error code with a message of our own.
-type refusal struct {
-	code    *kerr.Error
-	message string
-}
-
-func (r *refusal) Error() string { return r.message }
-func (r *refusal) Unwrap() error { return r.code }
-
-func refuse(code *kerr.Error, format string, args ...any) error {
-	return &refusal{code, fmt.Sprintf(format, args...)}
-}
-
 // codes gives the Kafka code of the errors that other packages return. The first match wins.
 var codes = []struct {
 	err  error

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/ledger"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/internal/offsetstopic"
@@ -27,7 +28,7 @@ const offsetsSegmentBytes = "8388608"
 
 var offsetsTopicConfigs = map[string]string{"cleanup.policy": "compact", "compression.type": "producer", "segment.bytes": offsetsSegmentBytes}
 
-var errInternalTopic = refuse(kerr.InvalidTopicException, "clients cannot change the records of %s", offsetsTopic)
+var errInternalTopic = engine.Errorf(kerr.InvalidTopicException, "clients cannot change the records of %s", offsetsTopic)
 
 // offsetsTopics is what this run knows of the topic and of tenants' own.
 type offsetsTopics struct {

@@ -3,6 +3,7 @@ package embedded
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/store"
 )
@@ -23,10 +24,10 @@ func (r *partitionRoom) take(more int) error {
 	e := r.engine
 	if r.taken+more > r.free {
 		e.limits.partitions.Refused("wanted", more)
-		return refuse(kerr.PolicyViolation, "%d more partitions would pass this server's limit of %d (limits.max_partitions)", more, e.opts.MaxPartitions)
+		return engine.Errorf(kerr.PolicyViolation, "%d more partitions would pass this server's limit of %d (limits.max_partitions)", more, e.opts.MaxPartitions)
 	}
 	if err := e.topicHolders.shares.Check(e.limits.partitions, r.holder, int64(r.taken+more), int64(r.free)); err != nil {
-		return refuse(kerr.PolicyViolation, "with %d more partitions, %v", more, err)
+		return engine.Errorf(kerr.PolicyViolation, "with %d more partitions, %v", more, err)
 	}
 	r.taken += more
 	return nil

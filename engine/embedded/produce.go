@@ -145,7 +145,7 @@ func (e *Engine) sentBatch(req *kmsg.ProduceRequest, t *topic, records []byte) (
 	case err != nil:
 		return nil, err
 	case b.Codec() == kafkawire.Zstd && req.Version < 7:
-		return nil, refuse(kerr.UnsupportedCompressionType, "zstd needs Produce v7 or later")
+		return nil, engine.Errorf(kerr.UnsupportedCompressionType, "zstd needs Produce v7 or later")
 	case req.Acks < -1 || req.Acks > 1:
 		return nil, kerr.InvalidRequiredAcks
 	case e.showsGroups(t):
@@ -158,7 +158,7 @@ func (e *Engine) sentBatch(req *kmsg.ProduceRequest, t *topic, records []byte) (
 func (p *produceCall) prepareSlowly(s *settings.Topic, b kafkawire.Batch, nowMs int64) (kafkawire.Batch, error) {
 	e := p.engine
 	if limit := e.opts.wholeBytes(); p.grown > limit {
-		return nil, refuse(kerr.MessageTooLarge, "the topics' compression.type makes the request grow by over %d bytes", limit)
+		return nil, engine.Errorf(kerr.MessageTooLarge, "the topics' compression.type makes the request grow by over %d bytes", limit)
 	}
 	if s.Recompress && !p.holdsSlot {
 		e.recompressSlots <- struct{}{}
@@ -236,10 +236,10 @@ func (e *Engine) prepare(s *settings.Topic, b kafkawire.Batch, nowMs int64, limi
 
 func checkBatchSize(b kafkawire.Batch, s *settings.Topic) error {
 	if limit := min(s.MaxMessageBytes, store.MaxBatchBytes); len(b) > limit {
-		return refuse(kerr.MessageTooLarge, "the batch has %d bytes, and the topic's max.message.bytes is %d", len(b), limit)
+		return engine.Errorf(kerr.MessageTooLarge, "the batch has %d bytes, and the topic's max.message.bytes is %d", len(b), limit)
 	}
 	if int64(len(b)) > s.SegmentBytes {
-		return refuse(kerr.RecordListTooLarge, "the batch has %d bytes, and the topic's segment.bytes is %d", len(b), s.SegmentBytes)
+		return engine.Errorf(kerr.RecordListTooLarge, "the batch has %d bytes, and the topic's segment.bytes is %d", len(b), s.SegmentBytes)
 	}
 	return nil
 }

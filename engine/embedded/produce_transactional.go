@@ -3,6 +3,7 @@ package embedded
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/ledger"
 	"github.com/sluice/sluice/engine/embedded/txn"
 	"github.com/sluice/sluice/store"
@@ -54,10 +55,10 @@ func (p *produceCall) transactionalWrite() (w txn.Write, indexes []int, err erro
 		}
 		producer := txn.Producer{ID: a.Batch.ProducerID(), Epoch: a.Batch.ProducerEpoch()}
 		if p.req.TransactionID == nil {
-			return w, nil, refuse(kerr.TransactionalIDAuthorizationFailed, "a transactional batch needs a transactional id")
+			return w, nil, engine.Errorf(kerr.TransactionalIDAuthorizationFailed, "a transactional batch needs a transactional id")
 		}
 		if len(indexes) > 0 && producer != w.Producer {
-			return w, nil, refuse(kerr.InvalidProducerIDMapping, "the transactional batches of a request must have one producer and epoch")
+			return w, nil, engine.Errorf(kerr.InvalidProducerIDMapping, "the transactional batches of a request must have one producer and epoch")
 		}
 		if w.Enrols() && a.Batch.BaseSequence() != 0 {
 			a.Check = checkNotFirstBatch
@@ -72,7 +73,7 @@ func (p *produceCall) transactionalWrite() (w txn.Write, indexes []int, err erro
 // transaction starts at 0, so without a predecessor it has overtaken one.
 func checkNotFirstBatch(known store.Producer) error {
 	if known.LastSequence < 0 {
-		return refuse(kerr.OutOfOrderSequenceNumber, "producer %d must start its transaction at sequence 0", known.ID)
+		return engine.Errorf(kerr.OutOfOrderSequenceNumber, "producer %d must start its transaction at sequence 0", known.ID)
 	}
 	return nil
 }

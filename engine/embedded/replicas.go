@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
 )
 
 // The kinds of leader election (KIP-460).
@@ -21,7 +23,7 @@ func (c *call) electLeaders(req *kmsg.ElectLeadersRequest) (*kmsg.ElectLeadersRe
 		return resp, nil
 	}
 	if req.ElectionType != preferredElection && req.ElectionType != uncleanElection {
-		invalid = refuse(kerr.InvalidRequest, "election type %d is neither preferred (0) nor unclean (1)", req.ElectionType)
+		invalid = engine.Errorf(kerr.InvalidRequest, "election type %d is neither preferred (0) nor unclean (1)", req.ElectionType)
 		resp.ErrorCode = codeOf(invalid)
 	} else if req.Topics == nil {
 		for _, name := range c.catalog.names() {

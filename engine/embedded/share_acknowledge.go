@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/group"
 	"github.com/sluice/sluice/engine/embedded/settings"
 	"github.com/sluice/sluice/engine/embedded/share"
@@ -61,7 +62,7 @@ func (c *call) acknowledgeSession(req *kmsg.ShareAcknowledgeRequest) (*share.Ses
 		return nil, err
 	}
 	if req.ShareSessionEpoch == share.OpenEpoch {
-		return nil, refuse(kerr.InvalidShareSessionEpoch, "only a ShareFetch opens a share session")
+		return nil, engine.Errorf(kerr.InvalidShareSessionEpoch, "only a ShareFetch opens a share session")
 	}
 	return c.shares.ContinueSession(*req.GroupID, *req.MemberID, req.ShareSessionEpoch)
 }
@@ -69,9 +70,9 @@ func (c *call) acknowledgeSession(req *kmsg.ShareAcknowledgeRequest) (*share.Ses
 func checkShareMember(groupID, memberID *string) error {
 	switch {
 	case groupID == nil:
-		return refuse(kerr.InvalidRequest, "the group id is null")
+		return engine.Errorf(kerr.InvalidRequest, "the group id is null")
 	case memberID == nil || *memberID == "" || len(*memberID) > group.MaxShareMemberID:
-		return refuse(kerr.InvalidRequest, "the member id is missing, or longer than %d bytes", group.MaxShareMemberID)
+		return engine.Errorf(kerr.InvalidRequest, "the member id is missing, or longer than %d bytes", group.MaxShareMemberID)
 	}
 	return nil
 }
@@ -103,7 +104,7 @@ func (c *call) acknowledge(groupID string, session *share.Session, all []*placeA
 		}
 		state := c.shares.Find(share.Key{Group: groupID, Place: a.Place})
 		if state == nil {
-			a.err = refuse(kerr.UnknownTopicOrPartition, "the group has not fetched from this partition")
+			a.err = engine.Errorf(kerr.UnknownTopicOrPartition, "the group has not fetched from this partition")
 			continue
 		}
 		pending.Add(1)

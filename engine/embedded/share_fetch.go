@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/share"
 )
 
@@ -70,11 +71,11 @@ func (c *call) shareFetchSession(req *kmsg.ShareFetchRequest, named []share.Plac
 	}
 	switch {
 	case req.IsRenewAck && (req.MaxBytes != 0 || req.MinBytes != 0 || req.MaxRecords != 0 || req.MaxWaitMillis != 0):
-		return nil, refuse(kerr.InvalidRequest, "a request that renews locks must have 0 for its limits of bytes, records and time")
+		return nil, engine.Errorf(kerr.InvalidRequest, "a request that renews locks must have 0 for its limits of bytes, records and time")
 	case req.ShareAcquireMode < 0 || req.ShareAcquireMode > recordLimitMode:
-		return nil, refuse(kerr.InvalidRequest, "acquire mode %d has no meaning", req.ShareAcquireMode)
+		return nil, engine.Errorf(kerr.InvalidRequest, "acquire mode %d has no meaning", req.ShareAcquireMode)
 	case req.ShareSessionEpoch == share.OpenEpoch && acks != nil:
-		return nil, refuse(kerr.InvalidRequest, "the request that opens a share session cannot acknowledge records")
+		return nil, engine.Errorf(kerr.InvalidRequest, "the request that opens a share session cannot acknowledge records")
 	case req.ShareSessionEpoch == share.OpenEpoch:
 		return c.shares.OpenSession(&c.session.shareSessions, c.session.peer.Holder(), *req.GroupID, *req.MemberID, named)
 	}

@@ -31,7 +31,7 @@ func (c *call) describeShareGroupOffsets(req *kmsg.DescribeShareGroupOffsetsRequ
 			listed += len(t.Partitions)
 		}
 		if listed > maxListedShareOffsets {
-			err := refuse(kerr.InvalidRequest, "one request describes at most %d partitions", maxListedShareOffsets)
+			err := engine.Errorf(kerr.InvalidRequest, "one request describes at most %d partitions", maxListedShareOffsets)
 			described.ErrorCode, described.ErrorMessage, topics = codeOf(err), messageOf(err), nil
 		} else if !c.reserve(listed*listedPartitionBytes, true) {
 			return nil, engine.ErrClosed
@@ -115,7 +115,7 @@ func (c *call) alterShareGroupOffsets(req *kmsg.AlterShareGroupOffsetsRequest) (
 			case err != nil:
 				done(err)
 			case rp.StartOffset < share.Unstarted:
-				done(refuse(kerr.InvalidRequest, "start offset %d has no meaning", rp.StartOffset))
+				done(engine.Errorf(kerr.InvalidRequest, "start offset %d has no meaning", rp.StartOffset))
 			default:
 				c.shares.Reset(share.Key{Group: req.GroupID, Place: share.Place{Topic: t.ID, Partition: rp.Partition}}, rp.StartOffset, done)
 			}
@@ -150,7 +150,7 @@ func (e *Engine) findDeletedShares(req *kmsg.DeleteShareGroupOffsetsRequest) (an
 		case t == nil:
 			err = kerr.UnknownTopicOrPartition
 		case states[t.ID] == nil:
-			err = refuse(kerr.UnknownTopicOrPartition, "the group has no offsets in this topic")
+			err = engine.Errorf(kerr.UnknownTopicOrPartition, "the group has no offsets in this topic")
 		default:
 			answer.TopicID = t.ID
 			doomed = append(doomed, states[t.ID]...)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
 )
 
 // allOperations is every operation that applies to a group. Whoever enforces
@@ -44,7 +46,7 @@ func (s *machine) listGroups(req *kmsg.ListGroupsRequest) *kmsg.ListGroupsRespon
 }
 
 // admit finds a group that is to be described, or else says why it is not.
-func (b *replyBudget) admit(id string, find func(string) (*group, *problem)) (_ *group, code int16, message *string) {
+func (b *replyBudget) admit(id string, find func(string) (*group, *engine.CodedError)) (_ *group, code int16, message *string) {
 	if id == "" {
 		return nil, kerr.InvalidGroupID.Code, nil
 	}
@@ -53,13 +55,13 @@ func (b *replyBudget) admit(id string, find func(string) (*group, *problem)) (_ 
 		p = askedTooOften()
 	}
 	if p != nil {
-		return nil, p.err.Code, &p.message
+		return nil, p.Err.Code, &p.Message
 	}
 	return g, 0, nil
 }
 
-func askedTooOften() *problem {
-	return problemf(kerr.InvalidRequest, "the request repeats groups so often that the answer would be too large")
+func askedTooOften() *engine.CodedError {
+	return engine.Errorf(kerr.InvalidRequest, "the request repeats groups so often that the answer would be too large")
 }
 
 func (s *machine) describeGroups(req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
@@ -68,14 +70,14 @@ func (s *machine) describeGroups(req *kmsg.DescribeGroupsRequest) *kmsg.Describe
 	for _, id := range req.Groups {
 		d := kmsg.NewDescribeGroupsResponseGroup()
 		d.Group = id
-		var p *problem
+		var p *engine.CodedError
 		switch g := s.groups[id]; {
 		case g == nil:
 			d.State, p = "Dead", noSuchGroup(id)
 		case g.isShare:
 			d.State, p = "Dead", isShareGroup(id)
 		case g.isConsumer:
-			d.State, p = "Dead", problemf(kerr.GroupIDNotFound, "group %q uses the consumer protocol", id)
+			d.State, p = "Dead", engine.Errorf(kerr.GroupIDNotFound, "group %q uses the consumer protocol", id)
 		case !budget.spend(g.cost):
 			p = askedTooOften()
 		default:
@@ -83,7 +85,7 @@ func (s *machine) describeGroups(req *kmsg.DescribeGroupsRequest) *kmsg.Describe
 		}
 		// Before v6 a missing group is told by its state alone.
 		if p != nil && (req.Version >= 6 || d.State == "") {
-			d.ErrorCode, d.ErrorMessage = p.err.Code, &p.message
+			d.ErrorCode, d.ErrorMessage = p.Err.Code, &p.Message
 		} else if req.IncludeAuthorizedOperations {
 			d.AuthorizedOperations = allOperations
 		}

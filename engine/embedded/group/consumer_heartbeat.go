@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/group/assignor"
 )
 
@@ -27,7 +28,7 @@ func (s *machine) consumerHeartbeat(from *call, req *kmsg.ConsumerGroupHeartbeat
 		p = s.consumerStay(from, req, resp)
 	}
 	if p != nil {
-		resp.ErrorCode, resp.ErrorMessage = p.err.Code, &p.message
+		resp.ErrorCode, resp.ErrorMessage = p.Err.Code, &p.Message
 	}
 	return resp
 }
@@ -37,56 +38,56 @@ func blank(s *string) bool {
 	return s != nil && strings.TrimFunc(*s, func(r rune) bool { return r <= ' ' }) == ""
 }
 
-func checkHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) *problem {
+func checkHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) *engine.CodedError {
 	joining := req.MemberEpoch == joinEpoch
 	switch {
 	case tooLong(&req.Group, &req.MemberID, req.InstanceID, req.RackID, req.SubscribedTopicRegex, req.ServerAssignor):
-		return problemf(kerr.InvalidRequest, "a string in the request is longer than %d bytes", maxString)
+		return engine.Errorf(kerr.InvalidRequest, "a string in the request is longer than %d bytes", maxString)
 	case blank(&req.MemberID) && (req.Version >= 1 || req.MemberEpoch > 0 || req.MemberEpoch == leaveEpoch):
-		return problemf(kerr.InvalidRequest, "the member id is blank")
+		return engine.Errorf(kerr.InvalidRequest, "the member id is blank")
 	case blank(&req.Group):
-		return problemf(kerr.InvalidRequest, "the group id is blank")
+		return engine.Errorf(kerr.InvalidRequest, "the group id is blank")
 	case blank(req.InstanceID):
-		return problemf(kerr.InvalidRequest, "the instance id is blank; send null for none")
+		return engine.Errorf(kerr.InvalidRequest, "the instance id is blank; send null for none")
 	case blank(req.RackID):
-		return problemf(kerr.InvalidRequest, "the rack id is blank; send null for none")
+		return engine.Errorf(kerr.InvalidRequest, "the rack id is blank; send null for none")
 	case joining && req.RebalanceTimeoutMillis == -1:
-		return problemf(kerr.InvalidRequest, "a joining member must give its rebalance timeout")
+		return engine.Errorf(kerr.InvalidRequest, "a joining member must give its rebalance timeout")
 	case joining && (req.Topics == nil || len(req.Topics) > 0):
-		return problemf(kerr.InvalidRequest, "a joining member must report an empty list of owned partitions")
+		return engine.Errorf(kerr.InvalidRequest, "a joining member must report an empty list of owned partitions")
 	case joining && req.SubscribedTopicNames == nil && req.SubscribedTopicRegex == nil:
-		return problemf(kerr.InvalidRequest, "a joining member must give topic names or a regex")
+		return engine.Errorf(kerr.InvalidRequest, "a joining member must give topic names or a regex")
 	case req.MemberEpoch == awayEpoch && req.InstanceID == nil:
-		return problemf(kerr.InvalidRequest, "only a member with an instance id can leave with epoch %d", awayEpoch)
+		return engine.Errorf(kerr.InvalidRequest, "only a member with an instance id can leave with epoch %d", awayEpoch)
 	case req.MemberEpoch < awayEpoch:
-		return problemf(kerr.InvalidRequest, "member epoch %d has no meaning", req.MemberEpoch)
+		return engine.Errorf(kerr.InvalidRequest, "member epoch %d has no meaning", req.MemberEpoch)
 	case req.ServerAssignor != nil && assignor.ByName[*req.ServerAssignor] == nil:
-		return problemf(kerr.UnsupportedAssignor, "there is no assignor %q; choose from %s",
+		return engine.Errorf(kerr.UnsupportedAssignor, "there is no assignor %q; choose from %s",
 			*req.ServerAssignor, strings.Join(slices.Sorted(maps.Keys(assignor.ByName)), ", "))
 	}
 	return nil
 }
 
 // findConsumerGroup returns a KIP-848 group, or says why there is none.
-func (s *machine) findConsumerGroup(id string) (*group, *problem) {
+func (s *machine) findConsumerGroup(id string) (*group, *engine.CodedError) {
 	switch g := s.groups[id]; {
 	case g == nil:
 		return nil, noSuchGroup(id)
 	case g.isShare:
 		return nil, isShareGroup(id)
 	case !g.isConsumer:
-		return nil, problemf(kerr.GroupIDNotFound, "group %q uses the classic protocol", id)
+		return nil, engine.Errorf(kerr.GroupIDNotFound, "group %q uses the classic protocol", id)
 	default:
 		return g, nil
 	}
 }
 
-func noSuchGroup(id string) *problem {
-	return problemf(kerr.GroupIDNotFound, "there is no group %q", id)
+func noSuchGroup(id string) *engine.CodedError {
+	return engine.Errorf(kerr.GroupIDNotFound, "there is no group %q", id)
 }
 
 // consumerCaller finds the sender of a heartbeat that is not a join.
-func (s *machine) consumerCaller(req *kmsg.ConsumerGroupHeartbeatRequest) (*group, *member, *problem) {
+func (s *machine) consumerCaller(req *kmsg.ConsumerGroupHeartbeatRequest) (*group, *member, *engine.CodedError) {
 	g, p := s.findConsumerGroup(req.Group)
 	if p != nil {
 		return nil, nil, p
@@ -96,12 +97,12 @@ func (s *machine) consumerCaller(req *kmsg.ConsumerGroupHeartbeatRequest) (*grou
 	case nil:
 		return g, m, nil
 	case kerr.FencedInstanceID:
-		return nil, nil, problemf(err, "another member has taken over instance id %q", *req.InstanceID)
+		return nil, nil, engine.Errorf(err, "another member has taken over instance id %q", *req.InstanceID)
 	}
-	return nil, nil, problemf(err, "group %q has no such member", req.Group)
+	return nil, nil, engine.Errorf(err, "group %q has no such member", req.Group)
 }
 
-func (s *machine) consumerLeave(req *kmsg.ConsumerGroupHeartbeatRequest, resp *kmsg.ConsumerGroupHeartbeatResponse) *problem {
+func (s *machine) consumerLeave(req *kmsg.ConsumerGroupHeartbeatRequest, resp *kmsg.ConsumerGroupHeartbeatResponse) *engine.CodedError {
 	g, m, p := s.consumerCaller(req)
 	if p != nil {
 		return p
@@ -121,14 +122,14 @@ func (s *machine) consumerLeave(req *kmsg.ConsumerGroupHeartbeatRequest, resp *k
 }
 
 // consumerStay serves a join or an ordinary heartbeat.
-func (s *machine) consumerStay(from *call, req *kmsg.ConsumerGroupHeartbeatRequest, resp *kmsg.ConsumerGroupHeartbeatResponse) *problem {
+func (s *machine) consumerStay(from *call, req *kmsg.ConsumerGroupHeartbeatRequest, resp *kmsg.ConsumerGroupHeartbeatResponse) *engine.CodedError {
 	r := report{given: req.Topics != nil}
 	for _, t := range req.Topics {
 		r.owned = appendPartitions(r.owned, t.TopicID, t.Partitions)
 	}
 	var g *group
 	var m *member
-	var p *problem
+	var p *engine.CodedError
 	if req.MemberEpoch == joinEpoch {
 		g, m, p = s.consumerJoin(from, req)
 	} else {
@@ -167,26 +168,26 @@ func (s *machine) consumerStay(from *call, req *kmsg.ConsumerGroupHeartbeatReque
 
 // checkEpoch also accepts the previous epoch, whose successor's answer may have
 // been lost, as long as the member uses nothing that is no longer its own.
-func checkEpoch(m *member, epoch int32, r report) *problem {
+func checkEpoch(m *member, epoch int32, r report) *engine.CodedError {
 	if epoch == m.epoch || epoch < m.epoch && epoch == m.previousEpoch && r.within(m.assigned) {
 		return nil
 	}
-	return problemf(kerr.FencedMemberEpoch, "the member's epoch is %d, not %d; give up all partitions and join again", m.epoch, epoch)
+	return engine.Errorf(kerr.FencedMemberEpoch, "the member's epoch is %d, not %d; give up all partitions and join again", m.epoch, epoch)
 }
 
 // checkSubscription vets what a member, or a new one if m is nil, subscribes to.
-func (s *machine) checkSubscription(from *call, m *member, req *kmsg.ConsumerGroupHeartbeatRequest) *problem {
+func (s *machine) checkSubscription(from *call, m *member, req *kmsg.ConsumerGroupHeartbeatRequest) *engine.CodedError {
 	if from.match != nil && from.match.err != nil {
-		return problemf(kerr.InvalidRegularExpression, "the subscription is not an RE2 expression: %.200v", from.match.err)
+		return engine.Errorf(kerr.InvalidRegularExpression, "the subscription is not an RE2 expression: %.200v", from.match.err)
 	}
 	for _, name := range req.SubscribedTopicNames {
 		if tooLong(&name) {
-			return problemf(kerr.InvalidRequest, "a topic name is longer than %d bytes", maxString)
+			return engine.Errorf(kerr.InvalidRequest, "a topic name is longer than %d bytes", maxString)
 		}
 	}
 	size := namesSize(req.SubscribedTopicNames) + len(orEmpty(req.SubscribedTopicRegex))
 	if size > s.config.MaxMemberBytes {
-		return problemf(kerr.InvalidRequest, "the subscription takes %d bytes, and the limit is %d", size, s.config.MaxMemberBytes)
+		return engine.Errorf(kerr.InvalidRequest, "the subscription takes %d bytes, and the limit is %d", size, s.config.MaxMemberBytes)
 	}
 	return s.checkRoomForMember(req.Group, m, heartbeatProfile(from, m, req))
 }
@@ -201,7 +202,7 @@ func (g *group) returning(memberID string, instanceID *string) *member {
 
 // consumerJoin finds or makes the group and the member. It changes nothing
 // unless it succeeds.
-func (s *machine) consumerJoin(from *call, req *kmsg.ConsumerGroupHeartbeatRequest) (*group, *member, *problem) {
+func (s *machine) consumerJoin(from *call, req *kmsg.ConsumerGroupHeartbeatRequest) (*group, *member, *engine.CodedError) {
 	g := s.groups[req.Group]
 	var known *member
 	if g != nil {
@@ -211,9 +212,9 @@ func (s *machine) consumerJoin(from *call, req *kmsg.ConsumerGroupHeartbeatReque
 		case g.isShare:
 			return nil, nil, isShareGroup(g.id)
 		case known == nil && len(g.members) >= s.config.MaxGroupSize:
-			return nil, nil, problemf(kerr.GroupMaxSizeReached, "a group has at most %d members", s.config.MaxGroupSize)
+			return nil, nil, engine.Errorf(kerr.GroupMaxSizeReached, "a group has at most %d members", s.config.MaxGroupSize)
 		case holder != nil && !holder.isClassic() && holder.epoch != awayEpoch:
-			return nil, nil, problemf(kerr.UnreleasedInstanceID, "instance id %q belongs to member %q, which has not left", *req.InstanceID, holder.id)
+			return nil, nil, engine.Errorf(kerr.UnreleasedInstanceID, "instance id %q belongs to member %q, which has not left", *req.InstanceID, holder.id)
 		}
 	} else if p := s.checkRoomForGroup(req.Group); p != nil {
 		return nil, nil, p

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/ledger"
 	"github.com/sluice/sluice/internal/limit"
 )
@@ -56,11 +57,11 @@ func (s *machine) holderOf(groupID string) limit.Holder {
 	return g.holder
 }
 
-func shareProblem(err error) *problem {
+func shareProblem(err error) *engine.CodedError {
 	if err == nil {
 		return nil
 	}
-	return problemf(kerr.PolicyViolation, "%v", err)
+	return engine.Errorf(kerr.PolicyViolation, "%v", err)
 }
 
 // takeHolderRecords returns the changes of holders since the last call.

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/limit"
 )
 
@@ -54,18 +55,18 @@ func (s *machine) hasRoom(growth int) bool {
 // on partitions is. GROUP_MAX_SIZE_REACHED would blame a group that may be empty.
 
 // checkRoom refuses to let the state grow past its limit for a group, or past the share of the group's holder.
-func (s *machine) checkRoom(groupID string, growth int) *problem {
+func (s *machine) checkRoom(groupID string, growth int) *engine.CodedError {
 	if s.hasRoom(growth) {
 		return shareProblem(s.holders.bytes.Check(s.memoryLimit, s.holderOf(groupID), int64(growth), s.config.MaxStateBytes-s.used))
 	}
 	s.memoryLimit.Refused("group", fmt.Sprintf("%.255s", groupID))
-	return problemf(kerr.PolicyViolation, "groups and offsets fill this server's %d bytes for them (limits.group_memory)", s.config.MaxStateBytes)
+	return engine.Errorf(kerr.PolicyViolation, "groups and offsets fill this server's %d bytes for them (limits.group_memory)", s.config.MaxStateBytes)
 }
 
-func (s *machine) checkRoomForGroup(id string) *problem {
+func (s *machine) checkRoomForGroup(id string) *engine.CodedError {
 	if len(s.groups) >= s.config.MaxGroups {
 		s.groupLimit.Refused("group", fmt.Sprintf("%.255s", id))
-		return problemf(kerr.PolicyViolation, "this server has its limit of %d groups (limits.max_groups)", s.config.MaxGroups)
+		return engine.Errorf(kerr.PolicyViolation, "this server has its limit of %d groups (limits.max_groups)", s.config.MaxGroups)
 	}
 	free := s.config.MaxGroups - len(s.groups)
 	if err := s.holders.groups.Check(s.groupLimit, s.holders.asking, 1, int64(free)); err != nil {
@@ -76,7 +77,7 @@ func (s *machine) checkRoomForGroup(id string) *problem {
 
 // checkRoomForMember checks that a member may change from one profile to another,
 // or be added with it if m is nil.
-func (s *machine) checkRoomForMember(groupID string, m *member, next profile) *problem {
+func (s *machine) checkRoomForMember(groupID string, m *member, next profile) *engine.CodedError {
 	if m == nil {
 		return s.checkRoom(groupID, memberCost+copies*next.size())
 	}

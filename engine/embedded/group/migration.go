@@ -11,13 +11,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
 )
 
 // upgrade converts a classic group that is in use, each member keeping its
 // partitions. It changes nothing unless it succeeds.
-func (s *machine) upgrade(g *group) *problem {
-	refuse := func(why string) *problem {
-		return problemf(kerr.GroupIDNotFound, "classic group %q cannot become a consumer group: %s", g.id, why)
+func (s *machine) upgrade(g *group) *engine.CodedError {
+	refuse := func(why string) *engine.CodedError {
+		return engine.Errorf(kerr.GroupIDNotFound, "classic group %q cannot become a consumer group: %s", g.id, why)
 	}
 	if g.protocolType != consumerProtocolType {
 		return refuse("its members are not consumers")
@@ -128,7 +130,7 @@ func (s *machine) joinConsumerGroup(g *group, j *joinRequest) *kmsg.JoinGroupRes
 		}
 	}
 	if full := s.checkRoomForMember(g.id, known, p); full != nil {
-		return joinError("", full.err)
+		return joinError("", full.Err)
 	}
 
 	replacesLast := j.InstanceID != nil && known != nil && !known.isClassic() && g.classicMembers == len(g.members)-1

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/group/assignor"
 	"github.com/sluice/sluice/internal/limit"
 )
@@ -20,19 +21,19 @@ import (
 const shareProtocolType = "share"
 
 // findShareGroup returns a share group, or says why there is none.
-func (s *machine) findShareGroup(id string) (*group, *problem) {
+func (s *machine) findShareGroup(id string) (*group, *engine.CodedError) {
 	switch g := s.groups[id]; {
 	case g == nil:
 		return nil, noSuchGroup(id)
 	case !g.isShare:
-		return nil, problemf(kerr.GroupIDNotFound, "group %q is not a share group", id)
+		return nil, engine.Errorf(kerr.GroupIDNotFound, "group %q is not a share group", id)
 	default:
 		return g, nil
 	}
 }
 
-func isShareGroup(id string) *problem {
-	return problemf(kerr.GroupIDNotFound, "group %q is a share group", id)
+func isShareGroup(id string) *engine.CodedError {
+	return engine.Errorf(kerr.GroupIDNotFound, "group %q is a share group", id)
 }
 
 // addShareGroup makes an empty share group. Epochs start at 1, because 0 is that of a joining member.
@@ -116,7 +117,7 @@ func (c *Coordinator) IsShareGroup(id string) bool {
 // CheckIdleShareGroup says why a group's offsets cannot be changed now, or returns nil.
 // With create, a group that does not exist is made, and is durable when it returns.
 func (c *Coordinator) CheckIdleShareGroup(holder limit.Holder, id string, create bool) error {
-	var p *problem
+	var p *engine.CodedError
 	stored := make(chan bool, 1)
 	from := &call{deliver: func(r kmsg.Response) { stored <- r != nil }}
 	c.step(nil, func(s *machine) {
@@ -134,9 +135,9 @@ func (c *Coordinator) CheckIdleShareGroup(holder limit.Holder, id string, create
 	return nil
 }
 
-func (s *machine) checkIdleShareGroup(id string, create bool) *problem {
+func (s *machine) checkIdleShareGroup(id string, create bool) *engine.CodedError {
 	if id == "" || tooLong(&id) {
-		return problemf(kerr.InvalidGroupID, "a group's id has 1 to %d bytes", maxString)
+		return engine.Errorf(kerr.InvalidGroupID, "a group's id has 1 to %d bytes", maxString)
 	}
 	if create && s.groups[id] == nil {
 		if p := s.checkRoomForGroup(id); p != nil {
@@ -146,7 +147,7 @@ func (s *machine) checkIdleShareGroup(id string, create bool) *problem {
 	}
 	g, p := s.findShareGroup(id)
 	if p == nil && !g.isEmpty() {
-		return problemf(kerr.NonEmptyGroup, "group %q has members; stop them first", id)
+		return engine.Errorf(kerr.NonEmptyGroup, "group %q has members; stop them first", id)
 	}
 	return p
 }

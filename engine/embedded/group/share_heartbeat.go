@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
 )
 
 // MaxShareMemberID is the longest id of a share group's member, in bytes: a UUID's text.
@@ -24,31 +26,31 @@ func (s *machine) shareHeartbeat(from *call, req *kmsg.ShareGroupHeartbeatReques
 		p = s.shareStay(from, req, resp)
 	}
 	if p != nil {
-		resp.ErrorCode, resp.ErrorMessage = p.err.Code, &p.message
+		resp.ErrorCode, resp.ErrorMessage = p.Err.Code, &p.Message
 	}
 	return resp
 }
 
-func checkShareHeartbeat(req *kmsg.ShareGroupHeartbeatRequest) *problem {
+func checkShareHeartbeat(req *kmsg.ShareGroupHeartbeatRequest) *engine.CodedError {
 	switch {
 	case tooLong(&req.GroupID, req.RackID):
-		return problemf(kerr.InvalidRequest, "a string in the request is longer than %d bytes", maxString)
+		return engine.Errorf(kerr.InvalidRequest, "a string in the request is longer than %d bytes", maxString)
 	case blank(&req.MemberID) || len(req.MemberID) > MaxShareMemberID:
-		return problemf(kerr.InvalidRequest, "the member id is blank, or longer than %d bytes", MaxShareMemberID)
+		return engine.Errorf(kerr.InvalidRequest, "the member id is blank, or longer than %d bytes", MaxShareMemberID)
 	case blank(&req.GroupID):
-		return problemf(kerr.InvalidRequest, "the group id is blank")
+		return engine.Errorf(kerr.InvalidRequest, "the group id is blank")
 	case blank(req.RackID):
-		return problemf(kerr.InvalidRequest, "the rack id is blank; send null for none")
+		return engine.Errorf(kerr.InvalidRequest, "the rack id is blank; send null for none")
 	case req.MemberEpoch == joinEpoch && len(req.SubscribedTopicNames) == 0:
-		return problemf(kerr.InvalidRequest, "a joining member must give topic names")
+		return engine.Errorf(kerr.InvalidRequest, "a joining member must give topic names")
 	case req.MemberEpoch < leaveEpoch:
-		return problemf(kerr.InvalidRequest, "member epoch %d has no meaning", req.MemberEpoch)
+		return engine.Errorf(kerr.InvalidRequest, "member epoch %d has no meaning", req.MemberEpoch)
 	}
 	return nil
 }
 
 // shareCaller finds the sender of a heartbeat that is not a join.
-func (s *machine) shareCaller(req *kmsg.ShareGroupHeartbeatRequest) (*group, *member, *problem) {
+func (s *machine) shareCaller(req *kmsg.ShareGroupHeartbeatRequest) (*group, *member, *engine.CodedError) {
 	g, p := s.findShareGroup(req.GroupID)
 	if p != nil {
 		return nil, nil, p
@@ -56,14 +58,14 @@ func (s *machine) shareCaller(req *kmsg.ShareGroupHeartbeatRequest) (*group, *me
 	m := g.members[req.MemberID]
 	switch {
 	case m == nil:
-		return nil, nil, problemf(kerr.UnknownMemberID, "group %q has no such member", req.GroupID)
+		return nil, nil, engine.Errorf(kerr.UnknownMemberID, "group %q has no such member", req.GroupID)
 	case req.MemberEpoch != leaveEpoch && req.MemberEpoch != m.epoch && req.MemberEpoch != m.previousEpoch:
-		return nil, nil, problemf(kerr.FencedMemberEpoch, "the member's epoch is %d, not %d; join again", m.epoch, req.MemberEpoch)
+		return nil, nil, engine.Errorf(kerr.FencedMemberEpoch, "the member's epoch is %d, not %d; join again", m.epoch, req.MemberEpoch)
 	}
 	return g, m, nil
 }
 
-func (s *machine) shareLeave(req *kmsg.ShareGroupHeartbeatRequest, resp *kmsg.ShareGroupHeartbeatResponse) *problem {
+func (s *machine) shareLeave(req *kmsg.ShareGroupHeartbeatRequest, resp *kmsg.ShareGroupHeartbeatResponse) *engine.CodedError {
 	g, m, p := s.shareCaller(req)
 	if p != nil {
 		return p
@@ -74,7 +76,7 @@ func (s *machine) shareLeave(req *kmsg.ShareGroupHeartbeatRequest, resp *kmsg.Sh
 }
 
 // shareJoiner checks that a member may join. It returns the group and the member as far as they exist.
-func (s *machine) shareJoiner(req *kmsg.ShareGroupHeartbeatRequest) (*group, *member, *problem) {
+func (s *machine) shareJoiner(req *kmsg.ShareGroupHeartbeatRequest) (*group, *member, *engine.CodedError) {
 	if s.groups[req.GroupID] == nil {
 		return nil, nil, s.checkRoomForGroup(req.GroupID)
 	}
@@ -84,13 +86,13 @@ func (s *machine) shareJoiner(req *kmsg.ShareGroupHeartbeatRequest) (*group, *me
 	}
 	m := g.members[req.MemberID]
 	if m == nil && len(g.members) >= s.config.MaxShareGroupSize {
-		return nil, nil, problemf(kerr.GroupMaxSizeReached, "a share group has at most %d members", s.config.MaxShareGroupSize)
+		return nil, nil, engine.Errorf(kerr.GroupMaxSizeReached, "a share group has at most %d members", s.config.MaxShareGroupSize)
 	}
 	return g, m, nil
 }
 
 // shareStay serves a join or an ordinary heartbeat. It changes nothing unless it succeeds.
-func (s *machine) shareStay(from *call, req *kmsg.ShareGroupHeartbeatRequest, resp *kmsg.ShareGroupHeartbeatResponse) *problem {
+func (s *machine) shareStay(from *call, req *kmsg.ShareGroupHeartbeatRequest, resp *kmsg.ShareGroupHeartbeatResponse) *engine.CodedError {
 	find := s.shareCaller
 	if req.MemberEpoch == joinEpoch {
 		find = s.shareJoiner

@@ -64,7 +64,7 @@ func (s *machine) checkAssignments(g *group, assignments []kmsg.SyncGroupRequest
 		growth += len(a.MemberAssignment)
 	}
 	if p := s.checkRoom(g.id, copies*growth); p != nil {
-		return p.err
+		return p.Err
 	}
 	return nil
 }

@@ -1,11 +1,11 @@
 package share
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/settings"
 )
 
@@ -32,19 +32,6 @@ func (a Acknowledgement) typeOf(offset int64) int8 {
 	return a.Types[offset-a.First]
 }
 
-// refusal is a Kafka error code with a message of our own.
-type refusal struct {
-	code    *kerr.Error
-	message string
-}
-
-func (r *refusal) Error() string { return r.message }
-func (r *refusal) Unwrap() error { return r.code }
-
-func refuse(code *kerr.Error, format string, args ...any) error {
-	return &refusal{code, fmt.Sprintf(format, args...)}
-}
-
 // CheckAcknowledgements finds the faults that need no state to be seen.
 // mayRenew says that the request was marked as one that renews.
 func CheckAcknowledgements(acks []Acknowledgement, mayRenew bool) error {
@@ -52,13 +39,13 @@ func CheckAcknowledgements(acks []Acknowledgement, mayRenew bool) error {
 	for _, a := range acks {
 		switch {
 		case a.First > a.Last || a.First < previous:
-			return refuse(kerr.InvalidRequest, "the acknowledgement of offsets %d to %d is out of order", a.First, a.Last)
+			return engine.Errorf(kerr.InvalidRequest, "the acknowledgement of offsets %d to %d is out of order", a.First, a.Last)
 		case len(a.Types) == 0 || len(a.Types) > 1 && a.Last-a.First != int64(len(a.Types)-1):
-			return refuse(kerr.InvalidRequest, "the acknowledgement of offsets %d to %d has %d types; give one for all, or one for each", a.First, a.Last, len(a.Types))
+			return engine.Errorf(kerr.InvalidRequest, "the acknowledgement of offsets %d to %d has %d types; give one for all, or one for each", a.First, a.Last, len(a.Types))
 		case slices.Min(a.Types) < ackGap || slices.Max(a.Types) > ackRenew:
-			return refuse(kerr.InvalidRequest, "the acknowledgement of offsets %d to %d has an unknown type", a.First, a.Last)
+			return engine.Errorf(kerr.InvalidRequest, "the acknowledgement of offsets %d to %d has an unknown type", a.First, a.Last)
 		case slices.Max(a.Types) == ackRenew && !mayRenew:
-			return refuse(kerr.InvalidRequest, "a request that renews locks must say so, which it can from version 2")
+			return engine.Errorf(kerr.InvalidRequest, "a request that renews locks must say so, which it can from version 2")
 		}
 		previous = a.Last
 	}
@@ -104,18 +91,18 @@ func (w *window) checkHeld(a Acknowledgement, previous int64, member string, c *
 	case first > a.Last:
 		return nil
 	case first == previous:
-		return refuse(kerr.InvalidRecordState, "offset %d is acknowledged twice", first)
+		return engine.Errorf(kerr.InvalidRecordState, "offset %d is acknowledged twice", first)
 	case len(w.slots) > 0 && a.Last >= w.next:
-		return refuse(kerr.InvalidRequest, "offset %d has not been delivered", a.Last)
+		return engine.Errorf(kerr.InvalidRequest, "offset %d has not been delivered", a.Last)
 	}
 	slots := w.slots[w.find(first):]
 	for i := 0; int64(i) <= a.Last-first; i++ {
 		offset := first + int64(i)
 		if i >= len(slots) || slots[i].offset != offset || slots[i].state != locked || slots[i].lock.worker.Member != member {
-			return refuse(kerr.InvalidRecordState, "this member does not hold offset %d; its lock may have run out", offset)
+			return engine.Errorf(kerr.InvalidRecordState, "this member does not hold offset %d; its lock may have run out", offset)
 		}
 		if !c.MayRenew && a.typeOf(offset) == ackRenew {
-			return refuse(kerr.InvalidRecordState, "the group's share.renew.acknowledge.enable is false")
+			return engine.Errorf(kerr.InvalidRecordState, "the group's share.renew.acknowledge.enable is false")
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/ledger"
 	"github.com/sluice/sluice/engine/embedded/settings"
 	"github.com/sluice/sluice/internal/limit"
@@ -103,7 +104,7 @@ func (c *Coordinator) newPartition(key Key, w window) (*Partition, error) {
 	}
 	holder, exists := c.opts.Group(key.Group)
 	if !exists {
-		return nil, refuse(kerr.GroupIDNotFound, "there is no share group %q; a member joins it before it fetches", key.Group)
+		return nil, engine.Errorf(kerr.GroupIDNotFound, "there is no share group %q; a member joins it before it fetches", key.Group)
 	}
 	return &Partition{c: c, key: key, log: l, holder: holder, window: w}, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/limit"
 )
 
@@ -57,10 +58,10 @@ func (m *memory) check(h limit.Holder, group string, bytes int) error {
 	defer m.mu.Unlock()
 	if m.used+int64(bytes) > m.max {
 		m.limit.Refused("group", fmt.Sprintf("%.255s", group))
-		return refuse(kerr.PolicyViolation, "share groups fill this server's %d bytes for them (limits.share_memory)", m.max)
+		return engine.Errorf(kerr.PolicyViolation, "share groups fill this server's %d bytes for them (limits.share_memory)", m.max)
 	}
 	if err := m.shares.Check(m.limit, h, int64(bytes), m.max-m.used); err != nil {
-		return refuse(kerr.PolicyViolation, "%v", err)
+		return engine.Errorf(kerr.PolicyViolation, "%v", err)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/ledger"
 	"github.com/sluice/sluice/engine/embedded/settings"
 	"github.com/sluice/sluice/internal/limit"
@@ -17,7 +18,7 @@ import (
 const retryInterval = time.Second
 
 // errReplaced is for a request that overlapped the reset or deletion of its group's offsets. Clients retry it.
-var errReplaced = refuse(kerr.NotLeaderForPartition, "the group's offsets were changed meanwhile")
+var errReplaced = engine.Errorf(kerr.NotLeaderForPartition, "the group's offsets were changed meanwhile")
 
 // Partition is one group's state in one partition. It is safe for concurrent use.
 type Partition struct {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/limit"
 )
 
@@ -160,11 +161,11 @@ func (s *Session) size() int { return sessionCost + len(s.group) + sessionPartit
 
 func (s *Session) checkRoom() error {
 	if len(s.places) > maxSessionPartitions {
-		return refuse(kerr.InvalidRequest, "a share session has at most %d partitions", maxSessionPartitions)
+		return engine.Errorf(kerr.InvalidRequest, "a share session has at most %d partitions", maxSessionPartitions)
 	}
 	if growth := s.size() - s.cost; growth > 0 {
 		if err := s.c.memory.check(s.holder, s.group, growth); err != nil {
-			return refuse(kerr.ShareSessionLimitReached, "%v", err)
+			return engine.Errorf(kerr.ShareSessionLimitReached, "%v", err)
 		}
 	}
 	return nil
