@@ -26,7 +26,7 @@ func (c *call) shareFetch(req *kmsg.ShareFetchRequest) (*kmsg.ShareFetchResponse
 	if err != nil {
 		resp.ErrorCode, resp.ErrorMessage = codeOf(err), messageOf(err)
 		if resp.ErrorCode == kerr.ShareSessionLimitReached.Code {
-			c.pause(millis(req.MaxWaitMillis)) // Clients ask again at once.
+			c.pause(engine.Millis(req.MaxWaitMillis)) // Clients ask again at once.
 		}
 		return resp, nil
 	}
@@ -91,8 +91,6 @@ func (c *call) shareFetchSession(req *kmsg.ShareFetchRequest, named []share.Plac
 	}
 	return session, session.Update(named, forgotten)
 }
-
-func millis(ms int32) time.Duration { return time.Duration(ms) * time.Millisecond }
 
 func (c *call) pause(d time.Duration) {
 	select {

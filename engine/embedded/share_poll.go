@@ -85,7 +85,7 @@ func (s *sharePoll) run() error {
 			p.state.Unwatch(wake)
 		}
 	}()
-	wait, began := millis(s.req.MaxWaitMillis), time.Now()
+	wait, began := engine.Millis(s.req.MaxWaitMillis), time.Now()
 	deadline := time.NewTimer(wait)
 	defer deadline.Stop()
 	for expired := wait <= 0; ; {

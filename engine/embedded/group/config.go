@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/engine"
 )
 
 // Config holds the coordinator's settings. Where Kafka has the same setting,
@@ -130,7 +131,7 @@ func (s *machine) timing(g *group) memberTiming {
 		if err != nil || ms < 0 {
 			return fallback
 		}
-		return millis(int32(ms))
+		return engine.Millis(int32(ms))
 	}
 	return memberTiming{
 		session:    setting("session.timeout.ms", t.session),
@@ -138,5 +139,3 @@ func (s *machine) timing(g *group) memberTiming {
 		assignment: setting("assignment.interval.ms", t.assignment),
 	}
 }
-
-func millis(ms int32) time.Duration { return time.Duration(ms) * time.Millisecond }

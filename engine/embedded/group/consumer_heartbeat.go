@@ -283,7 +283,7 @@ func heartbeatProfile(from *call, m *member, req *kmsg.ConsumerGroupHeartbeatReq
 		p.assignor = *req.ServerAssignor
 	}
 	if req.RebalanceTimeoutMillis != -1 {
-		p.rebalanceTimeout = millis(req.RebalanceTimeoutMillis)
+		p.rebalanceTimeout = engine.Millis(req.RebalanceTimeoutMillis)
 	}
 	if req.SubscribedTopicNames != nil {
 		p.topics = sortedNames(req.SubscribedTopicNames)

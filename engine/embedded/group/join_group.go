@@ -12,6 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
 )
 
 // joinRequest is a JoinGroup request that owns its protocols.
@@ -33,7 +35,7 @@ func (s *machine) joinGroup(from *call, req *kmsg.JoinGroupRequest) {
 // join returns the answer, or nil if the member is to wait for it.
 func (s *machine) join(j *joinRequest) *kmsg.JoinGroupResponse {
 	refuse := func(err *kerr.Error) *kmsg.JoinGroupResponse { return joinError(j.MemberID, err) }
-	session := millis(j.SessionTimeoutMillis)
+	session := engine.Millis(j.SessionTimeoutMillis)
 	switch {
 	case j.Group == "" || tooLong(&j.Group):
 		return refuse(kerr.InvalidGroupID)
@@ -151,7 +153,7 @@ func (s *machine) joinWithoutID(g *group, holder *member, j *joinRequest) *kmsg.
 		if len(g.invited) >= s.config.MaxGroupSize {
 			return joinError("", kerr.GroupMaxSizeReached)
 		}
-		put(&g.invited, id, s.after(g, millis(j.SessionTimeoutMillis)))
+		put(&g.invited, id, s.after(g, engine.Millis(j.SessionTimeoutMillis)))
 		s.charge(g, pendingCost+len(id))
 		return joinError(id, kerr.MemberIDRequired)
 	}
@@ -189,7 +191,7 @@ func (s *machine) addClassic(g *group, id string, j *joinRequest) {
 func (j *joinRequest) profile(m *member) profile {
 	p := profile{
 		clientID: j.from.client.ID, clientHost: j.from.client.Host, protocols: j.Protocols,
-		sessionTimeout: millis(j.SessionTimeoutMillis), rebalanceTimeout: millis(j.RebalanceTimeoutMillis),
+		sessionTimeout: engine.Millis(j.SessionTimeoutMillis), rebalanceTimeout: engine.Millis(j.RebalanceTimeoutMillis),
 	}
 	if m != nil {
 		p.clientID, p.clientHost = m.clientID, m.clientHost

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/engine"
 )
 
 // request builds what a directive asks for. Unless arguments say otherwise, it
@@ -251,7 +253,7 @@ func (s *script) render(resp kmsg.Response) string {
 		}
 		say("epoch=%d", r.MemberEpoch)
 		if r.MemberEpoch > 0 && r.HeartbeatIntervalMillis != 5000 {
-			say("interval=%v", millis(r.HeartbeatIntervalMillis))
+			say("interval=%v", engine.Millis(r.HeartbeatIntervalMillis))
 		}
 		if r.Assignment != nil {
 			var assigned []string
