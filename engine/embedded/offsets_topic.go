@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/engine/embedded/ledger"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/internal/offsetstopic"
+	"github.com/sluice/sluice/internal/tenancy"
 	"github.com/sluice/sluice/store"
 )
 
@@ -93,9 +94,8 @@ func (e *Engine) configureOffsetsTopic(name string) {
 }
 
 // tenantCopy returns the prefix of a group's tenant, if that tenant's topic takes records.
-// A prefix ends with its only dot.
 func (e *Engine) tenantCopy(group string) string {
-	prefix := group[:strings.IndexByte(group, '.')+1]
+	prefix := tenancy.PrefixOf(group)
 	if prefix == "" || e.offsetsTopicOf(prefix) == nil {
 		return ""
 	}
