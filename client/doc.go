@@ -4,6 +4,12 @@
 // a [Producer], a [Consumer] or a [Queue]. They all reconnect by themselves. Failures
 // match the package's Err values under [errors.Is].
 //
+// # Goroutines
+//
+// A Partitioner runs within Send, and OnReset within Next. A producer's callbacks run on
+// one goroutine of that producer, and each [PartitionsFunc] on one of its consumer.
+// [Hooks] run on any.
+//
 // # Offsets
 //
 // The server stores the next offset to read, as Kafka does, and so do the

@@ -84,7 +84,8 @@ const (
 
 // Start says where a consumer begins in each partition. A standalone consumer
 // always begins there. A group's stored offset comes first, so for a group it
-// applies only where there is none. The zero Start is [StartNext].
+// applies only where there is none. The zero Start is [StartNext]. A Start also
+// says where [Consumer.Seek] goes.
 type Start struct {
 	origin origin
 	offset uint64
