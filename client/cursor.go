@@ -120,7 +120,7 @@ func (c *Consumer) noteTopic(name string, id nativewire.TopicID) {
 func (c *Consumer) add(p TopicPartition, id nativewire.TopicID) {
 	t := &tenure{paused: c.isPaused(p)}
 	if c.watched() {
-		t.stage = unannounced
+		t.stage = arriving
 	}
 	c.cursors = append(c.cursors, &cursor{TopicPartition: p, tenure: t, consumer: c, topicID: id})
 	c.wakePlacer.raise()

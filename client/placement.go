@@ -110,7 +110,7 @@ func (c *Consumer) placeLoop() {
 				wait = min(wait, lookAgain)
 			}
 		}
-		c.wakeNotifier.raise()
+		c.notePlaced()
 		c.wakePlacer.waitFor(c.ctx, wait)
 	}
 }

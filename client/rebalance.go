@@ -25,7 +25,9 @@ type stage int
 const (
 	// unwatched is the only stage in a consumer with no callbacks.
 	unwatched stage = iota
-	// unannounced waits for OnAssigned, and may go again without any call.
+	// arriving has yet to find its starting offset.
+	arriving
+	// unannounced waits for OnAssigned. Until then, a partition may go without any call.
 	unannounced
 	// announcing is within OnAssigned.
 	announcing
@@ -48,6 +50,18 @@ func (t *tenure) owesFarewell() bool { return t.stage == announcing || t.stage =
 
 func (c *Consumer) watched() bool {
 	return c.config.OnAssigned != nil || c.config.OnRevoked != nil || c.config.OnLost != nil
+}
+
+// notePlaced follows a round of placing, so that one call of OnAssigned covers all of it.
+func (c *Consumer) notePlaced() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, cur := range c.cursors {
+		if cur.stage == arriving && cur.phase != unplaced {
+			cur.stage = unannounced
+			c.wakeNotifier.raise()
+		}
+	}
 }
 
 // notifyLoop makes the calls. Its last ones are for all that the consumer still holds.
@@ -91,11 +105,11 @@ func (c *Consumer) tellRevoked() bool {
 }
 
 func (c *Consumer) tellAssigned() bool {
-	placed := func(cur *cursor) bool {
+	due := func(cur *cursor) bool {
 		// One that was lost since tellLost looked, and has come back, must be told as lost first.
-		return cur.stage == unannounced && cur.phase != unplaced && !cur.leaving() && len(c.lost) == 0
+		return cur.stage == unannounced && !cur.leaving() && len(c.lost) == 0
 	}
-	return c.tell(c.ctx, c.config.OnAssigned, placed, announcing, announced)
+	return c.tell(c.ctx, c.config.OnAssigned, due, announcing, announced)
 }
 
 // tell takes the partitions that match through a call, and reports whether there were any.

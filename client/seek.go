@@ -65,7 +65,6 @@ func (c *Consumer) moveTo(ctx context.Context, seen *cursor, offset uint64, stor
 	c.storeStart(cur)
 	c.reread()
 	c.wakeKeeper.raise()
-	c.wakeNotifier.raise()
 	c.log.Debug("moved", "partition", cur.TopicPartition, "offset", offset)
 	return nil
 }

@@ -158,11 +158,11 @@ func TestCompressedBatchesMeetLimitsSchemasAndQuotas(t *testing.T) {
 	valid := append([]byte{0, 0, 0, 0, byte(id), 0xa0, 0x1f}, padded(0)...) // Its length is 2000.
 	equal(t, outcomes("checked", valid, valid, padded(0), valid), []error{nil, nil, client.ErrInvalid, nil})
 
-	// Uncompressed, these would take minutes.
+	// Uncompressed, each of these would take about a minute.
 	check(t, c.AlterQuotas(ctx, client.QuotaEntity{Type: "client-id", Name: "app"}, map[string]uint64{"produce_bytes_rate": 20_000}))
 	sent := 0
 	for ; throttles.Load() < 2; sent++ {
-		equal(t, outcomes("limited", append(noise(2000), make([]byte, 1<<20)...)), []error{nil})
+		equal(t, outcomes("limited", append(noise(10_000), make([]byte, 1<<20)...)), []error{nil})
 	}
 	_, next, err := c.OffsetBounds(ctx, client.TopicPartition{Topic: "limited"})
 	check(t, err)
