@@ -74,6 +74,16 @@ func TestCLICountsRecordsAndNotOffsets(t *testing.T) {
 	s.expect("consume t -g g", "c d e")
 }
 
+func TestCLICountsWhatCompactionHasLeft(t *testing.T) {
+	t.Parallel()
+	s := shell{Server: startCompacting(t, "delete.retention.ms", "0"), t: t}
+	putKeys(t, s.Server, time.Hour, "a b x x x x x c x x x -x")
+	harness.Eventually(t, "the topic to be compacted", func() bool { return s.feed("", "consume t -K :") == "a:\nb:\nc:\n" })
+	s.expect("consume t -K : --from -2", "b: c:")
+	s.expect("consume t -K : --from +2 --to +9", "c:")
+	s.fails("", "topic trim t --to -1", harness.ExitFailure, "cleanup.policy")
+}
+
 func TestCLIChores(t *testing.T) {
 	s := newShell(t)
 	s.feed("", "topic create a.1 a.2 b -p 2 -c retention.ms=7d -c retention.bytes=1GiB")

@@ -3,9 +3,15 @@
 package ecosystem
 
 import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice/sluice/e2e/harness"
 	"github.com/sluice/sluice/e2e/internal/serializers"
@@ -32,8 +38,33 @@ func TestConfluentSerializers(t *testing.T) {
 					if len(lines) < 3 || slices.ContainsFunc(lines, wrong) {
 						t.Errorf("the records decode to %s", printed)
 					}
+					if idPlace == "payload" {
+						encodesAlike(t, s, topic, client)
+					}
 				})
 			}
 		})
+	}
+}
+
+// encodesAlike gives produce what consume prints for a topic's first record, and expects
+// the serializer's own bytes.
+func encodesAlike(t *testing.T, s *harness.Server, topic, client string) {
+	reader := s.Kafka(t, kgo.ConsumeTopics(topic))
+	want := harness.Poll(t, reader, 1)[0].Value
+	if strings.HasPrefix(topic, "json") { // Python puts spaces in it.
+		compact := bytes.NewBuffer(slices.Clone(want[:5]))
+		must(0, json.Compact(compact, want[5:]))
+		want = compact.Bytes()
+	}
+	args := []string{"produce", topic + "-copy", "--value-schema", fmt.Sprint(binary.BigEndian.Uint32(want[1:]))}
+	if strings.HasPrefix(topic, "protobuf") && client != "go" {
+		args = append(args, "--value-message", "User")
+	}
+	produce := s.Command(t, nil, args...)
+	produce.Stdin = strings.NewReader(output(t, s.Command(t, nil, "consume", topic, "--decode", "--max", "1")))
+	output(t, produce)
+	if got := harness.Poll(t, s.Kafka(t, kgo.ConsumeTopics(topic+"-copy")), 1)[0].Value; !bytes.Equal(got, want) {
+		t.Errorf("the serializer wrote %q, and produce %q", want, got)
 	}
 }

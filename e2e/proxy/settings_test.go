@@ -100,7 +100,7 @@ func TestPastedAddresses(t *testing.T) {
 	wantOutcome(t, run("topic", "list", "--server", "SSL://"+s.Addr), 2, "--tls")
 	wantOutcome(t, run("produce", "pasted", "--server", "SASL_PLAINTEXT://"+s.Addr), 2, "--user")
 	wantOutcome(t, run("schema", "list", "--tls", "--url", "http://"+s.HTTPAddr), 2, "means no TLS")
-	wantOutcome(t, run("schema", "list", "--tls", "--url", s.HTTPAddr), 1, "https://")
+	wantOutcome(t, run("schema", "list", "--tls", "--url", s.HTTPAddr), 6, "does not speak TLS")
 	wantRefusal(t, inFrontOf([]string{"SASL_SSL://" + brokers[0]}), "upstream", "cluster.tls")
 	if _, err := client.Dial(harness.Context(t), client.Config{Addresses: []string{"SSL://" + s.Addr}}); !errors.Is(err, client.ErrInvalid) {
 		t.Fatalf("the SDK gave %v", err)

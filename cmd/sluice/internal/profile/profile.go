@@ -93,6 +93,9 @@ func (p *Profile) Resolve(dir string) error {
 }
 
 func parse(text []byte) (*Profile, error) {
+	if !bytes.Contains(text, []byte("\n")) { // TOML knows no lines that end in CR alone.
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
 	var p Profile
 	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&p)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
@@ -101,7 +104,7 @@ func parse(text []byte) (*Profile, error) {
 	}
 	if invalid, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, column := invalid.Position()
-		return nil, fmt.Errorf(`line %d, column %d: it is not TOML, or the value is of the wrong type; a line is like server = "host:9092"`, line, column)
+		return nil, fmt.Errorf(`line %d, column %d: it is not TOML, or the value is of the wrong type; a line is like server = "host:9092", with plain spaces and quotes`, line, column)
 	}
 	switch {
 	case err != nil:
