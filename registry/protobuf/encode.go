@@ -30,7 +30,10 @@ func (s *schema) Encoder(name string) (format.Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	indexes := s.indexesOf(descriptor)
+	indexes, which := s.indexesOf(descriptor), "message "+fullName(descriptor)
+	if name == "" && s.file.Messages().Len() > 1 {
+		which += " (the first of several, since none was named)"
+	}
 	return func(text []byte) (_ []byte, err error) {
 		defer recoverAsError(&err)
 		if err := format.CheckRecord(text); err != nil {
@@ -38,7 +41,7 @@ func (s *schema) Encoder(name string) (format.Encoder, error) {
 		}
 		message := dynamicpb.NewMessage(descriptor)
 		if err := (protojson.UnmarshalOptions{Resolver: types, RecursionLimit: 2 * format.MaxDepth}).Unmarshal(text, message); err != nil {
-			return nil, fmt.Errorf("message %s: %.300s", fullName(descriptor), libraryPrefix.ReplaceAllString(err.Error(), ""))
+			return nil, fmt.Errorf("%s: %.300s", which, libraryPrefix.ReplaceAllString(err.Error(), ""))
 		}
 		return proto.MarshalOptions{Deterministic: true}.MarshalAppend(slices.Clone(indexes), message)
 	}, nil

@@ -21,7 +21,7 @@ func TestEncode(t *testing.T) {
 	formattest.Encodes(t, s, "Refund.Line", `{"n":1}`, "\x04\x02\x00\x08\x01")
 
 	formattest.CannotEncode(t, s, "", map[string]string{
-		`{"id":1}`: `message p.Order: unknown field "id"`, `{"total":{"cents":"x"}}`: "cents", `{"at":"noon"}`: "Timestamp", `{`: "not JSON",
+		`{"id":1}`: `message p.Order (the first of several, since none was named): unknown field "id"`, `{"total":{"cents":"x"}}`: "cents", `{"at":"noon"}`: "Timestamp", `{`: "not JSON",
 	})
 	formattest.CannotEncode(t, s, "Line", map[string]string{`{}`: "any of p.Refund.Line, p.Return.Line"})
 	formattest.CannotEncode(t, s, "Nothing", map[string]string{`{}`: "it has p.Order, p.Refund"})

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -147,7 +148,7 @@ func (a *app) explainHTTP(ctx context.Context, err error) error {
 		at.address = net.JoinHostPort(listener.Hostname(), listener.Scheme)
 	}
 	if listener.Scheme == "https" {
-		at.tls = a.tlsOrDefault()
+		at.tls = cmp.Or(a.tls, new(tls.Config))
 	}
 	if _, cause := a.examine(ctx, at); cause != nil {
 		return cause

@@ -130,7 +130,13 @@ func (a *app) loadTLS() error {
 	return nil
 }
 
-func (a *app) tlsOrDefault() *tls.Config { return cmp.Or(a.tls, new(tls.Config)) }
+// withTimeout applies --timeout, for which 0 is no limit.
+func (a *app) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if a.timeout <= 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, a.timeout)
+}
 
 // greet finds a server that answers. It fails at once, and with the cause, where the
 // clients would retry until their time is up.
@@ -140,9 +146,6 @@ func (a *app) greet(ctx context.Context) (err error) {
 	}
 	if err := a.checkFileFlags(); err != nil { // A wrong command line is reported even if no server answers.
 		return err
-	}
-	if a.timeout <= 0 {
-		return usagef("--timeout must be more than 0")
 	}
 	a.servers, err = a.addresses()
 	if err := cmp.Or(err, a.loadTLS()); err != nil {

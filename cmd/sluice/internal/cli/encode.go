@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -59,16 +60,20 @@ func (e *fieldEncoder) load(ctx context.Context, schemas *sr.Client, topic strin
 	return nil
 }
 
-// fromText takes a part of a line, which is JSON if the field has a schema. A string
-// may lack its quotes, as keys mostly do.
+// fromText takes a part of a line, which is JSON if the field has a schema. A key that
+// is a string may lack its quotes.
 func (e *fieldEncoder) fromText(text []byte) ([]byte, error) {
 	if e.encoder == nil {
 		return text, nil
 	}
-	if len(text) > 0 && strings.ContainsRune(`{["`, rune(text[0])) {
-		return e.encodeFirstOf(text)
+	framed, err := e.encode(text)
+	if err != nil && e.field == registry.Key && strings.IndexAny(string(text), `{["`) != 0 {
+		return e.encodeEither(recordline.FieldOf(append([]byte{}, text...)).Value, text)
 	}
-	return e.encodeFirstOf(text, recordline.FieldOf(append([]byte{}, text...)).Value)
+	if line := bytes.TrimSpace(text); err != nil && len(line) > 0 && strings.ContainsRune("{[,", rune(line[len(line)-1])) {
+		return nil, fmt.Errorf("%w; put each record on a line of its own, as jq -c does", err)
+	}
+	return framed, err
 }
 
 // fromField leaves null and bytes as they are. A string may hold the JSON, as it does
@@ -78,26 +83,25 @@ func (e *fieldEncoder) fromField(f recordline.Field) ([]byte, error) {
 		return f.Bytes(), nil
 	}
 	if f.Value[0] == '"' && json.Valid(f.Bytes()) {
-		if framed, err := e.encoder.Encode(f.Value); err == nil {
-			return framed, nil
-		}
-		return e.encodeFirstOf(f.Bytes())
+		return e.encodeEither(f.Value, f.Bytes())
 	}
-	return e.encodeFirstOf(f.Value)
+	return e.encode(f.Value)
 }
 
-// encodeFirstOf returns the first reading's error if none fits.
-func (e *fieldEncoder) encodeFirstOf(readings ...[]byte) (_ []byte, first error) {
-	for _, text := range readings {
-		framed, err := e.encoder.Encode(text)
-		if err == nil {
-			return framed, nil
-		}
-		if first == nil {
-			first = fmt.Errorf("%s: %s", e.field, printable(err.Error()))
-		}
+// encodeEither returns the second reading's error if neither fits.
+func (e *fieldEncoder) encodeEither(first, second []byte) ([]byte, error) {
+	if framed, err := e.encoder.Encode(first); err == nil {
+		return framed, nil
 	}
-	return nil, first
+	return e.encode(second)
+}
+
+func (e *fieldEncoder) encode(text []byte) ([]byte, error) {
+	framed, err := e.encoder.Encode(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s", e.field, printable(err.Error()))
+	}
+	return framed, nil
 }
 
 // replaces reports whether a header names the schema that the field had before it was

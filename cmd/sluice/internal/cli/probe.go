@@ -37,7 +37,7 @@ const (
 
 // probe uses TLS unless settings is nil.
 func (a *app) probe(ctx context.Context, address string, settings *tls.Config) (p probe) {
-	ctx, cancel := context.WithTimeout(ctx, a.timeout)
+	ctx, cancel := a.withTimeout(ctx)
 	defer cancel()
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {

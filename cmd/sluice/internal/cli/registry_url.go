@@ -125,14 +125,14 @@ func isLoopback(host string) bool {
 
 // checkFingerprint sends no login.
 func (a *app) checkFingerprint(ctx context.Context, url, want string) error {
+	ctx, cancel := a.withTimeout(ctx)
+	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url+greeting.Path, nil)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, a.timeout)
-	defer cancel()
 	// A transport, unlike a client, follows no redirect.
-	resp, err := (&http.Transport{TLSClientConfig: a.tls, DisableKeepAlives: true}).RoundTrip(req.WithContext(ctx))
+	resp, err := (&http.Transport{TLSClientConfig: a.tls, DisableKeepAlives: true}).RoundTrip(req)
 	if err != nil {
 		return err
 	}

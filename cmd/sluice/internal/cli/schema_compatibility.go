@@ -36,7 +36,7 @@ func (s *schemas) compatibilityCommand() *cobra.Command {
 	cmd.Long = cmd.Short + ".\n\nA level is " + levelsHelp + "."
 	cmd.Example = "  sluice schema compatibility orders-value full\n  sluice schema compatibility --global backward-transitive"
 	cmd.Flags().BoolVar(&global, "global", false, "in place of a subject, the default for all that have no level of their own")
-	cmd.Flags().BoolVar(&unset, "unset", false, "go back to the default")
+	cmd.Flags().BoolVar(&unset, "unset", false, "remove the subject's own settings, so that the default applies")
 	return cmd
 }
 

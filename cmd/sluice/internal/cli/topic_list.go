@@ -18,13 +18,10 @@ func (n byteCount) String() string { return strings.ReplaceAll(humanize.IBytes(u
 // sizes has the stored bytes of each partition that the server has measured, by topic.
 type sizes map[string]map[int32]byteCount
 
-// measure takes each partition's largest replica. It needs a right that listing topics
-// does not, so a failure leaves the sizes unknown.
+// measure takes the largest replica of the given partitions, or for nil of all. It needs
+// a right that listing topics does not, so a failure leaves the sizes unknown.
 func (a *app) measure(ctx context.Context, admin *kadm.Client, partitions kadm.TopicsSet) sizes {
 	found := sizes{}
-	if len(partitions) == 0 {
-		return found
-	}
 	brokers, err := admin.DescribeAllLogDirs(ctx, partitions)
 	for _, dirs := range brokers {
 		dirs.EachPartition(func(p kadm.DescribedLogDirPartition) {
@@ -79,7 +76,10 @@ func (a *app) listTopics(ctx context.Context, admin *kadm.Client, args []string)
 	if err != nil {
 		return err
 	}
-	measured := a.measure(ctx, admin, topics.TopicsSet())
+	var measured sizes
+	if len(topics) > 0 {
+		measured = a.measure(ctx, admin, nil)
+	}
 	var rows []row
 	for _, t := range topics.Sorted() {
 		if t.Err != nil && len(args) > 0 {
