@@ -26,7 +26,7 @@ lint: $(RUFF_HOME)/bin/ruff
 	golangci-lint run
 	shellcheck .ci/run scripts/* e2e/clients/testdata/kcat.sh
 	npx --yes --package typescript@5.9.3 tsc --noEmit --allowJs --checkJs --strict --target es2024 --module es2022 gateway/console/assets/*.js
-	npx --yes @biomejs/biome@2.3.8 lint --error-on-warnings gateway/console/assets e2e/clients/testdata/kafkajs e2e/ecosystem/testdata/serializers-js
+	npx --yes @biomejs/biome@2.3.8 lint --error-on-warnings gateway/console/assets e2e/clients/testdata/kafkajs e2e/ecosystem/testdata/serializers-js e2e/ephemeral/testdata
 	$(RUFF_HOME)/bin/ruff check --no-cache e2e
 	$(RUFF_HOME)/bin/ruff format --no-cache --check e2e
 	go vet -C e2e/clients/testdata/go .
@@ -37,7 +37,7 @@ INTEROP_PROGRAMS := java mvn cargo npm python3-venv kcat chromium ip
 interop:
 	scripts/need $(INTEROP_PROGRAMS) haproxy pg_createcluster micromamba
 	GOOS=darwin go vet ./...
-	go test -tags interop -count=1 -p 1 -timeout 60m ./e2e/...
+	go test -tags interop -count=1 -p 1 -timeout 60m ./e2e/... -skip TestImage
 
 # The part of interop that CI has time for.
 interop-quick:
@@ -46,6 +46,7 @@ interop-quick:
 	go test -tags interop -count=1 ./e2e ./e2e/native ./e2e/console ./e2e/ecosystem -run 'Kcat|QuickStart|RustCrates|Chromium|Serializers'
 	go test -tags interop -count=1 ./e2e/clients -run 'Embedded/^(codecs|group|admin|scram|transactions)$$/^(java-4.4|sarama)$$'
 	go test -tags interop -count=1 ./e2e/clients -run 'TestRestore/^(java-4.4|kcat|kafka-go)$$'
+	go test -tags interop -count=1 ./e2e/ephemeral -run 'RecipeFor(Pytest|Node)'
 
 # Faults, overload and fuzzing at full size; see docs/storage.md. Needs Linux with user
 # namespaces, 16,000 open files and about 50 minutes.
@@ -112,8 +113,8 @@ dist:
 	scripts/dist $(DIST) $(VERSION) $(PLATFORMS)
 
 image-test:
-	scripts/need podman buildah runc kcat ip
-	scripts/image-test
+	scripts/need podman buildah runc kcat ip iptables python3-venv
+	go test -tags interop -count=1 -timeout 25m ./e2e/ephemeral -run TestImage
 
 # How well quotas hold, and what a throttled flood costs a neighbour. Needs a quiet machine.
 bench-quotas:

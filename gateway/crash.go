@@ -25,6 +25,7 @@ func (s *Server) Crash() error {
 	old.muted.Store(true)
 	old.beginClose()
 	old.transport.Abort()
+	e.closeDiscarded()
 	_ = old.http.Close()
 	e.current, e.files = nil, e.files.Kill()
 	_ = old.close() // This only ends its goroutines. Every write fails.
@@ -63,7 +64,7 @@ func (e *ephemeral) releasePorts() {
 	e.reserved = nil
 }
 
-// mutable passes records on until muted is set. A service that has crashed says no more.
+// mutable passes records on until muted is set. A service that has lost its files would only report that.
 type mutable struct {
 	slog.Handler
 	muted *atomic.Bool

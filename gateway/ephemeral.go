@@ -24,7 +24,8 @@ type ephemeral struct {
 	mu    sync.Mutex
 	files *disk.RAM
 	// current is nil after a crash, and once the server has stopped.
-	current *service
+	current   *service
+	discarded []discarded
 	// reserved is set after a crash. Its functions release the ports.
 	reserved []func()
 	// failure is why a service after the first could not start, which stops the server.
@@ -47,6 +48,7 @@ func (e *ephemeral) run(life, starting context.Context) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.releasePorts()
+	e.closeDiscarded()
 	if e.current == nil {
 		return e.failure
 	}
@@ -95,9 +97,9 @@ func (e *ephemeral) reset(entries ...audit.Entry) error {
 	}
 	old.http.Pause()
 	defer old.http.Resume()
-	old.discard()
+	e.discard()
 
-	e.current, e.files = nil, e.newFiles()
+	e.files = e.newFiles()
 	next := e.server.newService()
 	next.pausedHTTP = old.http
 	defer e.server.dropSockets()
@@ -106,14 +108,6 @@ func (e *ephemeral) reset(entries ...audit.Entry) error {
 	}
 	next.backend.Audit.Commit(entries...)
 	return nil
-}
-
-// discard is close for a service whose data is not needed, and whose clients are not waited for.
-func (s *service) discard() {
-	s.discarded = true
-	s.role.engine.Load().Discard()
-	s.transport.AbortWriters()
-	_ = s.close() // Whatever it could not save is thrown away.
 }
 
 // openEphemeral is openEngine for an ephemeral server.

@@ -31,9 +31,8 @@ import (
 	"github.com/sluice/sluice/translate"
 )
 
-// drainTime is how long Close lets clients take to read their last replies, and
-// resetDrainTime how long a reset does.
-const drainTime, resetDrainTime = 5 * time.Second, 500 * time.Millisecond
+// drainTime is how long Close lets clients take to read their last replies.
+const drainTime = 5 * time.Second
 
 // service is a Server's parts, from one opening of the data until it is closed. A server
 // that loses the lead on a bucket starts over with a new one, so that nothing is stale.
@@ -68,10 +67,10 @@ type service struct {
 	clusterCreates func() bool
 
 	// These are for an ephemeral server. pausedHTTP has the HTTP port, until a start after a
-	// reset takes it over. recovering is set after a crash, and discarded by a reset.
-	pausedHTTP            *http.Server
-	recovering, discarded bool
-	muted                 *atomic.Bool
+	// reset takes it over. recovering is set after a crash. muted silences the logger.
+	pausedHTTP *http.Server
+	recovering bool
+	muted      *atomic.Bool
 
 	// undo holds what close has to do, in the order in which it was started.
 	undo []func() error
@@ -197,11 +196,7 @@ func (s *service) serveClients(ctx context.Context) (err error) {
 		s.sockets.clients.Store(s.transport)
 	}
 	s.onClose(func() error {
-		patience := drainTime
-		if s.discarded {
-			patience = resetDrainTime
-		}
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 		defer cancel()
 		if s.whyDeposed() != nil {
 			cancel() // The sooner its clients are dropped, the sooner they look for the leader.
@@ -232,7 +227,9 @@ func (s *service) beginClose() {
 }
 
 func (s *service) close() (err error) {
-	defer s.server.ClearFaults()
+	if !s.backend.Discarded.Load() { // By now the faults are its successor's.
+		defer s.server.ClearFaults()
+	}
 	s.beginClose()
 	for _, undo := range slices.Backward(s.undo) {
 		err = errors.Join(err, undo())

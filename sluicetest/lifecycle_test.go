@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/config"
@@ -106,6 +108,51 @@ func TestNativeClientsOutliveAReset(t *testing.T) {
 				poll(ctx, t, consumer, append([]string{"seed"}, values...)...)
 			}
 		})
+	}
+}
+
+func TestResetAppliesTheStateFileAndRestartDoesNot(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "kafka.toml")
+	must(t, os.WriteFile(path, []byte("[[topics]]\nname = 'declared'\n"), 0o600))
+	server, ctx := sluicetest.Start(t, sluicetest.StateFile(path)), harness.Context(t)
+	c, err := client.Dial(ctx, client.Config{Addresses: []string{server.Addr}})
+	must(t, err)
+	defer c.Close()
+	expect := func(want ...string) {
+		t.Helper()
+		if got, err := c.ListTopics(ctx); err != nil || !slices.Equal(got, want) {
+			t.Fatalf("the topics are %q, %v; want %q", got, err, want)
+		}
+	}
+	must(t, c.DeleteTopic(ctx, "declared"))
+	must(t, c.CreateTopic(ctx, "added", 1))
+	server.Crash(t)
+	server.Restart(t)
+	expect("added")
+	server.Reset(t)
+	expect("declared")
+}
+
+func TestResetEndsOnlyEarlierFaults(t *testing.T) {
+	t.Parallel()
+	server := sluicetest.Start(t)
+	fault := sluicetest.Fault{Request: "Produce", Error: "NOT_LEADER_OR_FOLLOWER"}
+	server.AddFault(t, fault)
+	// A reader's connection keeps the old parts from closing until it leaves.
+	reader := harness.Dial(t, server.Addr)
+	reader.Kafka(&kmsg.FetchRequest{Version: 10, SessionEpoch: -1})
+	server.Reset(t)
+	if left := server.Faults(); len(left) > 0 {
+		t.Errorf("the reset left %+v", left)
+	}
+	server.AddFault(t, fault)
+	reader.Close()
+	for range 50 {
+		harness.Dial(t, server.Addr).Kafka(&kmsg.ApiVersionsRequest{})
+	}
+	if len(server.Faults()) != 1 {
+		t.Error("a fault from after the reset has gone")
 	}
 }
 

@@ -44,6 +44,11 @@ func Topic(name string, partitions uint32, values ...string) Option {
 	return func(s *setup) { s.topics = append(s.topics, seed{name, partitions, values}) }
 }
 
+// StateFile starts the server with what a file for "sluice apply" declares.
+func StateFile(path string) Option {
+	return func(s *setup) { s.config.Apply = path }
+}
+
 // Configure changes the server's settings. Leave its addresses alone. A server that is given
 // a DataDir, a bucket or an upstream cluster, or whose Ephemeral is cleared, keeps its data
 // there and not in memory, and cannot be reset or crashed.
@@ -58,6 +63,7 @@ func Start(t testing.TB, options ...Option) *Server {
 	s, scratch := setup{config: config.DefaultEphemeral()}, t.TempDir()
 	s.config.Listen, s.config.HTTP, s.config.DataDir = "127.0.0.1:0", "127.0.0.1:0", scratch
 	s.config.AllowFaults = true
+	s.config.Storage.EphemeralBytes = 1 << 40 // A test may write as much as its machine holds.
 	for _, option := range options {
 		option(&s)
 	}

@@ -3,6 +3,8 @@ package ephemeral
 import (
 	"encoding/base64"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -103,6 +105,48 @@ func TestResetNeedsTheRightAndLeavesNothing(t *testing.T) {
 	}
 	if trail := admin(0, "", "audit", "--action", "server.reset"); !strings.Contains(trail, "alice") {
 		t.Errorf("the trail has %q", trail)
+	}
+}
+
+// stateFile writes one, with the seed orders.txt beside it.
+func stateFile(t testing.TB, text string) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "kafka.toml")
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	must(t, os.WriteFile(filepath.Join(filepath.Dir(path), "orders.txt"), []byte("first order\n"), 0o600))
+	return path
+}
+
+const seededTopic = `
+[[topics]]
+name = "orders"
+seed = "orders.txt"
+`
+
+func TestResetReturnsToTheFileAsItWasRead(t *testing.T) {
+	t.Parallel()
+	path := stateFile(t, seededTopic+`
+[[users]]
+name = "alice"
+password_env = "ALICE_PASSWORD"
+
+[[schemas]]
+subject = "orders-key"
+type = "avro"
+text = '"string"'
+`)
+	server := harness.Start(t, harness.Options{Ephemeral: true, Args: []string{"--apply", path}, Env: append(withLogins, "ALICE_PASSWORD="+password)})
+	must(t, os.Remove(path))
+	admin := asUser(t, server, "admin")
+	state := func() string { return admin(0, "", "export") + admin(0, "", "consume", topic) }
+	before := state()
+	admin(0, "second order\n", "produce", topic)
+	admin(0, "", "topic", "grow", topic, "4")
+	admin(0, "", "user", "delete", "alice")
+	admin(0, "", "schema", "delete", "orders-key")
+	admin(0, "", "reset")
+	if after := state(); after != before || !strings.HasSuffix(after, "\nfirst order\n") {
+		t.Errorf("before:\n%s\nafter:\n%s", before, after)
 	}
 }
 

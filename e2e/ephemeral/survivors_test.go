@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
@@ -45,20 +45,44 @@ func TestAReaderByNameIsToldToStartOver(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{Ephemeral: true})
 	fetch := kmsg.NewPtrFetchRequest()
-	fetch.Version, fetch.MaxWaitMillis, fetch.MinBytes = 10, 60_000, 1
+	fetch.Version, fetch.MinBytes = 10, 1
 	atEnd := kmsg.NewFetchRequestTopicPartition()
 	atEnd.FetchOffset, atEnd.PartitionMaxBytes = 2, 1<<20
 	fetch.Topics = []kmsg.FetchRequestTopic{{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{atEnd}}}
 	produce(t, server.Kafka(t, kgo.AllowAutoTopicCreation()), "one", "two")
-	conn := harness.Dial(t, server.Addr)
-	conn.Send(harness.KafkaFrame(fetch, 1))
-	harness.Eventually(t, "the fetch waits", func() bool {
-		_, clients := server.Get(t, "/console/api/clients")
-		return strings.Contains(clients, conn.LocalAddr().String())
-	})
+	waiting, idle, changing := harness.Dial(t, server.Addr), harness.Dial(t, server.Addr), harness.Dial(t, server.Addr)
+	for _, conn := range []*harness.Conn{waiting, idle, changing} {
+		conn.Kafka(fetch)
+	}
+	fetch.MaxWaitMillis = 60_000
+	waiting.Send(harness.KafkaFrame(fetch, 1))
 	reset(t, server)
-	if code := conn.ReadKafka(fetch, 1).(*kmsg.FetchResponse).Topics[0].Partitions[0].ErrorCode; code != kerr.OffsetOutOfRange.Code {
-		t.Errorf("the fetch got the code %d", code)
+	reset(t, server)
+	produce(t, server.Kafka(t, kgo.AllowAutoTopicCreation()), "1", "2", "3")
+	idle.Send(harness.KafkaFrame(fetch, 1))
+	for _, conn := range []*harness.Conn{waiting, idle} {
+		if code := conn.ReadKafka(fetch, 1).(*kmsg.FetchResponse).Topics[0].Partitions[0].ErrorCode; code != kerr.OffsetOutOfRange.Code {
+			t.Errorf("a fetch got the code %d", code)
+		}
+		conn.Send(harness.KafkaFrame(fetch, 2))
+	}
+	changing.Send(harness.KafkaFrame(&kmsg.DeleteTopicsRequest{Version: 5, TopicNames: []string{topic}}, 1))
+	for _, conn := range []*harness.Conn{waiting, idle, changing} {
+		if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+			t.Errorf("a connection from before the reset was not closed: %v", err)
+		}
+	}
+}
+
+func TestAMemberIsToldToJoinAgain(t *testing.T) {
+	t.Parallel()
+	conn := harness.Dial(t, harness.Start(t, harness.Options{Ephemeral: true}).Addr)
+	consumer := conn.Kafka(&kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: "gone", MemberID: "m", MemberEpoch: 3})
+	worker := conn.Kafka(&kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: "gone", MemberID: "m", MemberEpoch: 3})
+	for _, code := range []int16{consumer.(*kmsg.ConsumerGroupHeartbeatResponse).ErrorCode, worker.(*kmsg.ShareGroupHeartbeatResponse).ErrorCode} {
+		if code != kerr.UnknownMemberID.Code {
+			t.Errorf("a heartbeat got the code %d", code)
+		}
 	}
 }
 

@@ -55,8 +55,10 @@ type Engine struct {
 	// admitDeadLetters is nil unless LimitDeadLetters has set it.
 	admitDeadLetters   func(topic string, bytes int) error
 	deadLetterWarnings rate.Sometimes
-	// closing is set by BeginClose, and discarded by Discard.
-	closing, discarded atomic.Bool
+	// closing is set by BeginClose.
+	closing atomic.Bool
+	// discarded is closed by Discard. It is nil without a Lineage.
+	discarded chan struct{}
 
 	// adminMu is held from deciding on a change of topics until it is in the catalog.
 	adminMu                          commitLock
@@ -104,6 +106,9 @@ func OpenContext(ctx context.Context, fs disk.FS, opts Options) (*Engine, error)
 	slots := min(runtime.GOMAXPROCS(0), codecBytes/opts.wholeBytes())
 	e := &Engine{opts: opts, fs: fs, store: s, adminMu: make(commitLock, 1), codecSlots: make(chan struct{}, slots), recompressSlots: make(chan struct{}, slots)}
 	e.limits = e.newLimits()
+	if opts.Lineage != nil {
+		e.discarded = make(chan struct{})
+	}
 	defer context.AfterFunc(ctx, s.BeginClose)() // Loading writes, and so may wait for the bucket.
 	if err := e.load(); err != nil {
 		return nil, errors.Join(err, e.Close())

@@ -28,26 +28,36 @@ func (l *Lineage) nextEpoch(s *store.Store) error {
 	return s.Apply(context.Background(), &store.Change{Epochs: &epochs})
 }
 
-var errDiscarded = errors.New("the server is being reset")
+var errDiscarded = errors.New("the server has been reset")
 
-// Discard says that the data is about to be thrown away. It comes before the sessions are
-// closed. From then on clients are told no offset, since none would hold afterwards.
+// Discard says that the data is about to be thrown away. Every fetch, waiting or to come,
+// then fails, or tells a reader that could not find out to start over.
 func (e *Engine) Discard() {
 	e.BeginClose()
-	e.discarded.Store(true)
+	close(e.discarded)
 }
 
-// dismissReaders is for a long poll whose session has closed, and reports whether it has an
-// answer. A client that fetches by name cannot tell a topic from the next of that name, and
-// would go on in it from its old position. Out of range, it starts over by its own policy.
+func (e *Engine) isDiscarded() bool {
+	select {
+	case <-e.discarded:
+		return true
+	default:
+		return false
+	}
+}
+
+// dismissReaders reports whether a fetch from a discarded engine has anything to say. A
+// reader that has no topic id or epoch to go by would read on in the next topic of that name
+// from its old position. Out of range, it starts over by its own policy. The connection is
+// left for its next request to end, since kafka-python drops a reply that arrives with the end.
 func (c *call) dismissReaders(req *kmsg.FetchRequest, partitions []*fetchPartition) bool {
-	if !c.discarded.Load() || api.ByID(req) {
+	if c.session.dismissed || api.ByID(req) {
 		return false
 	}
 	for _, p := range partitions {
-		if p.err == nil && p.offset > 0 {
-			p.err = kerr.OffsetOutOfRange
+		if p.lastFetchedEpoch < 0 && p.offset > 0 {
+			p.err, c.session.dismissed = kerr.OffsetOutOfRange, true
 		}
 	}
-	return true
+	return c.session.dismissed
 }

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -65,10 +66,11 @@ func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 		p.log, p.err = c.findFetched(req, p)
 		logs[i] = p.log
 	}
-	if err := c.awaitDurable(logs...); err != nil {
-		return nil, err
+	err = c.awaitRecords(req, session.partitions, logs)
+	if errors.Is(err, errDiscarded) && c.dismissReaders(req, session.partitions) {
+		err = nil
 	}
-	if err := c.poll(req, session.partitions); err != nil {
+	if err != nil {
 		return nil, err
 	}
 
@@ -100,6 +102,16 @@ func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 		p.Slice = store.Slice{}
 	}
 	return resp, nil
+}
+
+func (c *call) awaitRecords(req *kmsg.FetchRequest, partitions []*fetchPartition, logs []*store.Log) error {
+	if c.isDiscarded() {
+		return errDiscarded
+	}
+	if err := c.awaitDurable(logs...); err != nil {
+		return err
+	}
+	return c.poll(req, partitions)
 }
 
 // reserveFetch waits for the memory to list the partitions, and returns how many
@@ -197,10 +209,9 @@ func (c *call) poll(req *kmsg.FetchRequest, partitions []*fetchPartition) error 
 		case <-deadline.C:
 			expired = true
 		case <-c.ctx.Done():
-			if c.dismissReaders(req, partitions) {
-				return nil
-			}
 			return c.ctx.Err()
+		case <-c.discarded:
+			return errDiscarded
 		}
 	}
 }

@@ -24,6 +24,8 @@ type session struct {
 	// bridged says that the last fetch was given the empty batch at the end of a gap.
 	// KafkaJS takes that for one offset, so the next is not worth cutting a poll short.
 	bridged bool
+	// dismissed says that a fetch has been answered since the engine was discarded.
+	dismissed bool
 }
 
 // Open implements engine.Engine.
@@ -46,8 +48,6 @@ func (s *session) Submit(r *engine.Request) {
 	switch {
 	case !s.engine.versions.Serves(key, version) || isProduce && version < 3:
 		r.Done(engine.Result{Err: fmt.Errorf("%s v%d is not supported", key.Name(), version)})
-	case (key == kmsg.ListOffsets || key == kmsg.OffsetFetch) && !s.peer.Own && s.engine.discarded.Load():
-		r.Fail(errDiscarded)
 	case !isProduce:
 		lane.Go(s.engine.opts.Logger, func() {
 			lane.GrowStack()

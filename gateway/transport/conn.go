@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/panjf2000/gnet/v2"
@@ -42,6 +43,7 @@ type Conn struct {
 	inputStopped chan struct{}
 	// inputEnded is set only while it has been asked for and is still open.
 	inputEnded chan struct{}
+	spared     atomic.Bool
 
 	mu sync.Mutex
 	// fd is written to directly while mu is held. It is -1 once closed, and under TLS.
@@ -73,6 +75,9 @@ func (c *Conn) SetIdleTimeout(d time.Duration) {
 	defer c.mu.Unlock()
 	c.idleTimeout = d
 }
+
+// Spare keeps the connection open through the server's Dismiss.
+func (c *Conn) Spare() { c.spared.Store(true) }
 
 // Mute holds back the requests that have not started, for that long from now.
 func (c *Conn) Mute(d time.Duration) {

@@ -213,16 +213,19 @@ func (s *Server) Abort() {
 	}
 }
 
-// AbortWriters closes the connections whose clients have yet to read a reply.
-func (s *Server) AbortWriters() {
+// Dismiss is Abort for the connections that have not been spared. Their clients have been told by
+// the time that it returns, unless they use TLS.
+func (s *Server) Dismiss() {
+	s.stopAccepting()
 	for _, c := range s.snapshot() {
-		c.mu.Lock()
-		if c.writing {
-			c.closeLocked()
+		if !c.spared.Load() {
+			c.hangUp()
 		}
-		c.advanceAndUnlock()
 	}
 }
+
+// AwaitConnections returns once none is left. It is for a server that no longer accepts.
+func (s *Server) AwaitConnections() { s.live.Wait() }
 
 // Shutdown stops accepting and reading, and closes each connection once its
 // requests are answered, or when ctx ends. It returns when no handler has

@@ -61,6 +61,16 @@ func (c *Conn) Abort(why error) {
 	c.abortLocked(why)
 }
 
+// hangUp is Abort, which does not wait for an event loop to tell the client.
+func (c *Conn) hangUp() {
+	c.mu.Lock()
+	defer c.advanceAndUnlock()
+	if c.fd >= 0 {
+		_ = unix.Shutdown(c.fd, unix.SHUT_WR) // The client may have gone.
+	}
+	c.closeLocked()
+}
+
 func (c *Conn) abortLocked(why error) {
 	if c.state < closed && why != nil {
 		c.server.opts.OnClose(c, why)

@@ -38,6 +38,16 @@ func (r *RAM) Kill() *RAM {
 	return &RAM{volume: r.volume}
 }
 
+// Erase is Kill for files that nobody will want. It frees their memory, even if they are open.
+func (r *RAM) Erase() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.killed = true
+	for _, f := range r.files {
+		f.resize(0)
+	}
+}
+
 // Space returns the capacity and the bytes that are free, as Dir's does.
 func (r *RAM) Space() (total, free int64, err error) {
 	r.mu.RLock()

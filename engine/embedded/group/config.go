@@ -65,6 +65,9 @@ type Config struct {
 	// MaxStateBytes is the estimated memory of all groups, members and offsets
 	// past which none is added or grown.
 	MaxStateBytes int64
+
+	// MayBeReset says that members can outlive their groups, which never happens in Kafka.
+	MayBeReset bool
 }
 
 // ConfigFrom returns the coordinator's share of a configuration, with the
@@ -84,6 +87,7 @@ func ConfigFrom(c *config.Config) Config {
 		ShareAssignmentInterval:      time.Second,
 		OffsetRetention:              retention,
 		OffsetRetentionCheckInterval: min(10*time.Minute, retention),
+		MayBeReset:                   c.Ephemeral,
 		MaxOffsetMetadata:            4096,
 		MaxGroups:                    c.Limits.MaxGroups,
 		MaxGroupSize:                 10_000,

@@ -86,11 +86,20 @@ func noSuchGroup(id string) *engine.CodedError {
 	return engine.Errorf(kerr.GroupIDNotFound, "there is no group %q", id)
 }
 
+// invitingToRejoin has a member join again if a reset may have taken its group. To
+// librdkafka, a group that is not found is fatal.
+func (s *machine) invitingToRejoin(id string, p *engine.CodedError) *engine.CodedError {
+	if s.config.MayBeReset && s.groups[id] == nil {
+		return engine.Errorf(kerr.UnknownMemberID, "there is no group %q; join again", id)
+	}
+	return p
+}
+
 // consumerCaller finds the sender of a heartbeat that is not a join.
 func (s *machine) consumerCaller(req *kmsg.ConsumerGroupHeartbeatRequest) (*group, *member, *engine.CodedError) {
 	g, p := s.findConsumerGroup(req.Group)
 	if p != nil {
-		return nil, nil, p
+		return nil, nil, s.invitingToRejoin(req.Group, p)
 	}
 	m, err := g.identify(req.MemberID, req.InstanceID)
 	switch err {

@@ -53,7 +53,7 @@ func checkShareHeartbeat(req *kmsg.ShareGroupHeartbeatRequest) *engine.CodedErro
 func (s *machine) shareCaller(req *kmsg.ShareGroupHeartbeatRequest) (*group, *member, *engine.CodedError) {
 	g, p := s.findShareGroup(req.GroupID)
 	if p != nil {
-		return nil, nil, p
+		return nil, nil, s.invitingToRejoin(req.GroupID, p)
 	}
 	m := g.members[req.MemberID]
 	switch {

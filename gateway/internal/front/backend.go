@@ -8,6 +8,7 @@ package front
 import (
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine"
@@ -37,6 +38,8 @@ type Backend struct {
 	Issuer *sso.Issuer
 	// Controls is nil unless the server is ephemeral.
 	Controls Controls
+	// Discarded is set once a reset has replaced this Backend.
+	Discarded atomic.Bool
 
 	// These are set once the data has been opened, before any client is served.
 	Engine     engine.Engine

@@ -26,8 +26,7 @@ func (a *app) resetServer(cmd *cobra.Command, _ []string) error {
 	if err := a.prepareHTTP(); err != nil {
 		return err
 	}
-	url := a.httpURL
-	req, err := http.NewRequestWithContext(cmd.Context(), http.MethodPost, url+"/api/reset", nil)
+	req, err := http.NewRequestWithContext(cmd.Context(), http.MethodPost, a.httpURL+"/api/reset", nil)
 	if err != nil {
 		return Usage(err)
 	}
@@ -43,5 +42,5 @@ func (a *app) resetServer(cmd *cobra.Command, _ []string) error {
 		return nil
 	}
 	reason, _ := io.ReadAll(io.LimitReader(resp.Body, 1024)) // The status alone will do.
-	return &wordedError{fmt.Sprintf("reset %s: %s: %q", url, resp.Status, strings.TrimSpace(string(reason))), &sr.ResponseError{StatusCode: resp.StatusCode}}
+	return &wordedError{fmt.Sprintf("reset %s: %s: %q", a.httpURL, resp.Status, strings.TrimSpace(string(reason))), &sr.ResponseError{StatusCode: resp.StatusCode}}
 }

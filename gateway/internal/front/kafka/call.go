@@ -45,6 +45,9 @@ func (c *call) serve() {
 	switch {
 	case !c.admit():
 		c.postpone()
+	case c.header.Key == kmsg.JoinGroup && c.handler.joinsTooSoon:
+		c.handler.joinsTooSoon = false
+		c.exchange.Go(c.submitFirstJoin)
 	case c.header.Key != kmsg.Produce && len(c.exchange.Frame) > largeBytes:
 		c.exchange.Go(c.submitLarge)
 	default:
@@ -93,6 +96,10 @@ func (c *call) submit() {
 		c.exchange.Fail(err)
 		return
 	}
+	if c.handler.Backend.Discarded.Load() && !c.handler.leadsToFetch(body) {
+		c.exchange.Fail(errDiscarded)
+		return
+	}
 	if req, ok := body.(*kmsg.ProduceRequest); ok && !chargePartitions(c.exchange, req) {
 		c.exchange.Reply(transport.Reply{})
 		return
@@ -100,9 +107,12 @@ func (c *call) submit() {
 	c.handler.Count(clientID)
 	c.request = engine.Request{Body: body, ClientID: clientID, WantSpans: true, Done: c.finish}
 	c.mute()
-	if req, ok := body.(*kmsg.FetchRequest); ok && !c.limitFetch(req) {
-		c.finish(engine.Result{Response: req.ResponseKind()})
-		return
+	if req, ok := body.(*kmsg.FetchRequest); ok {
+		c.handler.noteFetch(req)
+		if !c.limitFetch(req) {
+			c.finish(engine.Result{Response: req.ResponseKind()})
+			return
+		}
 	}
 	if req, ok := body.(*kmsg.ShareFetchRequest); ok {
 		c.limitShareFetch(req)

@@ -37,6 +37,10 @@ type handler struct {
 	// sasl is the login under way, and bareTokens tells Admit if it has no headers.
 	sasl       *saslExchange
 	bareTokens atomic.Bool
+	// joinsTooSoon is set if the next JoinGroup is to wait for firstJoinDelay.
+	joinsTooSoon bool
+	// staleAnswers counts the Metadata requests since a reset.
+	staleAnswers int
 }
 
 // NewHandler returns the handler of a connection that speaks Kafka's protocol.
@@ -132,6 +136,7 @@ func (h *handler) serveLoginAPI(c *call, versions kafkawire.Range) {
 	h.Count(clientID)
 	switch req := body.(type) {
 	case *kmsg.ApiVersionsRequest:
+		h.noteSoftware(req.ClientSoftwareName)
 		versions := h.versions()
 		resp := versions.Answer(req, cmp.Or(versions.NodeID, engine.NodeID))
 		if req.ClientSoftwareName == greeting.Software {
