@@ -73,7 +73,9 @@ func hooksAccountForEverything(s scene) {
 				l.add("sent", e.BytesSent)
 				l.add(fmt.Sprint(e.Request, " failed: ", e.Err != nil), 1)
 			},
-			OnProduce: func(e client.ProduceEvent) { l.add(fmt.Sprint("produced to ", e.TopicPartition), 1000*e.Records+e.Bytes) },
+			OnProduce: func(e client.ProduceEvent) {
+				l.add(fmt.Sprint("produced to ", e.TopicPartition), 1000*e.Records+e.Bytes)
+			},
 			OnConsume: func(e client.ConsumeEvent) { l.add(fmt.Sprint("consumed, lag ", e.Lag), 1000*e.Records+e.Bytes) },
 		},
 	})
