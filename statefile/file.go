@@ -7,13 +7,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/sluice/sluice/internal/paths"
-	"github.com/sluice/sluice/internal/tenancy"
 	"github.com/sluice/sluice/internal/text"
 )
 
@@ -35,7 +35,10 @@ type File struct {
 	// assumed holds the tenants that entries name although the file does not have them, with a line that does.
 	assumed map[string]int
 	// prefixes has the start of each name, if that could be a tenant's prefix.
-	prefixes map[string]bool
+	prefixes  map[string]bool
+	variables []string
+	// isBlank marks a file without even a comment, as a failed export leaves.
+	isBlank bool
 	// saltKey is random, and yields the salts of new passwords.
 	saltKey []byte
 	// parsed keeps the schemas that plans have parsed.
@@ -58,22 +61,27 @@ func Parse(name, dir string, document io.Reader) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	f := &File{
 		name: name, tenants: byName[*tenant]{}, topics: byName[*topic]{}, users: byName[*user]{}, subjects: byName[*subject]{},
-		acls: map[acl]int{}, quotas: map[entity]*quota{}, assumed: map[string]int{}, prefixes: map[string]bool{}, saltKey: randomBytes(32),
+		acls: map[acl]int{}, quotas: map[entity]*quota{}, assumed: map[string]int{}, prefixes: map[string]bool{},
+		saltKey: randomBytes(32), isBlank: len(bytes.TrimSpace(data)) == 0,
 	}
-	top := &table{reader: &reader{problems: problems{file: name}, file: f, dir: dir}}
+	at, excess := findPositions(data)
+	top := &table{reader: &reader{problems: problems{file: name}, file: f, dir: dir}, at: at}
+	if excess != nil {
+		top.addf(excess.line, "%w", excess.err)
+		return nil, top.err()
+	}
 	err = toml.Unmarshal(data, &top.values)
 	if invalid, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := invalid.Position()
-		top.addf(line, "this is not valid TOML: %s", strings.TrimPrefix(invalid.Error(), "toml: "))
+		top.addf(line, "this is not valid TOML: %s", explainSyntax(data, invalid))
 		return nil, top.err()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	top.lines = findLines(data)
 	top.each("tenants", readTenant) // The others need their prefixes.
 	top.each("topics", readTopic)
 	top.each("users", readUser)
@@ -87,86 +95,26 @@ func Parse(name, dir string, document io.Reader) (*File, error) {
 	return f, nil
 }
 
+// explainSyntax names a character that only looks like a space or a quote. It does not
+// show the line, which could hold a password.
+func explainSyntax(document []byte, invalid *toml.DecodeError) string {
+	line, column := invalid.Position()
+	if lines := bytes.Split(document, []byte("\n")); line <= len(lines) && column <= len(lines[line-1]) {
+		c, size := utf8.DecodeRune(lines[line-1][column-1:])
+		if size > 1 {
+			return fmt.Sprintf("it has the character %#U outside quotes, as text that was pasted from a document may", c)
+		}
+	}
+	return strings.TrimPrefix(invalid.Error(), "toml: ")
+}
+
+// Variables lists those that the file takes passwords from.
+func (f *File) Variables() []string { return slices.Clone(f.variables) }
+
 func readAll(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(text.NewReader(r), maxFileBytes+1))
 	if len(data) > maxFileBytes {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxFileBytes>>20)
 	}
 	return data, err
-}
-
-// reader is what the tables of one document share.
-type reader struct {
-	problems
-	file  *File
-	dir   string
-	lines map[path]int
-}
-
-// filePath returns the path that a key gives, or "".
-func (t *table) filePath(key string) string {
-	name := t.text(key)
-	if name == "" || filepath.IsAbs(name) {
-		return name
-	}
-	if err := paths.CheckFile(key, name); err != nil {
-		t.fail(key, "%w", err)
-		return ""
-	}
-	return filepath.Join(t.dir, name)
-}
-
-// fileText returns the path that a key gives, and what the file holds. The path is "" if there is none to read.
-func (t *table) fileText(key string) (path string, data []byte) {
-	path = t.filePath(key)
-	if path == "" {
-		return "", nil
-	}
-	f, err := os.Open(path)
-	if err == nil {
-		defer f.Close()
-		data, err = readAll(f)
-	}
-	if err != nil {
-		t.fail(key, "%s: %w", key, err)
-		return "", nil
-	}
-	return path, data
-}
-
-// prefix returns that of the entry's tenant, or "" if it names none.
-func (t *table) prefix() string {
-	name := t.text("tenant")
-	if name == "" {
-		return ""
-	}
-	if declared := t.file.tenants[name]; declared != nil {
-		return declared.prefix
-	}
-	t.file.assumed[name] = t.lineOf("tenant")
-	return usualPrefix(name)
-}
-
-// fullName notes that the file has a name in the tenant, if any, that it leads into.
-func (t *table) fullName(prefix, name string) string {
-	t.file.prefixes[tenancy.PrefixOf(prefix+name)] = true
-	return prefix + name
-}
-
-// entry is what all things in a file have. Those on the server have no line.
-type entry struct {
-	name string
-	line int
-}
-
-func (e entry) place() entry { return e }
-
-// addOnce refuses a second entry of one name.
-func addOnce[T interface{ place() entry }](t *table, kind string, all byName[T], thing T) {
-	name := thing.place().name
-	if first, repeated := all[name]; repeated && name != "" {
-		t.fail("name", "the %s %.300q is on line %d already", kind, name, first.place().line)
-		return
-	}
-	all[name] = thing
 }

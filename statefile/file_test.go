@@ -42,6 +42,8 @@ func TestEachProblemNamesItsLine(t *testing.T) {
 		topic + "partitions = 0":                        "line 3: partitions must be a whole number",
 		topic + "name = 'b'":                            "line 3: this is not valid TOML",
 		topic + "\n" + topic:                            `line 5: the topic "a" is on line 1 already`,
+		"[[topics]]\rname = “a”":                        "line 2: this is not valid TOML: it has the character U+201C",
+		topic + strings.Repeat("a.", 100_000) + "b = 1": "line 3: a table has at most",
 		"[[topics]]\npartitions = 1":                    "line 1: this entry has no name",
 		"topics = [\n{name = 'a'},\n{name = 'b c'},\n]": "line 3: ",
 		topic + "[[topics]]\nname = 'b'\n[topics.config]\n\nretention.ms = 'soon'":                                "line 7: retention.ms",

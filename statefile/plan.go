@@ -77,6 +77,9 @@ func newPlan(f *File, have *snapshot) *Plan {
 
 // Plan compares the file with a server, and finds what cannot be done. It changes nothing.
 func (f *File) Plan(ctx context.Context, server Server, options Options) (*Plan, error) {
+	if options.Prune && f.isBlank {
+		return nil, fmt.Errorf("%s is empty, as after an export that failed; to prune everything, put a comment in it", f.name)
+	}
 	have, err := takeSnapshot(ctx, server, func(topic string) bool { return options.Prune || f.topics[topic] != nil })
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func readSeed(topic *table, prefix string) *seed {
 	if !isTable {
 		values = map[string]any{"file": topic.values["seed"]}
 	}
-	t := topic.child(topic.path.key("seed"), values)
+	t := topic.child("seed", topic.at.key("seed"), values)
 	defer t.refuseUnknownKeys()
 	s := &seed{line: t.line(), key: readEncoding(t, "key", prefix), value: readEncoding(t, "value", prefix)}
 	isJSON, separator := t.flag("json"), t.text("key_separator")

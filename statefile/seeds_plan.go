@@ -172,7 +172,7 @@ func (p *Plan) writeSeeds(ctx context.Context, seedings []*seeding) error {
 	producer, err := kgo.NewClient(append(slices.Clone(p.have.Kafka.Opts()),
 		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(seedPartitioner)), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return max(batchBytes[topic], minBatchBytes) }), kgo.MaxBufferedRecords(len(records)+1),
-		kgo.MetadataMinAge(metadataWait), kgo.UnknownTopicRetries(-1))...)
+		kgo.ProducerLinger(0), kgo.MetadataMinAge(metadataWait), kgo.UnknownTopicRetries(-1))...)
 	if err != nil {
 		return err
 	}

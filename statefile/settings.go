@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -73,4 +74,56 @@ func blame(refusal error, all settings, line int) int {
 		}
 	}
 	return line
+}
+
+const maxSettingNameBytes = 255
+
+// settings reads a table of configs, whose names may be quoted or dotted. convert
+// turns a value as people type it into what the server takes.
+func (t *table) settings(key string, convert func(name, value string) (string, error)) settings {
+	all := settings{}
+	var add func(name string, at *position, value any)
+	add = func(name string, at *position, value any) {
+		if len(name) > maxSettingNameBytes {
+			t.addf(at.line, "the name %.40q... is longer than %d bytes", name, maxSettingNameBytes)
+			return
+		}
+		if inner, isTable := value.(map[string]any); isTable {
+			for _, part := range slices.Sorted(maps.Keys(inner)) {
+				add(strings.TrimPrefix(name+"."+part, "."), at.key(part), inner[part])
+			}
+			return
+		}
+		line := at.line
+		text, err := settingText(name, value)
+		if err == nil {
+			text, err = convert(name, text)
+		}
+		if other, repeated := all[name]; repeated {
+			t.addf(max(line, other.line), "%.100q is on line %d already", name, min(line, other.line))
+		} else if err != nil {
+			t.addf(line, "%w", err)
+		}
+		all[name] = setting{text, line}
+	}
+	add("", t.at.key(key), valueAs[map[string]any](t, key, `a table, like { "name" = "value" }`))
+	return all
+}
+
+func settingText(name string, value any) (_ string, err error) {
+	switch value := value.(type) {
+	case string, int64, bool:
+		return fmt.Sprint(value), nil
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64), nil
+	case []any:
+		items := make([]string, len(value))
+		for i, item := range value {
+			if items[i], err = settingText(name, item); err != nil {
+				return "", err
+			}
+		}
+		return strings.Join(items, ","), nil
+	}
+	return "", fmt.Errorf("%.100q must be a text, a number, true, false or a list of those", name)
 }

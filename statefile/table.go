@@ -1,12 +1,10 @@
 package statefile
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -16,15 +14,17 @@ import (
 // read as if it were missing. No report quotes a value, since it could be a password.
 type table struct {
 	*reader
-	path   path
+	at *position
+	// header is how a header would start that leads into this table.
+	header string
 	values map[string]any
 	// known has the keys that have been asked for.
 	known []string
 }
 
-func (t *table) line() int { return t.lines[t.path] }
+func (t *table) line() int { return t.at.line }
 
-func (t *table) lineOf(key string) int { return cmp.Or(t.lines[t.path.key(key)], t.line()) }
+func (t *table) lineOf(key string) int { return t.at.key(key).line }
 
 func (t *table) fail(key, format string, args ...any) { t.addf(t.lineOf(key), format, args...) }
 
@@ -105,31 +105,22 @@ func (t *table) json(key string, into any) {
 	}
 }
 
-func (t *table) child(at path, values map[string]any) *table {
-	return &table{reader: t.reader, path: at, values: values}
+func (t *table) child(key string, at *position, values map[string]any) *table {
+	return &table{reader: t.reader, at: at, header: t.header + key + ".", values: values}
 }
 
 // each reads the entries of an array of tables.
 func (t *table) each(key string, read func(*table)) {
-	const what = "a list of tables, each under its own [[%s]]"
-	for i, entry := range valueAs[[]any](t, key, fmt.Sprintf(what, strings.Join(append(t.header(), key), "."))) {
+	for i, entry := range valueAs[[]any](t, key, "a list of tables, each under its own [["+t.header+key+"]]") {
 		values, ok := entry.(map[string]any)
 		if !ok {
 			t.fail(key, "%s must be a list of tables", key)
 			return
 		}
-		child := t.child(t.path.key(key).index(i), values)
+		child := t.child(key, t.at.key(key).tables[i], values)
 		read(child)
 		child.refuseUnknownKeys()
 	}
-}
-
-// header returns the key that leads from the top to this table, if it is not the top.
-func (t *table) header() []string {
-	if t.path == "" {
-		return nil
-	}
-	return []string{strings.Split(string(t.path), `"`)[1]}
 }
 
 func (t *table) refuseUnknownKeys() {
@@ -147,50 +138,4 @@ func (t *table) refuseUnknownKeys() {
 			t.fail(key, "unknown key %.100q; the keys here are %s", key, strings.Join(slices.Compact(slices.Sorted(slices.Values(t.known))), ", "))
 		}
 	}
-}
-
-// settings reads a table of configs, whose names may be quoted or dotted. convert
-// turns a value as people type it into what the server takes.
-func (t *table) settings(key string, convert func(name, value string) (string, error)) settings {
-	all := settings{}
-	var add func(name string, at path, value any)
-	add = func(name string, at path, value any) {
-		if inner, isTable := value.(map[string]any); isTable {
-			for _, part := range slices.Sorted(maps.Keys(inner)) {
-				add(strings.TrimPrefix(name+"."+part, "."), at.key(part), inner[part])
-			}
-			return
-		}
-		line := t.lines[at]
-		text, err := settingText(name, value)
-		if err == nil {
-			text, err = convert(name, text)
-		}
-		if other, repeated := all[name]; repeated {
-			t.addf(max(line, other.line), "%.100q is on line %d already", name, min(line, other.line))
-		} else if err != nil {
-			t.addf(line, "%w", err)
-		}
-		all[name] = setting{text, line}
-	}
-	add("", t.path.key(key), valueAs[map[string]any](t, key, `a table, like { "name" = "value" }`))
-	return all
-}
-
-func settingText(name string, value any) (_ string, err error) {
-	switch value := value.(type) {
-	case string, int64, bool:
-		return fmt.Sprint(value), nil
-	case float64:
-		return strconv.FormatFloat(value, 'f', -1, 64), nil
-	case []any:
-		items := make([]string, len(value))
-		for i, item := range value {
-			if items[i], err = settingText(name, item); err != nil {
-				return "", err
-			}
-		}
-		return strings.Join(items, ","), nil
-	}
-	return "", fmt.Errorf("%.100q must be a text, a number, true, false or a list of those", name)
 }

@@ -74,6 +74,7 @@ func readPassword(t *table) *password {
 		}
 		return newPassword(secret)
 	case variable != "":
+		t.file.variables = append(t.file.variables, variable)
 		if os.Getenv(variable) == "" {
 			t.fail("password_env", "the variable %.100q is not set, or is empty", variable)
 		}

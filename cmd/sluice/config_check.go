@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/internal/paths"
+	"github.com/sluice/sluice/statefile"
 )
 
 func configCommand() *cobra.Command {
@@ -29,8 +31,8 @@ func configCommand() *cobra.Command {
 				return err
 			}
 		}
-		warnOfNearMisses()
 		cfg, err := load()
+		warnOfNearMisses(&cfg)
 		if err != nil {
 			return err
 		}
@@ -49,8 +51,24 @@ func configCommand() *cobra.Command {
 	return cmd
 }
 
-func warnOfNearMisses() {
-	for _, warning := range config.NearMisses(os.Environ()) {
+// nearMisses leaves out the variables that hold the passwords of a state file.
+func nearMisses(cfg *config.Config) []string {
+	warnings := config.NearMisses(os.Environ())
+	if len(warnings) == 0 || cfg.Apply == "" {
+		return warnings
+	}
+	file, err := statefile.Read(cfg.Apply)
+	if err != nil {
+		return warnings
+	}
+	return config.NearMisses(slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(file.Variables(), name)
+	}))
+}
+
+func warnOfNearMisses(cfg *config.Config) {
+	for _, warning := range nearMisses(cfg) {
 		fmt.Fprintln(os.Stderr, "sluice: warning:", warning)
 	}
 }

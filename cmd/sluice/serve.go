@@ -31,14 +31,14 @@ func serveCommand() *cobra.Command {
 		signal.Notify(hangups, syscall.SIGHUP)
 		cfg, err := load()
 		if err != nil {
-			warnOfNearMisses()
+			warnOfNearMisses(&cfg)
 			return err
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		go heap.ManageLimit(ctx)
 		log := newServerLog(cfg.Log)
-		for _, warning := range config.NearMisses(os.Environ()) {
+		for _, warning := range nearMisses(&cfg) {
 			log.Warn(warning)
 		}
 		server, err := gateway.StartContext(ctx, cfg, log.Logger)

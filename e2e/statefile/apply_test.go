@@ -88,6 +88,7 @@ topics = [{ name = "extra" }]
 		t.Fatalf("something was not pruned:\n%s", after)
 	}
 	s.http("GET /schemas/ids/3", "") // Records can still be decoded.
+	s.expect(harness.ExitFailure, "apply --prune --yes "+file(t, "\n"), "is empty")
 	s.run("apply --prune --yes "+path, "delete tenant acme", "delete user deploy")
 	equal(t, s.run("apply --prune "+path), "")
 }
@@ -112,6 +113,9 @@ func TestServeAppliesItsFileOnceAndNeverPrunes(t *testing.T) {
 	s.run("topic create extra")
 	s.Restart(t)
 	contains(t, s.Log(), "changes=0")
+	if strings.Contains(s.Log(), "ALICE_PASSWORD") {
+		t.Error("a password's variable was taken for a misspelt setting")
+	}
 	s.run("topic list", "extra")
 	equal(t, s.run("consume acme.jobs"), "one\ntwo é\n")
 

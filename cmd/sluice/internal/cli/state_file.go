@@ -105,7 +105,8 @@ func (s *stateFiles) apply(ctx context.Context, kafka *kgo.Client, file *statefi
 	}
 	plan, err := file.Plan(ctx, server, statefile.Options{Prune: s.prune})
 	if err != nil {
-		return fmt.Errorf("%w\nnothing was changed", err)
+		s.say("Nothing was changed.")
+		return err
 	}
 	if err := s.show(plan); err != nil {
 		return err
@@ -124,7 +125,8 @@ func (s *stateFiles) apply(ctx context.Context, kafka *kgo.Client, file *statefi
 		}
 	}
 	if err := plan.Apply(ctx); err != nil {
-		return fmt.Errorf("%w\nsome of the plan may have been carried out; apply the file again for the rest", err)
+		s.say("Only a part of the plan was carried out. Apply the file again for the rest.")
+		return err
 	}
 	s.say("Made %s.", count)
 	return nil
