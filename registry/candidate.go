@@ -69,7 +69,7 @@ func tidy(s Schema) (_ Schema, err error) {
 	case !utf8.ValidString(s.Text) || strings.ContainsFunc(s.Text, func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\n\f\r", r) }):
 		return s, Errorf(CodeInvalidSchema, "Invalid schema: it has a control character, or is not UTF-8")
 	}
-	s.RuleSet, err = s.RuleSet.checked()
+	s.RuleSet, err = s.RuleSet.Checked()
 	return s, err
 }
 

@@ -132,10 +132,10 @@ func (c Config) With(changes ConfigChange) (next Config, err error) {
 	if next.Policy != "" && next.Policy != "STRICT" {
 		return next, Errorf(CodeInvalidLevel, "Invalid compatibility policy %.40q: this registry has only STRICT", next.Policy)
 	}
-	if next.DefaultRuleSet, err = next.DefaultRuleSet.checked(); err != nil {
+	if next.DefaultRuleSet, err = next.DefaultRuleSet.Checked(); err != nil {
 		return next, err
 	}
-	next.OverrideRuleSet, err = next.OverrideRuleSet.checked()
+	next.OverrideRuleSet, err = next.OverrideRuleSet.Checked()
 	return next, err
 }
 

@@ -49,8 +49,8 @@ func (s *RuleSet) hasType(ruleType string) bool {
 	return slices.ContainsFunc(s.all(), func(r Rule) bool { return r.Type == ruleType })
 }
 
-// checked returns a copy in which every rule has a kind and a mode.
-func (s *RuleSet) checked() (*RuleSet, error) {
+// Checked returns a copy in which every rule has a kind and a mode.
+func (s *RuleSet) Checked() (*RuleSet, error) {
 	if s == nil {
 		return nil, nil
 	}

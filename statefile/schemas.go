@@ -2,7 +2,6 @@ package statefile
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"math"
 	"path/filepath"
@@ -83,8 +82,7 @@ func readSubjectConfig(t *table, s *subject) bool {
 		t.fail("settings", "%w", err)
 	}
 	if level := t.text("compatibility"); level != "" {
-		encoded, _ := json.Marshal(level) // A string always encodes.
-		if config, err = config.With(registry.ConfigChange{levelSetting: encoded}); err != nil {
+		if config, err = config.With(registry.ConfigChange{levelSetting: []byte(jsonText(level))}); err != nil {
 			t.fail("compatibility", "%w", err)
 		}
 	}
@@ -113,6 +111,10 @@ func readVersion(t *table, prefix, subject string) *version {
 	v.Type, v.Schema = registry.Type(strings.ToUpper(t.text("type"))), t.text("text")
 	t.json("metadata", &v.Metadata)
 	t.json("rule_set", &v.RuleSet)
+	var err error
+	if v.RuleSet, err = v.RuleSet.Checked(); err != nil {
+		t.fail("rule_set", "%w", err)
+	}
 	if v.Type != "" && !slices.Contains(slices.Collect(maps.Values(typesByEnding)), v.Type) {
 		t.fail("type", "a schema's type is avro, protobuf or json")
 	}
