@@ -119,7 +119,7 @@ func TestOverHTTP(t *testing.T) {
 	o.contains("the answer", added, "201", `"request":"Produce"`, `"error":"NOT_LEADER_OR_FOLLOWER"`, `"delay":"1.5s"`, `"hits":0`)
 	fields := strings.TrimPrefix(added, "201 ")
 	equal(t, "the list", o.http("GET /api/faults", ""), "200 ["+fields+"]")
-	equal(t, "the sign", o.http("GET /console/api/faults", ""), `200 {"active":1,"allowed":true}`)
+	equal(t, "the sign", o.http("GET /console/api/faults", ""), `200 {"active":1}`)
 
 	for body, cause := range map[string]string{
 		`{"topics": "a", "disconnect": true}`: `unknown field \"topics\"`,
@@ -170,7 +170,7 @@ func TestRightsAndTenants(t *testing.T) {
 	globex.run(1, "produce orders", "INVALID_RECORD")
 	globex.run(0, "produce orders")
 	equal(t, "hits", [][]int{acme.hits(), globex.hits(), admin.hits()}, "[[1 0] [] [1 0 1]]")
-	equal(t, "the sign", globex.http("GET /console/api/faults", ""), `200 {"active":0,"allowed":true}`)
+	equal(t, "the sign", globex.http("GET /console/api/faults", ""), `200 {"active":0}`)
 
 	acme.run(3, "fault clear "+outside)
 	globex.run(0, "fault clear")

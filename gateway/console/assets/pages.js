@@ -1,6 +1,7 @@
 import { auditPage } from "./audit.js";
 import { bucketPage } from "./bucket.js";
 import { clientList } from "./clients.js";
+import { faultList } from "./faults.js";
 import { groupPage } from "./group.js";
 import { groupList } from "./groups.js";
 import { limitList } from "./limits.js";
@@ -32,4 +33,5 @@ export const pages = [
   { path: "limits", tab: "Limits", draw: limitList },
   { path: "bucket", tab: "Bucket", draw: bucketPage },
   { path: "audit", tab: "Audit", draw: auditPage },
+  { path: "faults", tab: "Faults", draw: faultList },
 ];

@@ -4,6 +4,7 @@
 import { ApiError, get, hooks, messageOf, persist, send, sleep } from "./api.js";
 import { followerPage } from "./bucket.js";
 import { badge, button, element, heading, note, notice } from "./dom.js";
+import { watchFaults } from "./faults_banner.js";
 import { loginPage } from "./login.js";
 import { patchChildren } from "./patch.js";
 import { redirect } from "./router.js";
@@ -40,6 +41,7 @@ export async function startSession(pages) {
   hooks.unauthorized = checkSession;
   setInterval(() => document.hidden || checkSession(), checkIntervalMs);
   reportUse();
+  watchFaults();
   startRouter(pages.map((page) => (page.path === "" ? { ...page, draw: landing(page, pages) } : page)));
 }
 

@@ -10,4 +10,5 @@ export const user = {
   /** It is "" if the console makes changes. */
   whyNoChanges: "",
   mayCreateTopics: false,
+  allowsFaults: false,
 };

@@ -18,6 +18,7 @@ type userInfo struct {
 	// WhyNoChanges is "" if the console makes changes.
 	WhyNoChanges    string `json:"whyNoChanges"`
 	MayCreateTopics bool   `json:"mayCreateTopics"`
+	AllowsFaults    bool   `json:"allowsFaults"`
 }
 
 // describeUser asks the ACLs directly, since looking at a menu is no attempt that the audit trail should show.
@@ -38,8 +39,10 @@ func (s *Server) describeUser(r *http.Request) userInfo {
 		"limits":  describes && who.Tenant == nil,
 		"bucket":  describes && who.Tenant == nil && s.Metrics.ReadBucket() != nil,
 		"audit":   rights.Cluster(kmsg.ACLOperationRead) && s.Audit != nil,
+		"faults":  rights.Cluster(kmsg.ACLOperationAlter) && s.Config.AllowFaults,
 	}}
 	info.MayCreateTopics = creates && info.WhyNoChanges == ""
+	info.AllowsFaults = s.Config.AllowFaults
 	if s.Config.Logins() {
 		info.Name, _ = who.Tenant.Short(who.Name)
 	}
