@@ -52,6 +52,9 @@ func (c *Client) Err() error {
 	return nil
 }
 
+// Injected reports whether the last response was an injected fault, which no caller should get past.
+func (c *Client) Injected() bool { return c.injected }
+
 // Fail records why Session is no longer usable. It is for those who also submit
 // to Session directly.
 func (c *Client) Fail(err error) { c.failure.Store(&err) }

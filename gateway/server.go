@@ -96,7 +96,7 @@ func newServer(cfg config.Config, logger *slog.Logger) (*Server, error) {
 	}
 	cfg.AdminPassword = config.Secret(password)
 	s := &Server{config: cfg, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), started: make(chan struct{}), done: make(chan struct{})}
-	s.faults = faults.NewTable(cfg.AllowFaults, s.logger)
+	s.faults = faults.NewTable(cfg.AllowFaults, cfg.Logins(), s.logger)
 	s.markStarted = sync.OnceFunc(func() { close(s.started) })
 	if cfg.Ephemeral {
 		s.ephemeral = &ephemeral{server: s}

@@ -103,8 +103,8 @@ func (share *shareSession) advance(err error) {
 }
 
 // sessionLost reports whether the engine turned a request away because it does not know the session as we do.
-func sessionLost(err error) bool {
-	return is(err, kerr.ShareSessionNotFound, kerr.InvalidShareSessionEpoch)
+func (s *Session) sessionLost(err error) bool {
+	return is(err, kerr.ShareSessionNotFound, kerr.InvalidShareSessionEpoch) && !s.client.Injected()
 }
 
 // shareFetched is a ShareFetch's response.

@@ -135,7 +135,7 @@ func (a acknowledged) of(p queuePartition, topic string) error {
 func (s *Session) acknowledge(acks []acknowledgement) (acknowledged, error) {
 	began := time.Now()
 	resp, err := s.shareAcknowledge(acks)
-	if sessionLost(err) {
+	if s.sessionLost(err) {
 		resp, err = s.shareAcknowledge(acks)
 	}
 	if err != nil {

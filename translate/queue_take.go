@@ -79,7 +79,7 @@ func (s *Session) acquire(req *nativewire.TakeJobs, partitions []queuePartition,
 		fetch.MaxBytes = int32(max(min(s.t.room(maxTakeBytes), s.readLimit), 1))
 	}
 	fetched, err := s.shareFetch(fetch, partitions)
-	if sessionLost(err) {
+	if s.sessionLost(err) {
 		fetched, err = s.shareFetch(fetch, partitions)
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
@@ -72,7 +73,12 @@ func (c *caller) scan(p nativewire.TopicPartition, offset int64, fetchBytes int3
 			fetches++
 			return c.fetchCommitted(p, offset, fetchBytes)
 		},
-		Start: func() (int64, error) { return c.listOffset(p, earliest) },
+		Start: func() (int64, error) {
+			if c.client.Injected() {
+				return 0, partitionError(kerr.OffsetOutOfRange.Code, nil, p.Topic, clamp32(p.Partition))
+			}
+			return c.listOffset(p, earliest)
+		},
 		Read: func(fetched *kmsg.FetchResponseTopicPartition, offset int64) (int64, error) {
 			declined := false
 			next, err := c.visible(fetched, offset, func(r kafkawire.Record) bool {

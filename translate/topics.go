@@ -24,7 +24,9 @@ func (c *caller) metadata(names []string, create bool) ([]kmsg.MetadataResponseT
 	}
 	resp, err := call(c, req, func(resp *kmsg.MetadataResponse) error {
 		for _, t := range resp.Topics {
-			if err := kafkaError(t.ErrorCode, nil, "topic"); engine.NotReady(err) || create && is(err, kerr.PolicyViolation) {
+			err := kafkaError(t.ErrorCode, nil, "topic")
+			spoilsListing := err != nil && names == nil && c.client.Injected()
+			if engine.NotReady(err) || create && is(err, kerr.PolicyViolation) || spoilsListing {
 				return err
 			}
 		}

@@ -254,7 +254,6 @@ func TestShareGroups(t *testing.T) {
 				{Request: "ShareGroupHeartbeat", Error: "NOT_COORDINATOR", Times: 2},
 				{Request: "ShareFetch", Topic: s.name, Error: "NOT_LEADER_OR_FOLLOWER", Times: 3},
 				{Request: "ShareFetch", Error: "SHARE_SESSION_NOT_FOUND", Times: 1},
-				{Rebalance: true, Times: 1},
 			} {
 				id := s.add(f)
 				harness.Eventually(s, "the hits of "+f.Effect(), func() bool {
@@ -268,6 +267,15 @@ func TestShareGroups(t *testing.T) {
 					return slices.Contains(valuesOf(kafka.PollFetches(harness.Context(s)).Records()), f.Effect())
 				})
 			}
+			describe := func() kadm.DescribedShareGroup {
+				return must(kadm.NewClient(s.manager).DescribeShareGroups(harness.Context(s), s.name))[s.name]
+			}
+			before := describe().GroupEpoch
+			s.add(fault.Fault{Rebalance: true})
+			harness.Eventually(s, "the member's return", func() bool {
+				group := describe()
+				return group.GroupEpoch > before && len(group.Members) == 1
+			})
 		},
 		"the sdk": func(s scene) {
 			earliest(s)

@@ -226,6 +226,18 @@ func TestNativeRequests(t *testing.T) {
 			}
 			equal(s, "the topic", s.stored(), counting(1))
 		},
+		"errors that the gateway would get past": func(s scene) {
+			for failure, req := range map[string]nativewire.Request{
+				"OFFSET_OUT_OF_RANGE":     &nativewire.Consume{Topic: s.name, MaxMessages: 1},
+				"UNKNOWN_SERVER_ERROR":    &nativewire.ListTopics{},
+				"SHARE_SESSION_NOT_FOUND": &nativewire.TakeJobs{Group: s.name, MemberID: "m"},
+			} {
+				s.add(fault.Fault{Request: nativewire.RequestName(req), Error: failure, Times: 1})
+				if got := fmt.Sprint(s.dialNative().native(req)[0]); !strings.Contains(got, failure) {
+					s.Fatalf("got %s, want %s", got, failure)
+				}
+			}
+		},
 		"a native name hits only that request": func(s scene) {
 			listing, writing := s.add(fault.Fault{Request: "ListTopics", Disconnect: true}), s.add(fault.Fault{Request: "Publish", Disconnect: true})
 			s.dialNative().native(&nativewire.DescribeTopic{Topic: s.name})

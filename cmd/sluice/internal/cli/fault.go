@@ -52,7 +52,16 @@ func (a *app) addFaultCommand() *cobra.Command {
 		return nil
 	})
 	cmd.Example = addFaultExamples
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return checkFaultFlags(cmd, wanted) }
+	add := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := checkFaultFlags(cmd, wanted); err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("user") && wanted.User == "" {
+			return a.explainingUser("does not narrow the fault; to hit only the clients of %[1]s, use --for-user %[1]s", func() error { return add(cmd, args) })
+		}
+		return add(cmd, args)
+	}
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.StringVar(&wanted.Request, "request", "", "match the requests of this `name`, such as Produce, Fetch, OffsetCommit or Publish")

@@ -38,7 +38,7 @@ func (agreeable) Submit(r *engine.Request) {
 	r.Done(engine.Result{Response: resp})
 }
 
-func newTable() *Table { return NewTable(true, slog.New(slog.DiscardHandler)) }
+func newTable() *Table { return NewTable(true, false, slog.New(slog.DiscardHandler)) }
 
 func open(table *Table) engine.Session {
 	return New(table, func(id api.TopicID) (string, bool) { return "x", id != api.TopicID{} }).Wrap(&filter.Client{Protocol: quota.Kafka}, agreeable{})
@@ -108,7 +108,7 @@ func TestAFaultThatCannotWorkIsRefused(t *testing.T) {
 		"Heartbeat names no topic":             {Request: "Heartbeat", Topic: "t", Disconnect: true},
 		"Fetch names no group":                 {Request: "Fetch", Group: "g", Disconnect: true},
 		"Read stores nothing":                  {Request: "Read", LoseReply: true},
-		"starts at a heartbeat":                {Request: "Produce", Rebalance: true},
+		"takes a heartbeat":                    {Request: "Produce", Rebalance: true},
 		"not by a topic":                       {Topic: "t", Rebalance: true},
 		"times is -1":                          {Disconnect: true, Times: -1},
 		"the probability is 50":                {Disconnect: true, Probability: 50},
@@ -116,6 +116,7 @@ func TestAFaultThatCannotWorkIsRefused(t *testing.T) {
 		"the delay is -1s":                     {Delay: -time.Second},
 		"the throttle is 1m0s":                 {Throttle: time.Minute},
 		"at most 255 bytes":                    {Disconnect: true, Group: strings.Repeat("g", 256)},
+		"logins are off":                       {Disconnect: true, User: "alice"},
 		"is never hit":                         {Disconnect: true, ClientID: fault.ManagerID},
 		"'*'":                                  {Disconnect: true, Topic: "orders*"},
 	} {
@@ -138,7 +139,7 @@ func TestEachTenantHasItsOwnLimit(t *testing.T) {
 
 func TestHitsDoNotFloodTheLog(t *testing.T) {
 	log := new(strings.Builder)
-	table := NewTable(true, slog.New(slog.NewTextHandler(log, nil)))
+	table := NewTable(true, false, slog.New(slog.NewTextHandler(log, nil)))
 	if _, err := table.Add(nil, fault.Fault{Error: "NOT_COORDINATOR"}); err != nil {
 		t.Fatal(err)
 	}

@@ -80,7 +80,10 @@ func newRule(f fault.Fault, home *tenant.Tenant) (r *rule, err error) {
 		return nil, err
 	}
 	r.Request = r.request.name
-	return r, r.checkRequest()
+	if why := r.whyNever(r.request.key); why != "" {
+		return nil, refusal.Invalid("%s %s", r.Request, why)
+	}
+	return r, nil
 }
 
 func checkValues(f fault.Fault) error {
@@ -114,27 +117,29 @@ func checkValues(f fault.Fault) error {
 	return nil
 }
 
-func (r *rule) checkRequest() error {
-	switch key := r.request.key; {
+// whyNever ends the sentence that says why no request of an API can be hit, or is "".
+func (r *rule) whyNever(key kmsg.Key) string {
+	switch {
 	case r.Topic != "" && !slices.Contains(namingTopics, key):
-		return refusal.Invalid("%s names no topic, so the fault would never hit", r.Request)
+		return "names no topic, so the fault would never hit"
 	case r.Group != "" && !slices.Contains(namingGroups, key):
-		return refusal.Invalid("%s names no group, so the fault would never hit; match its client id or user", r.Request)
+		return "names no group, so the fault would never hit; match its client id or user"
 	case r.LoseReply && onlyReads(key):
-		return refusal.Invalid("%s stores nothing, and a lost reply is for a write; use a disconnect", r.Request)
+		return "stores nothing, and a lost reply is for a write; use a disconnect"
 	case r.Rebalance && !slices.Contains(heartbeats, key):
-		return refusal.Invalid("a rebalance starts at a heartbeat, and not at %s; leave the request out", r.Request)
+		return "cannot start a rebalance, which takes a heartbeat; leave the request out"
 	}
-	return nil
+	return ""
 }
 
 // concerns reports whether the rule may hit a request, going by all but the names in that.
 func (r *rule) concerns(client *filter.Client, req *engine.Request) bool {
-	switch {
+	switch key := kmsg.Key(req.Body.Key()); {
+	case r.whyNever(key) != "":
 	case r.home != nil && client.Tenant() != r.home:
 	case r.ClientID != "" && req.ClientID != r.ClientID:
 	case r.User != "" && !r.isUser(client.Principal()):
-	case r.request != nil && !r.request.covers(kmsg.Key(req.Body.Key()), client.Protocol == quota.Native, req.Native):
+	case r.request != nil && !r.request.covers(key, client.Protocol == quota.Native, req.Native):
 	default:
 		return !r.describe().Spent()
 	}

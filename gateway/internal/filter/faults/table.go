@@ -23,6 +23,7 @@ var ErrOff = refusal.New(kerr.PolicyViolation, "this server refuses faults; star
 // Table has a server's faults, in memory alone. A nil Table is that of a server which
 // does not allow any. Its methods act for a member of the tenant home, or for nil an outsider.
 type Table struct {
+	logins bool
 	logger *slog.Logger
 
 	mu sync.RWMutex
@@ -33,11 +34,11 @@ type Table struct {
 }
 
 // NewTable returns nil unless faults are allowed.
-func NewTable(allowed bool, logger *slog.Logger) *Table {
+func NewTable(allowed, logins bool, logger *slog.Logger) *Table {
 	if !allowed {
 		return nil
 	}
-	return &Table{logger: logger, rejoining: map[member]bool{}}
+	return &Table{logins: logins, logger: logger, rejoining: map[member]bool{}}
 }
 
 // Add returns the fault with its names spelt out. It does nothing if the id is taken.
@@ -48,6 +49,9 @@ func (t *Table) Add(home *tenant.Tenant, f fault.Fault) (fault.Fault, error) {
 	added, err := newRule(f, home)
 	if err != nil {
 		return f, err
+	}
+	if !t.logins && added.User != "" && added.User != engine.Anonymous {
+		return f, refusal.Invalid("logins are off, so no client is the user %q; match a client id", added.User)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
