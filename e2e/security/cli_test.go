@@ -149,6 +149,7 @@ func TestProfiles(t *testing.T) {
 	bob := env("SLUICE_USER=bob", "SLUICE_PASSWORD="+password("bob"))
 	s.exits(bob, "", "topic list --json", 0, `"size":null`)
 	s.exits(bob, "", "topic list --json --profile prod", 0, `"size":0`)
+	equal(t, s.exits(env(), "", "audit --by bob --result denied", 0, "").Stdout, "")
 	// The same server under another address does not get the password.
 	s.exits(env(), "", "topic list --server "+s.Addr, harness.ExitDenied, "is for another server")
 	s.exits(env("SLUICE_SERVER="+s.Addr), "", "consume orders", harness.ExitDenied, "is for another server")

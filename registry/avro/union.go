@@ -24,10 +24,10 @@ func (n *node) branchName() string {
 
 // describe names a type, with what a person must know to write a value of it.
 func (n *node) describe() string {
-	switch {
-	case n.kind == "enum":
+	switch n.kind {
+	case "enum":
 		return fmt.Sprintf("%v (%.200s)", n, strings.Join(n.symbols, ", "))
-	case n.kind == "union":
+	case "union":
 		var names []string
 		for _, branch := range n.branches {
 			names = append(names, cmp.Or(branch.logicalType(), branch.branchName()))

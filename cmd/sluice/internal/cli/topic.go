@@ -17,7 +17,7 @@ import (
 )
 
 func topicCommand(a *app) *cobra.Command {
-	list := a.adminCommand("list [TOPIC...]", "List topics, with their partitions and sizes", cobra.ArbitraryArgs, a.listTopics)
+	list := a.kafkaCommand("list [TOPIC...]", "List topics, with their partitions and sizes", cobra.ArbitraryArgs, a.listTopics)
 	describe := a.kafkaCommand("describe TOPIC...", "Show the offsets and size of each partition", cobra.MinimumNArgs(1), a.describeTopics)
 	grow := a.adminCommand("grow TOPIC PARTITIONS", "Add partitions, up to a new total", cobra.ExactArgs(2), a.growTopic)
 	remove := a.adminCommand("delete TOPIC...", "Delete topics and their records", cobra.MinimumNArgs(1), a.deleteTopics)

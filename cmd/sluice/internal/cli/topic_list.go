@@ -2,12 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
+	"math"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // byteCount is a number in JSON, and has a unit in a table.
@@ -20,9 +21,13 @@ type sizes map[string]map[int32]byteCount
 
 // measure takes the largest replica of the given partitions, or for nil of all. It needs
 // a right that listing topics does not, so a failure leaves the sizes unknown.
-func (a *app) measure(ctx context.Context, admin *kadm.Client, partitions kadm.TopicsSet) sizes {
+func (a *app) measure(ctx context.Context, kafka *kgo.Client, partitions kadm.TopicsSet) sizes {
 	found := sizes{}
-	brokers, err := admin.DescribeAllLogDirs(ctx, partitions)
+	if !mayDescribeCluster(ctx, kafka) {
+		a.say("Sizes need the right to describe the cluster.")
+		return found
+	}
+	brokers, err := kadm.NewClient(kafka).DescribeAllLogDirs(ctx, partitions)
 	for _, dirs := range brokers {
 		dirs.EachPartition(func(p kadm.DescribedLogDirPartition) {
 			if found[p.Topic] == nil {
@@ -31,12 +36,17 @@ func (a *app) measure(ctx context.Context, admin *kadm.Client, partitions kadm.T
 			found[p.Topic][p.Partition] = max(found[p.Topic][p.Partition], byteCount(p.Size))
 		})
 	}
-	if _, denied := errors.AsType[*kadm.AuthError](err); denied || ExitCode(err) == ExitDenied {
-		a.say("Sizes need the right to describe the cluster.")
-	} else if err != nil {
+	if err != nil {
 		a.say("Sizes are not known: %s", printable(err.Error()))
 	}
 	return found
+}
+
+// mayDescribeCluster keeps each listing by an ordinary user from being a denial in the audit trail.
+func mayDescribeCluster(ctx context.Context, kafka *kgo.Client) bool {
+	resp, err := (&kmsg.DescribeClusterRequest{IncludeClusterAuthorizedOperations: true, EndpointType: 1}).RequestWith(ctx, kafka)
+	unknown := err != nil || resp.ErrorCode != 0 || resp.ClusterAuthorizedOperations == math.MinInt32
+	return unknown || resp.ClusterAuthorizedOperations&(1<<kmsg.ACLOperationDescribe) != 0
 }
 
 // ofTopic is nil unless all of the partitions are measured.
@@ -58,12 +68,13 @@ func (s sizes) ofPartition(p *partitionLog) *byteCount {
 	return nil
 }
 
-func (a *app) listTopics(ctx context.Context, admin *kadm.Client, args []string) error {
+func (a *app) listTopics(ctx context.Context, kafka *kgo.Client, args []string) error {
 	type row struct {
 		Topic      string     `json:"topic"`
 		Partitions int        `json:"partitions"`
 		Size       *byteCount `json:"size"`
 	}
+	admin := kadm.NewClient(kafka)
 	var names []string
 	var err error
 	if len(args) > 0 {
@@ -78,7 +89,7 @@ func (a *app) listTopics(ctx context.Context, admin *kadm.Client, args []string)
 	}
 	var measured sizes
 	if len(topics) > 0 {
-		measured = a.measure(ctx, admin, nil)
+		measured = a.measure(ctx, kafka, nil)
 	}
 	var rows []row
 	for _, t := range topics.Sorted() {
@@ -117,7 +128,7 @@ func (a *app) describeTopics(ctx context.Context, kafka *kgo.Client, args []stri
 	for _, p := range l.partitions {
 		partitions.Add(p.end.Topic, p.index)
 	}
-	measured := a.measure(ctx, admin, partitions)
+	measured := a.measure(ctx, kafka, partitions)
 	var rows []row
 	var rowsOfMany []rowOfMany
 	for _, p := range l.partitions {
