@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/e2e/harness"
 )
@@ -174,5 +176,36 @@ func TestPagingCrossesCompactionAndTheGapOfARestore(t *testing.T) {
 	wantPages(s, "state", valuesOf(kept))
 	if tail := s.ask("admin", "tail?topic=state&after="+cursor); !slices.Equal(tail.values(), valuesOf(kept[90:])) || tail.Skipped != 0 || tail.Records[0].Offset < 1<<40 {
 		t.Errorf("across the gap, the tail has %+v", tail)
+	}
+}
+
+// A cluster that throttles a fetch leaves it empty, as it does one for records that are gone.
+func TestAThrottledFetchSkipsNoRecords(t *testing.T) {
+	t.Parallel()
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "slow"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cluster.Close)
+	s := site{harness.Start(t, harness.Options{Env: []string{"SLUICE_ADMIN_PASSWORD=" + password}, Args: []string{"--upstream", cluster.ListenAddrs()[0]}}), t}
+	s.writer("slow").write(numbered("slow", 3, 1)...)
+	throttled := make(chan struct{})
+	cluster.ControlKey(int16(kmsg.Fetch), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		req := r.(*kmsg.FetchRequest)
+		if len(req.Topics) == 0 || req.Topics[0].Topic != "slow" {
+			return nil, nil, false
+		}
+		close(throttled)
+		resp := req.ResponseKind().(*kmsg.FetchResponse)
+		resp.ThrottleMillis = 100
+		return resp, nil, true
+	})
+	if got := s.ask("admin", "search?topic=slow").values(); len(got) != 3 {
+		t.Errorf("found %q", got)
+	}
+	select {
+	case <-throttled:
+	default:
+		t.Error("no fetch was throttled")
 	}
 }

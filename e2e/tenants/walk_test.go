@@ -134,7 +134,7 @@ func (w walker) inspect(what string, request, reply []byte) {
 
 func (w walker) walkHTTP() {
 	routes := append(rest.Routes(), "DELETE /contexts/{subject}", "GET /", "GET /metrics", "GET /healthz", "GET /readyz", "GET /console/")
-	for _, page := range []string{"activity", "clients", "quotas", "topics", "topic", "groups", "records", "record", "download", "search", "schemas", "schema", "address"} {
+	for _, page := range []string{"activity", "clients", "quotas", "topics", "topic", "partitions", "groups", "records", "record", "download", "search", "schemas", "schema", "address"} {
 		routes = append(routes, "GET /console/api/"+page)
 	}
 	for page := range strings.FieldsSeq("session server group group/offsets group/members group/reset topic/configs topic/rights tenants tenant tenant/members limits") {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -55,7 +54,7 @@ func conditionOf(query url.Values) (*condition, error) {
 // matches also reports whether a field that it looked at should have been decoded, and could not be.
 func (c *condition) matches(ctx context.Context, fields *fieldReader, r kafkawire.Record) (isMatch, isUndecoded bool) {
 	read := func(part registry.Field) field {
-		f := fields.read(ctx, r, part, math.MaxInt)
+		f := fields.read(ctx, r, part, forSearch)
 		isUndecoded = isUndecoded || f.Problem != "" && f.Kind != jsonField
 		return f
 	}
@@ -120,7 +119,7 @@ func (c *condition) inHeader(h kafkawire.RecordHeader) bool {
 	} else if c.inText(h.Key) {
 		return true
 	}
-	return c.inField(plainField(h.Value, false, math.MaxInt), h.Value)
+	return c.inField(plainField(h.Value, false, forSearch), h.Value)
 }
 
 // parseJSON keeps numbers as they are written.

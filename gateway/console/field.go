@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
@@ -36,11 +37,17 @@ type field struct {
 	Problem string `json:"problem,omitempty"`
 }
 
+// forSearch is a limit that cuts no text, and spells out no binary field, since that is searched as bytes.
+const forSearch = math.MaxInt
+
 // plainField reads bytes that have no schema, and keeps limit bytes of text.
 func plainField(data []byte, isKey bool, limit int) field {
 	f := field{Kind: kindOf(data, isKey), Bytes: len(data)}
 	switch f.Kind {
 	case binaryField:
+		if limit == forSearch {
+			break
+		}
 		shown := data[:min(len(data), limit/len("00 "))]
 		f.Text, f.Cut = fmt.Sprintf("% x", shown), len(shown) < len(data)
 	case integerField:

@@ -10,7 +10,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/gateway/console/internal/pager"
@@ -22,6 +21,8 @@ import (
 type Reader interface {
 	// WithEngine runs use with a client that has the user's rights.
 	WithEngine(use func(*engine.Client) error) error
+	// MaxDecompressedBytes is the limit for one batch.
+	MaxDecompressedBytes() int
 	// Schemas returns the registry as the user may use it.
 	Schemas() registry.Access
 	// ReportSchemaDenial tells the audit trail that the user was refused a subject.
@@ -72,6 +73,7 @@ func withTopic(answer func(context.Context, *reading) (any, error)) handler {
 		err = v.WithAdmin(ctx, func(admin *kadm.Client) error {
 			return v.WithEngine(func(client *engine.Client) error {
 				t := &reading{name: name, query: query, admin: admin, client: client, bill: v.Bill(r), fields: newFieldReader(v.Schemas(), name)}
+				t.MaxBatchBytes = v.MaxDecompressedBytes()
 				if err := t.open(ctx); err != nil {
 					return err
 				}
@@ -135,26 +137,6 @@ func (t *reading) cursorOf(listed kadm.ListedOffsets, err error) pager.Cursor {
 // atTime returns the place before each partition's first record from a time on.
 func (t *reading) atTime(ctx context.Context, milli int64) pager.Cursor {
 	return t.cursorOf(t.admin.ListOffsetsAfterMilli(ctx, milli, t.name))
-}
-
-func (t *reading) fetch(ctx context.Context, partition int32, offset int64, maxBytes int32) (answer *kmsg.FetchResponseTopicPartition, err error) {
-	from := kmsg.NewFetchRequestTopicPartition()
-	from.Partition, from.FetchOffset, from.PartitionMaxBytes = partition, offset, maxBytes
-	req := kmsg.NewPtrFetchRequest()
-	req.ReplicaID, req.SessionEpoch, req.MinBytes = -1, -1, 1
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, Partitions: []kmsg.FetchRequestTopicPartition{from}}}
-	if !t.uncommitted {
-		req.IsolationLevel = 1
-	}
-	_, err = engine.Ask(ctx, t.client, req, func(resp *kmsg.FetchResponse) error {
-		if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-			return cmp.Or(kerr.ErrorForCode(resp.ErrorCode), engine.ErrUnanswered)
-		}
-		answer = &resp.Topics[0].Partitions[0]
-		t.fetchedBytes += len(answer.RecordBatches)
-		return cmp.Or(ctx.Err(), kerr.ErrorForCode(answer.ErrorCode))
-	})
-	return answer, err
 }
 
 // refusal returns a partition's failure that is really the whole topic's.

@@ -72,13 +72,14 @@ func (t *reading) find(ctx context.Context) (*stored, error) {
 
 // readOne reports whether there is a record at an offset. It sets the batch even if there is none.
 func (t *reading) readOne(ctx context.Context, p *pager.Partition, offset int64, into *stored) (isThere bool) {
-	one := pager.Topic{Fetch: func(ctx context.Context, partition int32, offset int64, maxBytes int32) (*kmsg.FetchResponseTopicPartition, error) {
+	one := t.Topic
+	one.Fetch = func(ctx context.Context, partition int32, offset int64, maxBytes int32) (*kmsg.FetchResponseTopicPartition, error) {
 		fetched, err := t.fetch(ctx, partition, offset, maxBytes)
 		if err == nil {
 			into.batch, _, err = kafkawire.NextBatch(fetched.RecordBatches)
 		}
 		return fetched, err
-	}}
+	}
 	one.Read(ctx, p, offset, offset+1, 1, func(r kafkawire.Record) bool {
 		into.Record, isThere = r.Clone(), true
 		return true

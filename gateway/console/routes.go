@@ -12,16 +12,17 @@ type handler func(*http.Request, Viewer) (body any, err error)
 // routes lists what is under /console/api/.
 func routes() map[string]handler {
 	return map[string]handler{
-		"GET topics":   withAdmin(listTopics),
-		"GET topic":    withAdmin(describeTopic),
-		"GET address":  func(r *http.Request, v Viewer) (any, error) { return v.Address(r), nil },
-		"GET records":  withTopic(listRecords),
-		"GET tail":     withTopic(tailRecords),
-		"GET search":   withTopic(searchRecords),
-		"GET record":   withTopic(showRecord),
-		"GET download": withTopic(downloadRecord),
-		"GET schemas":  listSubjects,
-		"GET schema":   describeSubject,
+		"GET topics":     withAdmin(listTopics),
+		"GET topic":      withAdmin(describeTopic),
+		"GET partitions": withAdmin(listPartitions),
+		"GET address":    func(r *http.Request, v Viewer) (any, error) { return v.Address(r), nil },
+		"GET records":    withTopic(listRecords),
+		"GET tail":       withTopic(tailRecords),
+		"GET search":     withTopic(searchRecords),
+		"GET record":     withTopic(showRecord),
+		"GET download":   withTopic(downloadRecord),
+		"GET schemas":    listSubjects,
+		"GET schema":     describeSubject,
 
 		"GET topic/rights":  topicRights,
 		"GET topic/configs": withAdmin(listTopicConfigs),

@@ -97,8 +97,6 @@ function overview(place, r) {
   const neighbour = (/** @type {string} */ text, /** @type {Offset | null} */ offset) =>
     offset === null ? "" : element("a", { className: "button", href: href("record", { ...place, offset }) }, text);
   const figures = facts({
-    Partition: String(r.partition),
-    Offset: String(r.offset),
     [r.isAppendTime ? "Appended" : "Created"]: time(r.timestamp),
     Compression: r.compression,
     ...(r.transaction && { Transaction: badge(r.transaction, r.transaction === "committed" ? "good" : "warning") }),
@@ -127,6 +125,6 @@ export function recordPage(visit) {
   function redraw() {
     return details.refresh();
   }
-  const actions = [copyButton(Object.assign(new URL(location.href), { username: "", password: "" }).href, "Copy link"), button("Download record", () => download(place, ""))];
+  const actions = [copyButton(location.origin + location.pathname + href("record", place), "Copy link"), button("Download record", () => download(place, ""))];
   return [heading(`Offset ${offset} in partition ${partition}`, { parent: [topic, "topic", { name: topic }], actions }), details];
 }

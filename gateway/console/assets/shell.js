@@ -21,11 +21,6 @@ function drawTabs() {
   const offered = routes.filter((route) => route.tab && isOffered(route.path));
   const links = offered.map(({ path, tab = "" }) => element("a", { href: href(path), ariaCurrent: path === currentTab ? "page" : null }, tab));
   patchChildren(byId("pages"), links);
-  const strip = byId("pages");
-  const current = strip.querySelector("[aria-current]");
-  if (current instanceof HTMLElement) {
-    strip.scrollLeft = current.offsetLeft - strip.offsetLeft - (strip.clientWidth - current.clientWidth) / 2;
-  }
 }
 
 /** @param {(path: string) => boolean} offered */

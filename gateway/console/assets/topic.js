@@ -1,45 +1,34 @@
 import { ApiError, get } from "./api.js";
 import { badge, element, heading, note, section, tabs } from "./dom.js";
 import { count, plural } from "./format.js";
+import { pagedList } from "./list.js";
 import { live } from "./live.js";
 import { recordBrowser } from "./records.js";
 import { href, route } from "./router.js";
 import { searchTab } from "./search.js";
-import { table } from "./table.js";
 import { topicActions } from "./topic_actions.js";
 import { topicConfigs } from "./topic_configs.js";
 
 /**
  * @typedef {import("./router.js").Visit} Visit
  * @typedef {import("./record_list.js").Offset} Offset
- * @typedef {{index: number, start: Offset, end: Offset, skipped?: Offset, error?: string}} Partition
+ * @typedef {{index: number, start: Offset, end: Offset, offsets: Offset, error?: string}} Partition
  */
-
-/**
- * @param {string} name
- * @param {AbortSignal} signal
- * @returns {Promise<Partition[]>}
- */
-const partitionsOf = async (name, signal) => (await get("topic", { name }, signal)).partitions;
-
-/** @param {Partition} p */
-const offsetsHeld = (p) => BigInt(p.end) - BigInt(p.start) - BigInt(p.skipped ?? 0);
 
 /**
  * @param {Visit} visit
  * @param {string} name
  */
-function partitionList({ signal }, name) {
-  const list = live(signal, 3000, async (turn) =>
-    table(await partitionsOf(name, turn), "", {
-      Partition: (p) => element("a", { href: href("topic", { name, partition: p.index }) }, `Partition ${p.index}`),
-      State: (p) => (p.error ? badge(p.error, "danger") : badge("Available", "good")),
-      "#First offset": (p) => (p.error ? "–" : String(p.start)),
-      "#Next offset": (p) => (p.error ? "–" : String(p.end)),
-      "#Offsets held": (p) => (p.error ? "–" : count(offsetsHeld(p))),
-    }),
-  );
-  return [section("", list)];
+function partitionList(visit, name) {
+  /** @type {import("./table.js").Columns<Partition>} */
+  const columns = {
+    Partition: (p) => element("a", { href: href("topic", { name, partition: p.index }) }, `Partition ${p.index}`),
+    State: (p) => (p.error ? badge(p.error, "danger") : badge("Available", "good")),
+    "#First offset": (p) => (p.error ? "–" : String(p.start)),
+    "#Next offset": (p) => (p.error ? "–" : String(p.end)),
+    "#Offsets held": (p) => (p.error ? "–" : count(p.offsets)),
+  };
+  return [section("", pagedList(visit, { api: "partitions", query: { name }, noun: "partition", ifEmpty: "", columns }))];
 }
 
 /** @type {{id: string, label: string, draw: (visit: Visit, name: string) => import("./dom.js").Content[]}[]} */
@@ -59,7 +48,8 @@ export function topicPage(visit) {
 
   // While the topic is missing or forbidden, the sentence that says so is all there is to see.
   const summary = live(visit.signal, 3000, async (turn) => {
-    const partitions = await partitionsOf(name, turn).catch((error) => {
+    /** @type {import("./topics.js").Summary} */
+    const { partitions, offsets, unavailable } = await get("topic", { name }, turn).catch((error) => {
       if (error instanceof ApiError && !error.isPassing) {
         content.remove();
         top.lastElementChild?.replaceChildren();
@@ -69,9 +59,7 @@ export function topicPage(visit) {
     if (!content.isConnected) {
       route();
     }
-    const unavailable = partitions.filter((p) => p.error).length;
-    const offsets = partitions.reduce((sum, p) => sum + offsetsHeld(p), 0n);
-    return note(`${plural(partitions.length, "partition")}, holding ${plural(offsets, "offset")} `, unavailable > 0 ? badge(`${count(unavailable)} unavailable`, "danger") : "");
+    return note(`${plural(partitions, "partition")}, holding ${plural(offsets, "offset")} `, unavailable > 0 ? badge(`${count(unavailable)} unavailable`, "danger") : "");
   });
   return [top, Object.assign(summary, { className: "summary" }), content];
 }

@@ -67,7 +67,7 @@ func randomModel(random *rand.Rand) *model {
 
 // topicOf answers each fetch with one batch.
 func topicOf(models ...*model) *Topic {
-	t := &Topic{}
+	t := &Topic{MaxBatchBytes: 1 << 20}
 	for i, m := range models {
 		t.Partitions = append(t.Partitions, &Partition{Index: int32(i), End: m.end})
 	}

@@ -23,6 +23,8 @@ type Topic struct {
 	Partitions []*Partition
 	// Fetch returns whole batches from an offset on, at least one if there is any.
 	Fetch func(ctx context.Context, partition int32, offset int64, maxBytes int32) (*kmsg.FetchResponseTopicPartition, error)
+	// MaxBatchBytes is the server's limit on a decompressed batch. This package has a lower one of its own.
+	MaxBatchBytes int
 
 	fetches int
 }
@@ -63,11 +65,11 @@ func (t *Topic) Read(ctx context.Context, p *Partition, from, to int64, maxBytes
 		return to // Compaction has emptied the rest of the partition.
 	}
 	within := func(r kafkawire.Record) bool { return r.Offset < to && visit(r) }
-	next, err = kafkawire.Visible(fetched, from, smallBatchBytes, within)
+	next, err = kafkawire.Visible(fetched, from, min(smallBatchBytes, t.MaxBatchBytes), within)
 	if errors.Is(err, kafkawire.ErrBatchTooLarge) {
 		largeBatch.Lock()
 		defer largeBatch.Unlock()
-		next, err = kafkawire.Visible(fetched, next, largeBatchBytes, within)
+		next, err = kafkawire.Visible(fetched, next, min(largeBatchBytes, t.MaxBatchBytes), within)
 	}
 	// A batch beyond the range is of no concern, even if it cannot be read.
 	if err != nil && next < to {
@@ -107,7 +109,7 @@ func (t *Topic) Load(ctx context.Context, page []Ref, visit func(i int, r kafkaw
 const countFetches = 16
 
 // Count returns how many records lie between two cursors. Past a few fetches it counts
-// offsets, which may be more, and reports that the result is not exact.
+// offsets, which may be more, and reports that the result is not exact. It leaves out failed partitions.
 func (t *Topic) Count(ctx context.Context, from, to Cursor) (n int64, isExact bool) {
 	enough, isExact := t.fetches+countFetches, true
 	for _, p := range t.Partitions {
@@ -118,8 +120,9 @@ func (t *Topic) Count(ctx context.Context, from, to Cursor) (n int64, isExact bo
 				return true
 			})
 		}
-		n += p.Between(offset, end)
-		isExact = isExact && offset >= end
+		if p.Err == nil && offset < end {
+			n, isExact = n+p.Between(offset, end), false
+		}
 	}
 	return n, isExact
 }

@@ -21,6 +21,8 @@ func (v viewer) WithEngine(use func(*engine.Client) error) error {
 	return use(&engine.Client{Engine: v.server.Engine, Session: session, ID: consoleClientID, Retries: engine.NotReady, RetryFor: time.Second})
 }
 
+func (v viewer) MaxDecompressedBytes() int { return int(v.server.Config.Limits.MaxDecompressedBytes) }
+
 func (v viewer) Schemas() registry.Access { return v.server.Filters.Schemas(v.client) }
 
 func (v viewer) ReportSchemaDenial(subject string) {
