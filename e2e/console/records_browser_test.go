@@ -183,8 +183,12 @@ func checkSchemas(s site, b browser) {
 
 func checkTailing(s site, b browser) {
 	w := s.newTopic("live", 6)
-	w.write(numbered("early", 3, 3)...)
 	b.open("topic?name=live")
+	b.shows("There are no records yet.")
+	s.begin("live", "t", numbered("early", 3, 3)...)(kgo.TryCommit)
+	b.shows("<early")
+	harness.Eventually(s.t, "all markers", func() bool { return len(s.ask("admin", "records?topic=live").Records) == 3 })
+	b.click("Show")
 	b.shows("<early 0>", "<early 1>", "<early 2>")
 	b.click("Tail")
 	b.shows("Waiting for new records", "<early 2>")
@@ -193,7 +197,7 @@ func checkTailing(s site, b browser) {
 
 	// One transaction makes them all appear between two looks.
 	end := s.begin("live", "t", numbered("flood", 1000, 1)...)
-	b.shows("An open transaction holds back up to 1,000 records in partition 0, from offset 21 on.", "!<flood")
+	b.shows("An open transaction holds back up to 1,000 records in partition 0, from offset 22 on.", "!<flood")
 	end(kgo.TryCommit)
 	b.shows("320 new records shown, and 800 records skipped.", "800 records skipped here", "<flood 999>", "!An open transaction")
 }

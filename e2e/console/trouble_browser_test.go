@@ -89,6 +89,7 @@ func TestALongListKeepsItsPlaceInBrowser(t *testing.T) {
 		b.click("Last")
 		b.shows("topic-1100")
 		b.click("Previous")
+		b.shows("1,051–1,100")
 		b.click("Previous")
 		b.shows("1,001–1,050", "topic-1001")
 		b.reload()

@@ -1,6 +1,6 @@
 // A topic's records, a page at a time.
 
-import { get } from "./api.js";
+import { get, sleep } from "./api.js";
 import { button, choice, element, field, note, section } from "./dom.js";
 import { pageButton } from "./list.js";
 import { live } from "./live.js";
@@ -32,7 +32,7 @@ function placeOf(params) {
  * @param {(changes: import("./router.js").Params) => Promise<void>} turn
  */
 function pages({ signal, params }, turn) {
-  return live(signal, Number.POSITIVE_INFINITY, async (signal) => {
+  const view = live(signal, Number.POSITIVE_INFINITY, async (signal) => {
     /** @type {RecordPage} */
     const page = await get("records", { ...scopeOf(params), ...placeOf(params) }, signal);
     const isNewestFirst = !params.get("start");
@@ -48,9 +48,13 @@ function pages({ signal, params }, turn) {
       return element("div", { className: "pager" }, order, element("div", { className: "row" }, ...(isNewestFirst ? [newer, older] : [older, newer])));
     };
     const hasOthers = page.hasOlder || page.hasNewer;
-    const list = rows.length > 0 ? recordTable(body) : note(hasOthers ? "There are no records at this place." : "There are no records to show.");
+    if (rows.length === 0 && !hasOthers) {
+      sleep(2000, signal).then(() => signal.aborted || view.refresh());
+    }
+    const list = rows.length > 0 ? recordTable(body) : note(hasOthers ? "There are no records at this place." : "There are no records yet. The first will appear here.");
     return element("div", {}, element("div", {}, ...omissionNotices(page)), hasOthers ? pager() : "", list, hasOthers && rows.length > 10 ? pager() : "");
   });
+  return view;
 }
 
 /** @type {import("./router.js").Page} */
