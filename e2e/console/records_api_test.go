@@ -113,6 +113,7 @@ func checkRefusals(s site) {
 		says       string
 	}{
 		{"admin", "records?topic=missing", http.StatusNotFound, `There is no topic \"missing\".`},
+		{"admin", "records", http.StatusBadRequest, "names no topic"},
 		{"admin", "records?topic=ledger&partition=9", http.StatusNotFound, "has no partition 9. Its last is partition 2."},
 		{"admin", "records?topic=ledger&partition=-1", http.StatusBadRequest, "The partition must be a whole number"},
 		{"admin", "records?topic=ledger&before=x", http.StatusBadRequest, "This link is damaged"},

@@ -74,6 +74,9 @@ func listPartitions(r *http.Request, admin *kadm.Client) (any, error) {
 }
 
 func lookUpTopic(ctx context.Context, admin *kadm.Client, name string) (id kadm.TopicID, offsets lag.Topic, err error) {
+	if name == "" {
+		return id, offsets, fail(http.StatusBadRequest, "This link names no topic.")
+	}
 	details, err := admin.ListTopicsWithInternal(ctx, name)
 	err = cmp.Or(err, details.Error())
 	if err == nil {

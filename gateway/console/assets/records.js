@@ -49,7 +49,7 @@ function pages({ signal, params }, turn) {
     };
     const hasOthers = page.hasOlder || page.hasNewer;
     if (rows.length === 0 && !hasOthers) {
-      sleep(2000, signal).then(() => signal.aborted || view.refresh());
+      sleep(2000, signal).then(() => (signal.aborted ? undefined : view.refresh()));
     }
     const list = rows.length > 0 ? recordTable(body) : note(hasOthers ? "There are no records at this place." : "There are no records yet. The first will appear here.");
     return element("div", {}, element("div", {}, ...omissionNotices(page)), hasOthers ? pager() : "", list, hasOthers && rows.length > 10 ? pager() : "");
