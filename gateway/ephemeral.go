@@ -28,7 +28,7 @@ type ephemeral struct {
 	discarded []discarded
 	// reserved is set after a crash. Its functions release the ports.
 	reserved []func()
-	// failure is why a service after the first could not start, which stops the server.
+	// failure is why a service could not start, which stops the server.
 	failure error
 }
 
@@ -39,10 +39,10 @@ var (
 
 // run serves until life ends.
 func (e *ephemeral) run(life, starting context.Context) error {
+	e.mu.Lock()
 	e.files = e.newFiles()
-	if err := e.start(starting, e.server.newService()); err != nil {
-		return err
-	}
+	_ = e.start(starting, e.server.newService()) // A failure ends life, and is returned below.
+	e.mu.Unlock()
 	<-life.Done()
 
 	e.mu.Lock()

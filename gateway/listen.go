@@ -203,6 +203,7 @@ func (s *service) listenersFilter() *filter.Filter {
 		}
 		return addrs
 	}
+	advertised := func(index int) engine.Address { return *s.server.ports[index].advertised.Load() }
 	connections := shareDescriptors(&s.config, descriptors.Limit()).wire
-	return listeners.New(listeners.Options{Config: &s.config, Bound: bound, MaxConnections: connections})
+	return listeners.New(listeners.Options{Config: &s.config, Bound: bound, Advertised: advertised, MaxConnections: connections})
 }

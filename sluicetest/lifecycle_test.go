@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -153,6 +154,19 @@ func TestResetEndsOnlyEarlierFaults(t *testing.T) {
 	}
 	if len(server.Faults()) != 1 {
 		t.Error("a fault from after the reset has gone")
+	}
+}
+
+func TestResetInACleanup(t *testing.T) {
+	t.Parallel()
+	server := sluicetest.Start(t, sluicetest.Topic("orders", 2, "seed"))
+	t.Run("writes", func(t *testing.T) {
+		t.Cleanup(func() { server.Reset(t) })
+		must(t, kafkaClient(t, server).ProduceSync(t.Context(), &kgo.Record{Topic: "orders"}).FirstErr())
+	})
+	ends, err := kadm.NewClient(kafkaClient(t, server)).ListEndOffsets(t.Context(), "orders")
+	if got := ends["orders"]; err != nil || len(got) != 2 || got[0].Offset != 1 || got[1].Offset != 0 {
+		t.Errorf("the topic ends at %+v, %v", got, err)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/config"
@@ -63,12 +64,14 @@ func Start(t testing.TB, options ...Option) *Server {
 	s, scratch := setup{config: config.DefaultEphemeral()}, t.TempDir()
 	s.config.Listen, s.config.HTTP, s.config.DataDir = "127.0.0.1:0", "127.0.0.1:0", scratch
 	s.config.AllowFaults = true
-	s.config.Storage.EphemeralBytes = 1 << 40 // A test may write as much as its machine holds.
 	for _, option := range options {
 		option(&s)
 	}
 	if s.config.DataDir != scratch || s.config.Bucket.URL != "" || len(s.config.Upstream) > 0 {
 		s.config.Ephemeral = false
+	}
+	if s.config.Ephemeral && s.config.Storage.EphemeralBytes == config.Default().Storage.EphemeralBytes {
+		s.config.Storage.EphemeralBytes = 1 << 40 // A test may write as much as its machine holds.
 	}
 	server, err := gateway.Start(s.config, slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})))
 	if err != nil {
@@ -84,12 +87,17 @@ func Start(t testing.TB, options ...Option) *Server {
 	return started
 }
 
+const seedTime = 5 * time.Minute
+
 func (s *Server) seed(t testing.TB) {
 	t.Helper()
 	if len(s.topics) == 0 {
 		return
 	}
-	if err := s.writeTopics(t.Context()); err != nil {
+	// The test's context has ended if this is a Reset in a Cleanup.
+	ctx, cancel := context.WithTimeout(context.Background(), seedTime)
+	defer cancel()
+	if err := s.writeTopics(ctx); err != nil {
 		t.Fatalf("seed Sluice's topics: %v", err)
 	}
 }

@@ -14,15 +14,23 @@ def confluent() -> Clients:
     from confluent_kafka import Consumer, Producer, TopicPartition
 
     producer = Producer({"bootstrap.servers": address, "enable.idempotence": True})
-    config = {"bootstrap.servers": address, "group.id": "billing", "auto.offset.reset": "earliest"}
-    consumer = Consumer(config | {"group.protocol": "consumer" if mode == "consumer" else "classic"})
+    config = {
+        "bootstrap.servers": address,
+        "group.id": "billing",
+        "auto.offset.reset": "earliest",
+    }
+    consumer = Consumer(
+        config | {"group.protocol": "consumer" if mode == "consumer" else "classic"}
+    )
     if mode == "assign":
         consumer.assign([TopicPartition("orders", 0)])
     else:
         consumer.subscribe(["orders"])
 
     def send(value: bytes) -> None:
-        producer.produce("orders", value, on_delivery=lambda error, _: error and sys.exit(str(error)))
+        producer.produce(
+            "orders", value, on_delivery=lambda error, _: error and sys.exit(str(error))
+        )
         producer.flush()
 
     return send, lambda: [m.value() for m in consumer.consume(10, 0.1) if not m.error()]
@@ -33,7 +41,9 @@ def kafka_python() -> Clients:
 
     producer = KafkaProducer(bootstrap_servers=address)
     group = None if mode == "assign" else "billing"
-    consumer = KafkaConsumer(bootstrap_servers=address, group_id=group, auto_offset_reset="earliest")
+    consumer = KafkaConsumer(
+        bootstrap_servers=address, group_id=group, auto_offset_reset="earliest"
+    )
     if mode == "assign":
         consumer.assign([TopicPartition("orders", 0)])
     else:
@@ -57,7 +67,9 @@ def round_trip(values: list[bytes]) -> list[bytes]:
 
 
 round_trip([b"a", b"b"])
-time.sleep(1)  # A consumer that reads only while it is polled then has no fetch under way.
+time.sleep(
+    1
+)  # A consumer that reads only while it is polled then has no fetch under way.
 urllib.request.urlopen(url + "/api/reset", data=b"")
 print(b" ".join(round_trip([b"1", b"2", b"3", b"4"])).decode(), flush=True)
 os._exit(0)  # Closing the clients takes time, and shows nothing.

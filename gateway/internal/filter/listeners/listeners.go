@@ -24,7 +24,9 @@ import (
 type Options struct {
 	Config *config.Config
 	// Bound returns the address that each of Config.AllListeners has got.
-	Bound          func() []*net.TCPAddr
+	Bound func() []*net.TCPAddr
+	// Advertised returns what the one at an index has been told to advertise, or else zero.
+	Advertised     func(index int) engine.Address
 	MaxConnections int
 }
 
@@ -106,7 +108,7 @@ func (s *session) values() map[string]string {
 			name += "_" + strconv.Itoa(uses[protocol])
 		}
 		bound = append(bound, name+"://"+addr.String())
-		advertised = append(advertised, name+"://"+s.advertised(l, addr))
+		advertised = append(advertised, name+"://"+s.advertised(s.Advertised(i), addr))
 		protocols = append(protocols, name+":"+protocol)
 		clientAuth = cmp.Or(clientAuth, clientAuthOf(l.TLS))
 	}
@@ -129,10 +131,10 @@ func (s *session) values() map[string]string {
 }
 
 // advertised follows the rule for replies: without a setting, a client is told the address that it reached.
-func (s *session) advertised(l config.Listener, bound *net.TCPAddr) string {
+func (s *session) advertised(set engine.Address, bound *net.TCPAddr) string {
 	switch {
-	case l.Advertise != "":
-		return l.Advertise
+	case set.Host != "":
+		return net.JoinHostPort(set.Host, strconv.Itoa(int(set.Port)))
 	case bound.IP.IsUnspecified():
 		return net.JoinHostPort(s.client.Peer.Advertised.Host, strconv.Itoa(bound.Port))
 	}
