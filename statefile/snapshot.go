@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -82,7 +84,7 @@ func tenantOf(byPrefix map[string]*tenant, name string) *tenant {
 
 // unseen says what the caller may not see, and so is neither exported nor pruned.
 func (s *snapshot) unseen() (notes []string) {
-	for kind := range s.hidden.sorted() {
+	for _, kind := range slices.Sorted(maps.Keys(s.hidden)) {
 		notes = append(notes, fmt.Sprintf("The %s are left out, since this login may not list them.", kind))
 	}
 	for name, t := range s.topics.sorted() {
