@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -49,8 +48,7 @@ func checkStateFile(cfg *config.Config) error {
 }
 
 func (s *service) describeServer() tenancy.Server {
-	_, port, _ := net.SplitHostPort(s.server.HTTPAddr()) // It is "" if the listener is off.
-	return tenancy.Server{Logins: s.config.Logins(), Embedded: len(s.config.Upstream) == 0, HTTPPort: port}
+	return tenancy.Server{Logins: s.config.Logins(), Embedded: len(s.config.Upstream) == 0}
 }
 
 // applyFile makes the server match its state file, if it has one. It goes through the

@@ -78,8 +78,6 @@ type Self struct {
 // Server is what a Self says of the server.
 type Server struct {
 	Logins bool `json:"logins"`
-	// HTTPPort is "" if the HTTP listener is off.
-	HTTPPort string `json:"http_port"`
 	// Embedded is false in front of a cluster.
 	Embedded bool `json:"embedded"`
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 
@@ -153,14 +152,9 @@ func (s *stateFiles) connect(ctx context.Context, kafka *kgo.Client, withSchemas
 	if !withSchemas || s.noSchemas {
 		return server, nil
 	}
-	// A login that may not ask gets the usual port.
-	if self, denied := server.Self(ctx); denied == nil && s.url == "" {
-		if self.HTTPPort == "" {
-			s.say("Schemas are left out, since the server's HTTP listener is off.")
-			return server, nil
-		}
-		host, _, _ := net.SplitHostPort(s.servers[0])
-		s.url = net.JoinHostPort(host, self.HTTPPort)
+	if s.url == "" && s.greeting != nil && s.greeting.HTTPPort == "" {
+		s.say("Schemas are left out, since the server's HTTP listener is off.")
+		return server, nil
 	}
 	if server.Registry, err = s.dialRegistry(); err != nil {
 		return server, err
