@@ -77,10 +77,10 @@ func checkSearches(s site) {
 		fmt.Sprint("ledger&partition=1&from=", at(174)):                   "key-175 key-178",
 		fmt.Sprint("late&to=", at(1)):                                     "behind",
 		"odd&in=key&match=is&text=25198593":                               "25198593",
-		"odd&in=header&path=bytes&match=is&text=0xDEADBEEF":               "",
+		"odd&in=header&path=bytes&match=is&text=0xDEADBEEF":               "headers",
 		"odd&in=field&path=quantity&match=is&text=21":                     "decoded",
 		"odd&in=field&path=quantity&match=is&text=2":                      "",
-		"odd&in=field&path=customer.city&text=TROMS%C3%98":                "escaped",
+		"odd&in=field&path=Customer.City&text=TROMS%C3%98":                "escaped",
 		"odd&in=field&path=total&match=is&text=12.5":                      "escaped",
 		"odd&in=field&path=items.last":                                    "long",
 		"odd&in=field&path=items[1400].last&text=73709551615":             "long",
@@ -99,8 +99,7 @@ func checkSearches(s site) {
 			}
 		}
 		slices.Sort(keys)
-		// The record with headers has no key.
-		if got := strings.Join(keys, " "); got != want || (len(keys) > 0) != (want != "" || strings.Contains(query, "in=header")) {
+		if got := strings.Join(keys, " "); got != want {
 			s.t.Errorf("a search of %s found the keys %q", query, keys)
 		}
 	}

@@ -82,7 +82,7 @@ var lookalike = framed(1, 0x80, 0x80, 0x01)
 func (s site) writeOddities() {
 	long := `{"items":[` + strings.Repeat(`{"n":1},`, 1400) + `{"last":18446744073709551615}]}`
 	s.newTopic("odd", 1).write(
-		&kgo.Record{Value: []byte("with headers"), Headers: []kgo.RecordHeader{
+		&kgo.Record{Key: []byte("headers"), Value: []byte("with headers"), Headers: []kgo.RecordHeader{
 			{Key: "bytes", Value: []byte{0xde, 0xad, 0xbe, 0xef}}, {Key: "word", Value: []byte("deadbeef")},
 			{Key: "nothing"}, {Key: "spelled", Value: []byte("null")}, {Key: "blank", Value: []byte{}},
 			{Key: "large", Value: []byte(strings.Repeat("h", 19_997) + "end")},

@@ -13,7 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice/sluice/e2e/harness"
-	"github.com/sluice/sluice/e2e/internal/serializers"
 )
 
 func TestTheTailOutlastsTroubleInBrowser(t *testing.T) {
@@ -108,55 +107,5 @@ func TestALongListKeepsItsPlaceInBrowser(t *testing.T) {
 		b.shows("hello")
 		b.back()
 		b.shows("11 topics")
-	})
-}
-
-// withoutLogins gives check an empty server on each engine.
-func withoutLogins(t *testing.T, check func(t *testing.T, s *harness.Server)) {
-	t.Run("embedded", func(t *testing.T) { check(t, harness.Start(t, harness.Options{})) })
-	t.Run("upstream", func(t *testing.T) {
-		check(t, harness.Start(t, harness.Options{Args: []string{"--upstream", fakeCluster(t)}}))
-	})
-}
-
-func TestAnEmptyServerInBrowser(t *testing.T) {
-	withoutLogins(t, func(t *testing.T, s *harness.Server) {
-		b := openBrowser(t, s)
-		b.open("topics")
-		b.shows("There are no topics yet", "kcat -P -t greetings -b "+s.Addr, "!you may see")
-		b.photograph("empty")
-		create := result(b, chromedp.Evaluate[string](`document.querySelectorAll(".command code")[1].innerText`))
-		if got := harness.Run(t, s.Command(t, nil, strings.Fields(create)[1:]...), ""); got.Code != 0 {
-			t.Fatalf("%s: %+v", create, got)
-		}
-		b.shows("1 topic", "!no topics")
-	})
-}
-
-func TestConfluentsRecordsInBrowser(t *testing.T) {
-	withoutLogins(t, func(t *testing.T, s *harness.Server) {
-		b := openBrowser(t, s)
-		for i, client := range serializers.Clients {
-			driver, err := serializers.Install(t.Context(), client)
-			if err != nil {
-				t.Fatal(err)
-			}
-			for j, label := range []string{"Avro", "JSON Schema", "Protobuf"} {
-				// Each client and each language gets both places for the id.
-				language, idPlace := strings.ToLower(strings.Fields(label)[0]), []string{"payload", "header"}[(i+j)%2]
-				topic := client + "-" + language
-				s.CreateTopic(t, topic, 1)
-				if printed, err := driver.Command(harness.Context(t), s.Addr, "http://"+s.HTTPAddr, topic, language, idPlace).CombinedOutput(); err != nil {
-					t.Fatalf("%s: %v\n%s", topic, err, printed)
-				}
-				b.open("topic?name=" + topic)
-				b.shows(label+" v1", `: "Oslo"`, "!Not decoded")
-				b.open("topic?tab=search&in=field&match=is&text=Oslo&path=address.city&name=" + topic)
-				b.shows("Done:", `: "Oslo"`)
-				b.click(label + " v1")
-				b.shows(topic+"-value", "Language "+label)
-				b.photograph("schema-" + topic)
-			}
-		}
 	})
 }

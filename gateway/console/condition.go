@@ -133,16 +133,16 @@ func parseJSON(f field) (value any, ok bool) {
 	return value, err == nil
 }
 
-// atPath goes into every element of a list, unless the path has an index there.
+// atPath takes names in any letter case. It goes into every element of a list, unless the path has an index there.
 func (c *condition) atPath(value any, path []string) bool {
 	if len(path) == 0 {
 		return c.inJSON(value)
 	}
 	switch value := value.(type) {
 	case map[string]any:
-		// A name may have dots in it.
-		for n := 1; n <= len(path); n++ {
-			if inner, ok := value[strings.Join(path[:n], ".")]; ok && c.atPath(inner, path[n:]) {
+		for name, inner := range value {
+			steps := 1 + strings.Count(name, ".") // A name may have dots in it.
+			if steps <= len(path) && strings.EqualFold(name, strings.Join(path[:steps], ".")) && c.atPath(inner, path[steps:]) {
 				return true
 			}
 		}
