@@ -94,7 +94,7 @@ func TestTheCommands(t *testing.T) {
 	o.contains("the log", o.server.Log(), "added a fault", "a fault hit a request")
 	o.run(0, "fault clear "+id)
 	o.run(3, "fault clear "+id, "there is no fault")
-	o.run(2, "fault add --request Produse --disconnect", "did you mean Produce?")
+	o.run(2, "fault add --request Prodcue --disconnect", "did you mean Produce?")
 	o.run(2, "fault add --disconnect --times 0", "never hit")
 	o.run(2, "fault add --disconnect --topic=", "--topic is empty")
 	o.run(0, "audit --action fault.*", "fault.add", "fault.clear", "NOT_LEADER_OR_FOLLOWER")
