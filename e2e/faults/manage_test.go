@@ -108,6 +108,7 @@ func TestTheCommands(t *testing.T) {
 	equal(t, "hits", o.hits(), "[]")
 
 	o.run(0, "fault add --disconnect")
+	o.run(6, "topic list", "sluice fault list")
 	o.server.Restart(t)
 	equal(t, "hits after a restart", o.hits(), "[]")
 }

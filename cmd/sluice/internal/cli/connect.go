@@ -200,7 +200,7 @@ func (a *app) withKafka(cmd *cobra.Command, use func(context.Context, *kgo.Clien
 	// Kafka's protocol has no reply that says "log in first"; the server just hangs up.
 	err = kafka.Ping(cmd.Context())
 	if _, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err); hungUp && !a.logsIn() {
-		return errNeedsLogin
+		return whyHungUp(cmd.Context(), opts)
 	} else if err != nil {
 		return err
 	}

@@ -143,3 +143,16 @@ func (a *app) clearFaults(ctx context.Context, kafka *kgo.Client, ids []string) 
 	}
 	return err
 }
+
+// whyHungUp tells a server that wants a login from one whose fault closes connections, by asking as a client that no fault hits.
+func whyHungUp(ctx context.Context, opts []kgo.Opt) error {
+	kafka, err := kgo.NewClient(append(opts, kgo.ClientID(fault.ManagerID))...)
+	if err != nil {
+		return err
+	}
+	defer kafka.Close()
+	if kafka.Ping(ctx) != nil {
+		return errNeedsLogin
+	}
+	return unreachablef(`the server closed the connection, as a fault may have asked; see "sluice fault list"`)
+}
