@@ -108,7 +108,7 @@ func TestWritingByASchemaAndWithFewRightsInBrowser(t *testing.T) {
 	})
 }
 
-func TestResettingOffsetsInChromium(t *testing.T) {
+func TestResettingOffsetsInBrowser(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, s site) {
 		s.admin("", "group reset shipping --topic orders --to 3 --yes")
 		s.admin("", "group reset packers --share --topic orders --to end --yes")
@@ -120,7 +120,7 @@ func TestResettingOffsetsInChromium(t *testing.T) {
 		b.fill("to", "-2")
 		b.fill("partitions", "9")
 		b.click("Review")
-		b.shows("There is no partition 9.")
+		b.shows("There is no partition 9 ")
 		b.fill("partitions", "0")
 		b.photograph("reset")
 		b.click("Review")

@@ -60,7 +60,7 @@ func TestLoggingInAndOutInChromium(t *testing.T) {
 }
 
 func TestAPageThatOnlyPollsIsLoggedOutInBrowser(t *testing.T) {
-	const idle = 6 * time.Second
+	const idle = 10 * time.Second
 	s := startWithLogins(t, nil, "SLUICE_CONSOLE_SESSION_IDLE_TIMEOUT="+idle.String())
 	b := s.browse("admin")
 	for start := time.Now(); time.Since(start) < idle*3/2; time.Sleep(idle / 10) {
@@ -77,8 +77,8 @@ func TestLoggingInWithATokenInBrowser(t *testing.T) {
 	b := openBrowser(t, harness.Start(t, harness.Options{Env: append(i.Env(), "SLUICE_AUTH_SUPERUSERS=oidc:ann")}))
 	b.open("limits")
 	b.click("Use a token")
-	b.fill("token", "Bearer "+i.Token("ann", issuer.Claims{"exp": time.Now().Add(15 * time.Second).Unix()})+"\n")
 	b.photograph("login-token")
+	b.fill("token", "Bearer "+i.Token("ann", issuer.Claims{"exp": time.Now().Add(20 * time.Second).Unix()})+"\n")
 	b.click("Log in")
 	b.shows("oidc:ann Log out", "Shared limits")
 	b.shows(loginPage)

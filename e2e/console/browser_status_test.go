@@ -88,7 +88,7 @@ func TestTenantsInBrowser(t *testing.T) {
 		b.fill("name", "invoices")
 		b.fill("partitions", "11")
 		b.click("Review")
-		b.shows("limit", "10")
+		b.shows("may have 10 partitions")
 		b.fill("partitions", "9")
 		b.click("Review")
 		b.click("Create topic")

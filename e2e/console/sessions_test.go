@@ -203,11 +203,12 @@ func TestChangesNeedTheirRights(t *testing.T) {
 	s.admin("", "acl add looker --operation describe --topic orders --group shipping")
 	p := s.logIn("looker")
 	for route, body := range map[string]string{
-		"POST topics":                     `{"name": "new"}`,
-		"DELETE topic?name=orders":        "",
-		"PUT topic/configs?name=orders":   `{"retention.ms": "1h"}`,
-		"POST records":                    `{"topic": "orders"}`,
-		"PUT group/offsets?name=shipping": `[{"topic": "orders", "to": "0"}]`,
+		"POST topics":                          `{"name": "new"}`,
+		"DELETE topic?name=orders":             "",
+		"PUT topic/configs?name=orders":        `{"retention.ms": "1h"}`,
+		"GET group/reset?name=shipping&to=end": "",
+		"POST records":                         `{"topic": "orders"}`,
+		"PUT group/offsets?name=shipping":      `[{"topic": "orders", "to": "0"}]`,
 	} {
 		if got := p.gets(http.StatusForbidden, route, body); !strings.Contains(got.body, "You may not ") {
 			t.Errorf("%s: %s", route, got.body)

@@ -35,7 +35,7 @@ func routes() map[string]handler {
 		"GET group":         withGroup(describeGroup),
 		"GET group/offsets": withGroup(listGroupOffsets),
 		"GET group/members": withGroup(listGroupMembers),
-		"GET group/reset":   withAdmin(planReset),
+		"GET group/reset":   planReset,
 		"PUT group/offsets": withBody(resetGroup),
 
 		"GET activity":       activity,

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"math/rand/v2"
 	"net/http"
@@ -30,7 +29,12 @@ type written struct {
 // writeRecord creates no topic, and sends the record once, so that it is never stored twice.
 func writeRecord(r *http.Request, v Viewer, d draft) (any, error) {
 	ctx := r.Context()
-	partitions, err := countPartitions(ctx, v, d.Topic)
+	var partitions int
+	err := v.WithAdmin(ctx, func(admin *kadm.Client) error {
+		_, topic, err := lookUpTopic(ctx, admin, d.Topic)
+		partitions = len(topic.Partitions)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +44,7 @@ func writeRecord(r *http.Request, v Viewer, d draft) (any, error) {
 	}
 	w := written{Partition: choosePartition(d.Partition, record.Key, partitions), Offset: -1, KeyBytes: sizeOf(record.Key), ValueBytes: sizeOf(record.Value)}
 	if w.Partition < 0 || int(w.Partition) >= partitions {
-		return nil, fail(http.StatusNotFound, "The topic %q has no partition %d. Its last is %d.", d.Topic, w.Partition, partitions-1)
+		return nil, fail(http.StatusNotFound, "The topic %q has no partition %d. Its last is partition %d.", d.Topic, w.Partition, partitions-1)
 	}
 	if isPreview(r) {
 		return w, nil
@@ -55,23 +59,13 @@ func writeRecord(r *http.Request, v Viewer, d draft) (any, error) {
 	return w, topicRefusal(err, reason, "write to", d.Topic)
 }
 
-func countPartitions(ctx context.Context, v Viewer, topic string) (count int, err error) {
-	err = v.WithAdmin(ctx, func(admin *kadm.Client) error {
-		details, err := admin.ListTopicsWithInternal(ctx, topic)
-		count = len(details[topic].Partitions)
-		return cmp.Or(err, details.Error())
-	})
-	if err == nil && count == 0 {
-		err = kerr.UnknownTopicOrPartition
-	}
-	return count, about(err, "topic", topic)
-}
-
 // choosePartition puts a key where Java's producer would.
 func choosePartition(given *int32, key []byte, partitions int) int32 {
 	switch {
 	case given != nil:
 		return *given
+	case partitions == 0:
+		return 0
 	case key == nil:
 		return rand.Int32N(int32(partitions))
 	}

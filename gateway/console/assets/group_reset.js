@@ -6,14 +6,14 @@ import { reviewedChange, textOf } from "./review.js";
 import { toast } from "./shell.js";
 import { table } from "./table.js";
 
-/** @typedef {{topic: string, partition: number, from: string, to: string, end: string}} Move */
+/** @typedef {{topic: string, partition: number, from: string, to: string}} Move */
 
 /** The hint is for the ways that need a value. */
 const ways = {
   first: { label: "The first record", hint: "" },
   end: { label: "The end", hint: "" },
   time: { label: "A time", hint: "A time in UTC such as 2026-01-31T12:00, a date, or an age such as 15m or 1d." },
-  offset: { label: "An offset", hint: "An offset, or a number of records to go back or forward, such as -100 or +1." },
+  offset: { label: "An offset", hint: "An offset, or a number of offsets to go back or forward, such as -100 or +1." },
 };
 
 /** @param {Move} move */

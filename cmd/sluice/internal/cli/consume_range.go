@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/offsets"
 	"github.com/sluice/sluice/internal/typed"
 )
 
@@ -91,7 +92,7 @@ func (c *consuming) findStarts(ctx context.Context, l *logs, from typed.Position
 	if c.group == "" {
 		return nil
 	}
-	stored, err := committedOffsets.read(ctx, kadm.NewClient(l.kafka), c.group)
+	stored, err := offsets.Group{Name: c.group}.Read(ctx, kadm.NewClient(l.kafka))
 	if err != nil && ExitCode(err) != ExitNotFound {
 		return refused("group "+printable(c.group), err, "")
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice/sluice/internal/lag"
+	"github.com/sluice/sluice/internal/offsets"
 	"github.com/sluice/sluice/internal/typed"
 )
 
@@ -55,11 +56,11 @@ func (r *resetting) run(ctx context.Context, kafka *kgo.Client, args []string) e
 	if err != nil {
 		return refused(subject, err, "")
 	}
-	keeper := committedOffsets
-	if isShare || r.share {
-		keeper, subject = startOffsets, "share "+subject
+	group := offsets.Group{Name: name, IsShare: isShare || r.share}
+	if group.IsShare {
+		subject = "share " + subject
 	}
-	current, err := keeper.read(ctx, admin, name)
+	current, err := group.Read(ctx, admin)
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return refused(subject, err, "")
 	}
@@ -87,11 +88,23 @@ func (r *resetting) run(ctx context.Context, kafka *kgo.Client, args []string) e
 	if err := r.confirm("Move these offsets of %s?", subject); err != nil {
 		return err
 	}
-	var offsets kadm.Offsets
+	var targets kadm.Offsets
 	for _, m := range moves {
-		offsets.AddOffset(m.Topic, m.Partition, m.To, -1)
+		targets.AddOffset(m.Topic, m.Partition, m.To, -1)
 	}
-	return keeper.explainMove(subject, keeper.move(ctx, admin, name, offsets))
+	return explainMove(group, subject, group.Move(ctx, admin, targets))
+}
+
+func explainMove(group offsets.Group, subject string, err error) error {
+	switch {
+	case offsets.HasMembers(err):
+		return refused(subject, err, "nothing was moved, because it has live members; stop them first")
+	case errors.Is(err, kerr.GroupIDNotFound):
+		return refused(subject, err, "nothing was moved, because a group of another type has this name")
+	case errors.Is(err, kerr.PolicyViolation) && !group.IsShare: // A commit's reply has no room for words.
+		err = &wordedError{"a limit on groups refuses it, such as a tenant's or a user's max-groups, or limits.max_groups (POLICY_VIOLATION)", err}
+	}
+	return refused(subject, err, "")
 }
 
 func (r *resetting) topicsToMove(ctx context.Context, admin *kadm.Client, current kadm.Offsets) ([]string, error) {
