@@ -52,6 +52,7 @@ export function tenantList(visit) {
 /** @param {Resource} tenant */
 function summary(tenant) {
   const contents = { Topics: holds(tenant, "topics"), Subjects: holds(tenant, "subjects"), Users: holds(tenant, "users"), ACLs: holds(tenant, "acls") };
+  const uses = Object.fromEntries(Object.entries(limited).map(([label, thing]) => [label, use(tenant, thing)]));
   const rules = Object.entries(tenant.configs).filter(([name]) => /^(topic|quota)\./.test(name));
   return element(
     "div",
@@ -61,7 +62,7 @@ function summary(tenant) {
     element(
       "div",
       { className: "grid" },
-      section("Use of limits", table(Object.entries(limited), "", { What: ([label]) => label, Used: ([, thing]) => use(tenant, thing) })),
+      section("Use of limits", facts(uses)),
       section("Rules and rates", table(rules, "The tenant has no rules for topics, and no quota.", { Setting: ([name]) => name, Value: ([, value]) => value ?? "" })),
     ),
   );
