@@ -116,8 +116,8 @@ func (w walker) walk() {
 	w.walkKafka()
 }
 
-// ownLogin matches the start of a member's login name in its description, which is the full one.
-var ownLogin = regexp.MustCompile(`(?s)login.{1,2}acme\.`)
+// ownLogin matches the start of a member's own login name, which is the full one, in its description and in the console's sample commands.
+var ownLogin = regexp.MustCompile(`(?s)login.{1,2}acme\.|"tls":false,"user":"acme\.`)
 
 // inspect fails for a reply with anything that its request did not have already.
 func (w walker) inspect(what string, request, reply []byte) {

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
@@ -63,7 +64,7 @@ func (f draftField) encode(ctx context.Context, v Viewer, what, subject string) 
 	case "json":
 		data, err = []byte(f.Text), json.Unmarshal([]byte(f.Text), new(json.RawMessage))
 	case "hex":
-		data, err = hex.AppendDecode([]byte{}, digits())
+		data, err = hex.AppendDecode([]byte{}, bytes.TrimPrefix(digits(), []byte("0x")))
 	case "base64":
 		data, err = base64.StdEncoding.AppendDecode([]byte{}, digits())
 	case "schema":
@@ -79,8 +80,11 @@ func (f draftField) encode(ctx context.Context, v Viewer, what, subject string) 
 
 func (f draftField) encodeBySchema(ctx context.Context, v Viewer, what, subject string) ([]byte, error) {
 	data, err := v.Schemas().Encode(ctx, subject, cmp.Or(f.Version, -1), f.Message, []byte(f.Text))
-	if err != nil {
-		return nil, fail(statusOf(err), "The %s cannot be written by the schema of %.300q. %s", what, subject, sentence(err.Error()))
+	if err == nil {
+		return data, nil
 	}
-	return data, nil
+	if statusOf(err) == http.StatusForbidden {
+		v.ReportSchemaDenial(subject)
+	}
+	return nil, fail(statusOf(err), "The %s cannot be written by the schema of %.300q. %s", what, subject, sentence(err.Error()))
 }
