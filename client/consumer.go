@@ -100,6 +100,8 @@ type Consumer struct {
 	// callbacks outlives ctx too, for the last OnRevoked.
 	callbacks     context.Context
 	stopCallbacks context.CancelFunc
+	// notified is closed after the last callback, and nil in a consumer that has none.
+	notified chan struct{}
 
 	// closing keeps Shutdown and Close apart, and guards ended.
 	closing sync.Mutex
@@ -120,7 +122,7 @@ type Consumer struct {
 	topics []string
 	// lost is what OnLost has yet to be told of.
 	lost []TopicPartition
-	// halted says that the workers have ended, and with them the callbacks.
+	// halted says that the workers have ended, and that the time for callbacks is over.
 	halted bool
 	// topicIDs is the latest identity seen for each topic.
 	topicIDs map[string]nativewire.TopicID
@@ -204,7 +206,8 @@ func (c *Client) NewConsumer(ctx context.Context, config ConsumerConfig) (*Consu
 	consumer.workers.Go(consumer.placeLoop)
 	consumer.workers.Go(consumer.keepLoop)
 	if consumer.watched() {
-		consumer.workers.Go(consumer.notifyLoop)
+		consumer.notified = make(chan struct{})
+		go consumer.notifyLoop()
 	}
 	return consumer, nil
 }

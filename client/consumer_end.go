@@ -6,8 +6,12 @@ import (
 	"time"
 )
 
-// closeTimeout bounds the goodbyes of a Close.
-const closeTimeout = 5 * time.Second
+const (
+	// closeTimeout bounds the goodbyes of a Close.
+	closeTimeout = 5 * time.Second
+	// returnTime is how long a callback has to return once its context has ended.
+	returnTime = time.Second
+)
 
 // Shutdown stops polling, and leaves the group. An automatic policy counts the
 // last delivery as handled and stores it, so call Shutdown only once that is so.
@@ -45,11 +49,25 @@ func (c *Consumer) halt(ctx context.Context, shutdown bool) {
 	}
 	c.ready, c.parked = nil, nil
 	c.mu.Unlock()
-	defer context.AfterFunc(ctx, c.stopCallbacks)()
 	c.workers.Wait()
+	if c.watched() {
+		c.awaitCallbacks(ctx)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.halted = true
+}
+
+// awaitCallbacks gives up on one that outstays its context. It may be waiting for our
+// caller, by a lock or a channel, or be that caller.
+func (c *Consumer) awaitCallbacks(ctx context.Context) {
+	signal(c.notified).waitFor(ctx, revokedTime)
+	c.stopCallbacks()
+	select {
+	case <-c.notified:
+	case <-time.After(returnTime):
+		c.log.Warn("the consumer is ending without waiting for a callback that has not returned")
+	}
 }
 
 // closed reports whether it is too late to commit or seek. For the last callbacks it is

@@ -16,7 +16,8 @@ const revokedTime = 20 * time.Second
 // its heartbeats and the deliveries from other partitions go on. A partition's
 // OnAssigned is followed by exactly one OnRevoked or OnLost, and that comes before
 // its next OnAssigned. They may commit, seek, pause and resume, but must not ask
-// for records or call Shutdown or Close, and should return when ctx ends.
+// for records, and should return when ctx ends. Shutdown and Close wait for a call
+// until its time is up, even if they are made within it.
 type PartitionsFunc func(ctx context.Context, c *Consumer, partitions []TopicPartition)
 
 // stage is how far the callbacks have got with a partition.
@@ -66,6 +67,7 @@ func (c *Consumer) notePlaced() {
 
 // notifyLoop makes the calls. Its last ones are for all that the consumer still holds.
 func (c *Consumer) notifyLoop() {
+	defer close(c.notified)
 	for c.ctx.Err() == nil {
 		if !c.tellLost() && !c.tellRevoked() && !c.tellAssigned() {
 			c.wakeNotifier.waitFor(c.ctx, time.Hour)

@@ -163,3 +163,18 @@ func seekAndPauseWhenAssigned(s scene) {
 	consumer.Resume(s.partition(1))
 	s.expect(consumer, "4")
 }
+
+func callbackCannotHoldUpTheEnd(s scene) {
+	s.create(1, 0)
+	returned := make(chan error, 1)
+	config := client.ConsumerConfig{Group: s.name, OnAssigned: func(_ context.Context, c *client.Consumer, _ []client.TopicPartition) {
+		ctx, cancel := context.WithTimeout(context.Background(), 50*time.Millisecond)
+		defer cancel()
+		returned <- c.Shutdown(ctx) // This waits for the callback that it is in.
+	}}
+	told := s.watch(&config)
+	consumer := s.consumer(config)
+	told.await("assigned 1", "revoked 1")
+	failsWith(s.T, <-returned, context.DeadlineExceeded)
+	check(s.T, consumer.Close())
+}
