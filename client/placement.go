@@ -158,9 +158,11 @@ func (c *Consumer) placeTopic(ctx context.Context, l *link, topic string) error 
 			return err
 		}
 		c.mu.Lock()
-		cur.stored, cur.unsaved = found[i].Stored, cur.resume != nil && cur.resume.unsaved
+		if old := cur.resume; old != nil {
+			cur.unsaved, cur.sought = old.unsaved, old.sought
+		}
+		cur.stored, cur.readableEnd = found[i].Stored, found[i].Stable
 		cur.place(start)
-		cur.readableEnd = found[i].Stable
 		// Stored at once, a start that depends on the moment holds for the next owner too.
 		if c.inGroup() && !cur.stored.Valid && c.config.Start.origin > atFirst {
 			c.storeStart(cur)
@@ -172,16 +174,20 @@ func (c *Consumer) placeTopic(ctx context.Context, l *link, topic string) error 
 }
 
 func (c *Consumer) startOf(ctx context.Context, l *link, cur *cursor, found nativewire.PartitionOffsets) (uint64, error) {
-	start, opened := c.config.Start, c.opened[cur.Topic]
+	start := c.config.Start
+	opened, wasThere := c.opened[cur.Topic]
 	// All of a partition that came after the consumer is new to it.
 	newer := opened.ID != cur.topicID || cur.Partition >= opened.Partitions
 	switch old := cur.resume; {
-	case old != nil && old.offered.Valid && old.offered == found.Stored:
-		return max(old.offered.Value, old.handled), nil // The transaction did commit.
+	case old != nil && old.offered.Valid && old.offered == found.Stored && old.offered != old.stored:
+		// The transaction did commit. An offset that was stored before it, as after a Seek, shows nothing.
+		return max(old.offered.Value, old.handled), nil
 	case old != nil:
 		return old.handled, nil
 	case found.Stored.Valid && c.inGroup():
 		return found.Stored.Value, nil
+	case found.Stored.Valid && !wasThere && start.origin == atNext:
+		return found.Stored.Value, nil // A pattern finds an old topic late if it was hidden from the user.
 	case newer:
 		return found.Earliest, nil
 	case c.inGroup():
@@ -208,7 +214,9 @@ func (c *Consumer) recheck(cur *cursor, found nativewire.PartitionOffsets) {
 		cur.fetched = found.Earliest
 		return
 	}
-	c.restart(at).place(found.Earliest)
+	fresh := c.restart(at)
+	fresh.place(found.Earliest)
+	fresh.readableEnd = found.Stable
 	// Left as it is, the stored offset would skip records once the log reached it.
-	c.storeStart(c.cursors[at])
+	c.storeStart(fresh)
 }

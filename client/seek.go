@@ -40,12 +40,12 @@ func (c *Consumer) Seek(ctx context.Context, p TopicPartition, to Start) error {
 	if err != nil {
 		return err
 	}
-	return c.moveTo(ctx, cur, offset, found[0].Stored)
+	return c.moveTo(ctx, cur, offset, found[0])
 }
 
 // moveTo replaces the cursor that now has seen's partition. It waits for any commit
 // under way, which is of the old position.
-func (c *Consumer) moveTo(ctx context.Context, seen *cursor, offset uint64, stored nativewire.Option[uint64]) error {
+func (c *Consumer) moveTo(ctx context.Context, seen *cursor, offset uint64, found nativewire.PartitionOffsets) error {
 	if err := c.talking.acquire(ctx); err != nil {
 		return err
 	}
@@ -56,12 +56,13 @@ func (c *Consumer) moveTo(ctx context.Context, seen *cursor, offset uint64, stor
 	if at < 0 {
 		return fmt.Errorf("%w: %v went during the seek", ErrRevoked, seen.TopicPartition)
 	}
+	stored := found.Stored
 	if c.cursors[at].phase != unplaced {
 		stored = c.cursors[at].stored
 	}
 	cur := c.restart(at)
 	cur.place(offset)
-	cur.stored, cur.sought = stored, true
+	cur.stored, cur.sought, cur.readableEnd = stored, true, found.Stable
 	c.storeStart(cur)
 	c.reread()
 	c.wakeKeeper.raise()

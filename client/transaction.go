@@ -37,6 +37,13 @@ var (
 
 func (t *transaction) fail(err error) { t.err = cmp.Or(t.err, err) }
 
+// noteCommitted tells the sources that their deliveries are handled.
+func (t *transaction) noteCommitted() {
+	for _, o := range t.offers {
+		o.committed()
+	}
+}
+
 // Transact runs work inside a transaction, and commits it if work returns nil.
 // If anything fails it aborts, and can be called again unless the error is
 // ErrFenced. The sources are those of [Producer.Begin].
@@ -144,9 +151,7 @@ func (p *Producer) Commit(ctx context.Context) error {
 			return p.failed(txn, err)
 		}
 	}
-	for _, o := range txn.offers {
-		o.committed()
-	}
+	txn.noteCommitted()
 	p.finish(ctx, p.link.current.Load() != before)
 	return nil
 }
@@ -159,27 +164,29 @@ func (p *Producer) Abort(ctx context.Context) error {
 		return err
 	}
 	defer p.ending.release()
-	p.takeBack(txn)
-	var outcome error
 	if txn.started {
-		err := tell[*nativewire.Ok](ctx, p.link, &nativewire.EndTransaction{Transaction: txn.id})
-		switch {
-		case err == nil:
-		case errors.Is(err, ErrFenced) && !txn.commitSent:
-			// Whoever fenced the producer has aborted it.
-			p.fence(err)
-			return err
-		case !hasCode(err, nativewire.CodeInvalidTxnState):
-			return p.failed(txn, err)
-		case txn.commitSent:
-			outcome = errCommitted
-		}
+		err = tell[*nativewire.Ok](ctx, p.link, &nativewire.EndTransaction{Transaction: txn.id})
+	}
+	over := hasCode(err, nativewire.CodeInvalidTxnState)
+	committed := over && txn.commitSent
+	if committed && !txn.rewound {
+		txn.noteCommitted()
+	}
+	p.takeBack(txn)
+	switch {
+	case errors.Is(err, ErrFenced) && !txn.commitSent:
+		// Whoever fenced the producer has aborted it.
+		p.fence(err)
+		return err
+	case err != nil && !over:
+		return p.failed(txn, err)
 	}
 	p.finish(ctx, txn.started)
-	if outcome == nil {
-		p.client.config.Logger.Info("aborted a transaction", "transactional_id", p.config.TransactionalID)
+	if committed {
+		return errCommitted
 	}
-	return outcome
+	p.client.config.Logger.Info("aborted a transaction", "transactional_id", p.config.TransactionalID)
+	return nil
 }
 
 // beginEnding takes the ending lock, and waits for every record's outcome.

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/e2e/harness"
+	wire "github.com/sluice/sluice/nativewire"
 )
 
 const quickRefresh = 100 * time.Millisecond
@@ -34,6 +36,32 @@ func patternFollowsTopics(s scene) {
 
 	_, err := s.sdk.NewConsumer(harness.Context(s), client.ConsumerConfig{TopicPattern: "("})
 	failsWith(s.T, err, client.ErrInvalid)
+}
+
+// A topic is hidden while its user lacks the right to describe it, or from a broker that is catching up.
+func patternResumesATopicThatComesIntoView(s scene) {
+	s.create(1, 2)
+	var hidden atomic.Bool
+	c := s.dial(client.Config{Addresses: []string{relay(s.T, s.server.Addr, func() fault {
+		return func(req wire.Request, forward func() wire.Response) wire.Response {
+			if _, ok := req.(*wire.ListTopics); ok && hidden.Load() {
+				return &wire.Topics{}
+			}
+			if _, ok := req.(*wire.DescribeTopic); ok && hidden.Load() {
+				return wire.Errorf(wire.CodeUnknownTopicOrPartition, "hidden")
+			}
+			return forward()
+		}
+	})}})
+	config := client.ConsumerConfig{TopicPattern: s.name, RefreshInterval: quickRefresh, Name: s.name, Commit: client.CommitEachRecord()}
+	consumer := newConsumer(s.T, c, config)
+	s.expect(consumer, "0", "1")
+	s.expectNothing(consumer)
+	hidden.Store(true)
+	s.awaitAssignment(consumer, 0)
+	fill(s.T, s.sdk, s.name, 0, "new")
+	hidden.Store(false)
+	s.expect(consumer, "new")
 }
 
 func patternBesideAKafkaMember(s scene) {

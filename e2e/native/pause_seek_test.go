@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/e2e/harness"
+	wire "github.com/sluice/sluice/nativewire"
 )
 
 func pauseHoldsBackOnlyItsPartition(s scene) {
@@ -122,6 +124,70 @@ func seekIsStored(s scene) {
 	s.expect(consumer, "1")
 	check(s.T, producer.Transact(ctx, func() error { return consumer.Seek(ctx, p, client.StartOffset(9)) }, consumer))
 	harness.Eventually(s, "the transaction to store the position", func() bool { return s.stored()[p] == 9 })
+}
+
+// A replay that ends where the stored offset is leaves that the same, whether it commits or not.
+func abortedReplayIsDeliveredAgain(s scene) {
+	s.create(1, 3)
+	var refuse, hideCommit atomic.Bool
+	c := s.dial(client.Config{Addresses: []string{relay(s.T, s.server.Addr, func() fault {
+		return func(req wire.Request, forward func() wire.Response) wire.Response {
+			end, isEnd := req.(*wire.EndTransaction)
+			if !isEnd || !end.Commit || !refuse.Swap(false) {
+				return forward()
+			}
+			if hideCommit.Load() {
+				forward()
+			}
+			return wire.Errorf(wire.CodeInvalidRequest, "not now")
+		}
+	})}})
+	ctx, p := harness.Context(s), s.partition(0)
+	consumer := s.consumer(client.ConsumerConfig{Name: s.name, Commit: client.CommitDisabled()})
+	producer := newProducer(s.T, c, client.ProducerConfig{TransactionalID: s.name})
+	replay := func() error {
+		s.expect(consumer, "0", "1", "2")
+		return nil
+	}
+	check(s.T, producer.Transact(ctx, replay, consumer))
+	harness.Eventually(s, "the first pass to be stored", func() bool { return s.stored()[p] == 3 })
+
+	check(s.T, consumer.Seek(ctx, p, client.StartFirst()))
+	refuse.Store(true)
+	failsWith(s.T, producer.Transact(ctx, replay, consumer), client.ErrInvalid)
+	refuse.Store(true)
+	hideCommit.Store(true)
+	check(s.T, producer.Transact(ctx, replay, consumer))
+	s.expectNothing(consumer)
+
+	// An abort does not keep a later transaction from storing the position.
+	check(s.T, consumer.Seek(ctx, p, client.StartOffset(1)))
+	s.expect(consumer, "1")
+	check(s.T, errors.Join(producer.Begin(consumer), producer.Abort(ctx)))
+	harness.Eventually(s, "the position to be stored", func() bool {
+		check(s.T, producer.Transact(ctx, func() error { return nil }, consumer))
+		return s.stored()[p] == 1
+	})
+}
+
+// A server whose bucket is slow answers a read with no records.
+func emptyReadAfterASeekIsNotTheEnd(s scene) {
+	s.create(1, 3)
+	var withhold atomic.Bool
+	c := s.dial(client.Config{Addresses: []string{relay(s.T, s.server.Addr, func() fault {
+		return func(req wire.Request, forward func() wire.Response) wire.Response {
+			resp := forward()
+			if read, ok := resp.(*wire.RecordsRead); ok && withhold.Swap(false) {
+				read.Partitions[0].Records, read.Partitions[0].Next = nil, req.(*wire.Read).Positions[0]
+			}
+			return resp
+		}
+	})}})
+	consumer := newConsumer(s.T, c, client.ConsumerConfig{Topics: []string{s.name}, StopAtEnd: true})
+	s.expect(consumer, "0", "1", "2")
+	withhold.Store(true)
+	check(s.T, consumer.Seek(harness.Context(s), s.partition(0), client.StartOffset(1)))
+	s.expect(consumer, "1", "2")
 }
 
 // Reads are so small here that paused partitions often overflow the room for them.
