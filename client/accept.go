@@ -58,7 +58,7 @@ func (p *Producer) accept(ctx context.Context, m *Message, async bool, done func
 
 // admit returns m's queue once there is room. It releases mu while it waits.
 func (p *Producer) admit(ctx context.Context, m *Message, cost int) (*queue, error) {
-	described := false
+	described, named := false, m.Partition != nil
 	for {
 		t := p.topics[m.Topic]
 		known := t != nil && t.partitions > 0 && (m.Partition == nil || *m.Partition < t.partitions)
@@ -71,8 +71,10 @@ func (p *Producer) admit(ctx context.Context, m *Message, cost int) (*queue, err
 			return nil, invalid("a transactional producer sends only between Begin and Commit")
 		case p.txn != nil && p.txn.err != nil:
 			return nil, p.txn.err
-		case !known && described && m.Partition != nil:
+		case !known && described && named:
 			return nil, fmt.Errorf("%w: topic %s has no partition %d", ErrNotFound, m.Topic, *m.Partition)
+		case !known && described && m.Partition != nil:
+			return nil, invalid("the Partitioner chose partition %d, and topic %s has partitions 0 to %d", *m.Partition, m.Topic, t.partitions-1)
 		case !known:
 			p.mu.Unlock()
 			topic, err := describeTopic(ctx, p.client.admin, m.Topic, true)

@@ -43,7 +43,7 @@ type Config struct {
 	// unless its context ends first. The default is 30 s.
 	RetryFor time.Duration
 	// Logger is told of lost connections, retries, rebalances and failures, but never
-	// of records' contents or secrets. The default is silence.
+	// of records' contents or secrets. Like a hook, it must not call the SDK. The default is silence.
 	Logger *slog.Logger
 	Hooks  Hooks
 }

@@ -21,10 +21,6 @@ func (p *Producer) askPartitioner(m *Message, partitions uint32) (err error) {
 			err = fmt.Errorf("%w: the Partitioner panicked on a message for topic %s: %v", ErrInvalid, m.Topic, cause)
 		}
 	}()
-	chosen := p.config.Partitioner(*m, partitions)
-	if chosen >= partitions {
-		return invalid("the Partitioner chose partition %d, and topic %s has partitions 0 to %d", chosen, m.Topic, partitions-1)
-	}
-	m.Partition = &chosen
+	m.Partition = new(p.config.Partitioner(*m, partitions))
 	return nil
 }

@@ -294,7 +294,11 @@ func (s *sender) noteOutcome(b *batch) {
 		err = b.err
 	}
 	if err != nil && !errors.Is(err, errAborted) {
-		config.Logger.Warn("records have failed", "partition", b.queue.TopicPartition, "records", len(b.records), "error", err)
+		var cause any = err
+		if hasCode(err, nativewire.CodeInvalidRecord) {
+			cause = nativewire.CodeInvalidRecord // A schema's complaint can quote the record.
+		}
+		config.Logger.Warn("records have failed", "partition", b.queue.TopicPartition, "records", len(b.records), "error", cause)
 	}
 	if config.Hooks.OnProduce == nil {
 		return

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -129,11 +130,30 @@ func partitionerFailsOnlyItsRecord(s scene) {
 	failsWith(s.T, p.Commit(ctx), client.ErrInvalid)
 }
 
+func partitionerLearnsOfNewPartitions(s scene) {
+	s.create(1, 0)
+	ctx := harness.Context(s)
+	p := newProducer(s.T, s.sdk, client.ProducerConfig{Partitioner: func(client.Message, uint32) uint32 { return 1 }})
+	_, err := p.Send(ctx, client.Message{Topic: s.name})
+	failsWith(s.T, err, client.ErrInvalid)
+	check(s.T, s.sdk.CreatePartitions(ctx, s.name, 2))
+	_, err = p.Send(ctx, client.Message{Topic: s.name})
+	check(s.T, err)
+}
+
+type logLines chan string
+
+func (l logLines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
 func TestCompressedBatchesMeetLimitsSchemasAndQuotas(t *testing.T) {
 	s := newScene(t, start(t, "SLUICE_LIMITS_MAX_DECOMPRESSED_BYTES=2MiB"))
 	ctx := harness.Context(t)
 	var throttles atomic.Int64
-	c := s.dial(client.Config{ClientID: "app", Hooks: client.Hooks{OnThrottle: func(e client.ThrottleEvent) {
+	logged := make(logLines, 100)
+	c := s.dial(client.Config{ClientID: "app", Logger: slog.New(slog.NewTextHandler(logged, nil)), Hooks: client.Hooks{OnThrottle: func(e client.ThrottleEvent) {
 		if e.Quota == "produce_bytes_rate" && e.Request == "PublishCompressed" && e.Wait > 0 {
 			throttles.Add(1)
 		}
@@ -157,6 +177,12 @@ func TestCompressedBatchesMeetLimitsSchemasAndQuotas(t *testing.T) {
 	s.server.CreateTopic(t, "checked", 1, "confluent.value.schema.validation", "true")
 	valid := append([]byte{0, 0, 0, 0, byte(id), 0xa0, 0x1f}, padded(0)...) // Its length is 2000.
 	equal(t, outcomes("checked", valid, valid, padded(0), valid), []error{nil, nil, client.ErrInvalid, nil})
+	for line := range logged { // It leaves out the server's complaint, which may quote the record.
+		if strings.Contains(line, "checked/0") {
+			equal(t, strings.HasSuffix(line, " error=INVALID_RECORD\n"), true)
+			break
+		}
+	}
 
 	// Uncompressed, each of these would take about a minute.
 	check(t, c.AlterQuotas(ctx, client.QuotaEntity{Type: "client-id", Name: "app"}, map[string]uint64{"produce_bytes_rate": 20_000}))

@@ -47,7 +47,8 @@ func TestTheSDKOnEachEngine(t *testing.T) {
 		"pause": pauseHoldsBackOnlyItsPartition, "paused member": pausedMemberKeepsItsPartitions,
 		"seek": seekGoesToEachKindOfStart, "seek and commits": seekIsStored, "random moves": randomPausesAndSeeks,
 		"pattern": patternFollowsTopics, "pattern in a group": patternBesideAKafkaMember, "pattern of a queue": queueFollowsAPattern,
-		"hooks": hooksAccountForEverything,
+		"hooks": hooksAccountForEverything, "seek and aborts": abortedReplayIsDeliveredAgain, "seek and the end": emptyReadAfterASeekIsNotTheEnd,
+		"stuck callback": callbackCannotHoldUpTheEnd, "pattern and offsets": patternResumesATopicThatComesIntoView, "added partitions": partitionerLearnsOfNewPartitions,
 	}
 	engines := map[string]func(*testing.T){}
 	for engine, launch := range sdkEngines {
