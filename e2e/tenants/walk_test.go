@@ -116,8 +116,9 @@ func (w walker) walk() {
 	w.walkKafka()
 }
 
-// ownLogin matches the start of a member's own login name, which is the full one, in its description and in the console's sample commands.
-var ownLogin = regexp.MustCompile(`(?s)login.{1,2}acme\.|"tls":false,"user":"acme\.`)
+// ownLogin matches where a member is rightly told its own prefix: in its description, whose login name is the
+// full one, and in the console's description of its tenant and sample commands.
+var ownLogin = regexp.MustCompile(`(?s)(login.{1,3}|"prefix":"|"tls":false,"user":")acme\.`)
 
 // inspect fails for a reply with anything that its request did not have already.
 func (w walker) inspect(what string, request, reply []byte) {
