@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/sluice/sluice/config"
@@ -18,6 +19,7 @@ import (
 	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/internal/inprocess"
 	"github.com/sluice/sluice/internal/tenancy"
+	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/registry/rest"
 	"github.com/sluice/sluice/statefile"
@@ -71,7 +73,11 @@ func (s *service) applyFile(ctx context.Context) error {
 		return err
 	}
 	open := func() engine.Session { return chain.Open(client) }
-	return inprocess.WithClient(ctx, s.logger, chain.Versions(), open, func(kafka *kgo.Client) error {
+	versions := chain.Versions()
+	if s.config.Ephemeral { // Later versions answer with each topic's configs, which would only slow a reset.
+		versions = versions.With(map[kmsg.Key]kafkawire.Range{kmsg.CreateTopics: {Min: 4, Max: 4}})
+	}
+	return inprocess.WithClient(ctx, s.logger, versions, open, func(kafka *kgo.Client) error {
 		plan, err := file.Plan(ctx, statefile.Server{Kafka: kafka, Registry: schemas}, statefile.Options{})
 		if err != nil {
 			return err

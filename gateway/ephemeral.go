@@ -16,9 +16,10 @@ import (
 // by one: it replaces the service and its files, so no part can be forgotten. Only what
 // keeps clients from being misled is carried over.
 type ephemeral struct {
-	server    *Server
-	lineage   embedded.Lineage
-	schemaIDs registry.PastIDs
+	server       *Server
+	lineage      embedded.Lineage
+	schemaIDs    registry.PastIDs
+	schemaParses registry.PastParses
 
 	// mu is held while a service starts or ends.
 	mu    sync.Mutex
@@ -42,6 +43,7 @@ func (e *ephemeral) run(life, starting context.Context) error {
 	e.mu.Lock()
 	e.files = e.newFiles()
 	_ = e.start(starting, e.server.newService()) // A failure ends life, and is returned below.
+	e.hintAtMappedPort()
 	e.mu.Unlock()
 	<-life.Done()
 
@@ -69,6 +71,7 @@ func (e *ephemeral) start(ctx context.Context, next *service) error {
 		return e.failure
 	}
 	e.current = next
+	e.schemaParses.Freeze()
 	e.server.markStarted()
 	return nil
 }

@@ -41,6 +41,16 @@ func (p *port) open() (*net.TCPListener, error) {
 	return l.(*net.TCPListener), nil
 }
 
+// hintAtMappedPort is for a server in a container. Its clients would connect, be told an
+// address that they cannot reach, and time out with nothing in the log.
+func (e *ephemeral) hintAtMappedPort() {
+	main := e.server.ports[0]
+	if e.current != nil && main.Advertise == "" && main.addr.Load().IP.IsUnspecified() {
+		e.server.logger.Info("clients are told the address that they arrive on; behind a mapped port, " +
+			"send its host:port in PUT /api/advertise before they connect, or set SLUICE_ADVERTISE")
+	}
+}
+
 // Advertise implements front.Controls. The address outlasts resets.
 func (e *ephemeral) Advertise(address string) error {
 	if address == "" {

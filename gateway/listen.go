@@ -76,7 +76,7 @@ func (p *port) prepare(cfg *config.Config, others []*port) (err error) {
 	p.advertise(p.Advertise)
 	if !addr.IP.IsLoopback() && !cfg.Logins() && !cfg.AllowAnonymous {
 		return fmt.Errorf("%s %s reaches beyond this machine, and anyone who can connect could read and delete everything; "+
-			"set SLUICE_ADMIN_PASSWORD to turn logins on, or pass --allow-anonymous if the network is trusted", p.setting, p.Listen)
+			"set SLUICE_ADMIN_PASSWORD to turn logins on, or pass --allow-anonymous (SLUICE_ALLOW_ANONYMOUS=true) if the network is trusted", p.setting, p.Listen)
 	}
 	for _, other := range others {
 		if overlap(addr, other.addr.Load()) {

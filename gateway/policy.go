@@ -19,7 +19,7 @@ func (s *service) openPolicy() (err error) {
 	if e, ok := s.engine.(*embedded.Engine); ok {
 		e.UseTenants(func(full string) string { return s.tenants.Of(full).Prefix() })
 	}
-	if s.users, err = auth.Open(s.state, s.tenants, string(c.AdminPassword)); err != nil {
+	if s.users, err = auth.Open(s.state, s.tenants, s.server.secrets); err != nil {
 		return err
 	}
 	if s.acls, err = acl.Open(s.state, acl.Options{Enforce: c.Logins(), Tenants: s.tenants, Superusers: append([]string{auth.Admin}, c.Auth.Superusers...)}); err != nil {

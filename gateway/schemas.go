@@ -13,6 +13,7 @@ func (s *service) openSchemas() (err error) {
 	}
 	if e := s.server.ephemeral; e != nil {
 		s.schemas.KeepIDs(&e.schemaIDs)
+		s.schemas.KeepParses(&e.schemaParses)
 	}
 	// They are still found by their ids and texts, so a full disk need not stop the start.
 	if err := s.schemas.Upgrade(context.Background()); err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/engine/embedded"
+	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/internal/filter/faults"
 	"github.com/sluice/sluice/gateway/metrics"
 	"github.com/sluice/sluice/internal/certs"
@@ -30,6 +31,8 @@ type Server struct {
 	// ports has the main listener first, and that for HTTP last.
 	ports  []*port
 	bucket *s3.Bucket // nil without one.
+	// secrets are kept from one service to the next.
+	secrets auth.Secrets
 	// ephemeral is nil unless the configuration asks for it.
 	ephemeral *ephemeral
 	// stateFile is nil unless the configuration names one.
@@ -98,6 +101,9 @@ func newServer(cfg config.Config, logger *slog.Logger) (*Server, error) {
 	s := &Server{config: cfg, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), started: make(chan struct{}), done: make(chan struct{})}
 	s.faults = faults.NewTable(cfg.AllowFaults, cfg.Logins(), s.logger)
 	s.markStarted = sync.OnceFunc(func() { close(s.started) })
+	if s.secrets, err = auth.NewSecrets(password); err != nil {
+		return nil, err
+	}
 	if cfg.Ephemeral {
 		s.ephemeral = &ephemeral{server: s}
 	}

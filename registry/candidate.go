@@ -39,10 +39,7 @@ func (a Access) prepare(ctx context.Context, subject string, sent Schema, normal
 		return nil, err
 	}
 	return parsing(ctx, a.Registry, func() (*candidate, error) {
-		if err := next.parse(); err != nil {
-			return nil, err
-		}
-		if err := next.canonicalize(normalize); err != nil {
+		if err := a.parses.parse(next, normalize); err != nil {
 			return nil, err
 		}
 		if hasLegacy {
@@ -95,6 +92,13 @@ func (a Access) pin(c *catalog, context string, references []Reference) error {
 		references[i].Version = at.number
 	}
 	return nil
+}
+
+func (next *candidate) parseAndCanonicalize(normalize bool) error {
+	if err := next.parse(); err != nil {
+		return err
+	}
+	return next.canonicalize(normalize)
 }
 
 func (next *candidate) parse() (err error) {

@@ -81,6 +81,8 @@ type shared struct {
 	// past is nil unless KeepIDs was called. followsOthers says that it had ids by then.
 	past          *PastIDs
 	followsOthers bool
+	// parses is nil unless KeepParses was called.
+	parses *PastParses
 
 	state *state.Store
 	// parsers holds a token for each request that is parsing or comparing.

@@ -179,6 +179,18 @@ func TestADataDirectoryIsUsed(t *testing.T) {
 	}
 }
 
+func TestFilesPutInTheDataDirectoryAreUsed(t *testing.T) {
+	t.Parallel()
+	earlier := t.TempDir()
+	t.Run("earlier", func(t *testing.T) {
+		sluicetest.Start(t, sluicetest.Topic("orders", 1, "kept"), sluicetest.Configure(func(c *config.Config) { c.DataDir = earlier }))
+	})
+	server := sluicetest.Start(t, sluicetest.Configure(func(c *config.Config) { must(t, os.CopyFS(c.DataDir, os.DirFS(earlier))) }))
+	if got := harness.Poll(t, kafkaClient(t, server, kgo.ConsumeTopics("orders")), 1); string(got[0].Value) != "kept" {
+		t.Errorf("read %q", got[0].Value)
+	}
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"testing"
 	"time"
 
@@ -51,7 +52,7 @@ func StateFile(path string) Option {
 }
 
 // Configure changes the server's settings. Leave its addresses alone. A server that is given
-// a DataDir, a bucket or an upstream cluster, or whose Ephemeral is cleared, keeps its data
+// a DataDir or files in it, a bucket or an upstream cluster, or whose Ephemeral is cleared, keeps its data
 // there and not in memory, and cannot be reset or crashed.
 func Configure(change func(*config.Config)) Option {
 	return func(s *setup) { change(&s.config) }
@@ -67,7 +68,8 @@ func Start(t testing.TB, options ...Option) *Server {
 	for _, option := range options {
 		option(&s)
 	}
-	if s.config.DataDir != scratch || s.config.Bucket.URL != "" || len(s.config.Upstream) > 0 {
+	prepared, _ := os.ReadDir(scratch) // An option may have put a data directory there.
+	if s.config.DataDir != scratch || len(prepared) > 0 || s.config.Bucket.URL != "" || len(s.config.Upstream) > 0 {
 		s.config.Ephemeral = false
 	}
 	if s.config.Ephemeral && s.config.Storage.EphemeralBytes == config.Default().Storage.EphemeralBytes {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -19,6 +20,7 @@ type seed struct {
 	path       string
 	key, value encoding
 	records    []seedRecord
+	encoded    atomic.Pointer[encodedSeed]
 }
 
 // encoding names the schema of a seed's keys or values. Its subject is "" if they have none.

@@ -3,6 +3,7 @@ package statefile
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 
@@ -59,9 +60,50 @@ func (e fieldEncoder) bytes(f recordline.Field) ([]byte, error) {
 	return nil, first
 }
 
-// setID completes what bytes has made, once the schema has its id.
-func (e fieldEncoder) setID(f recordline.Field, framed []byte) {
-	if e.schema != nil && f.IsJSON() {
-		copy(framed, registry.Framed(e.schema.ID, nil))
+// withID completes what bytes has made, once the schema has its id.
+func (e fieldEncoder) withID(f recordline.Field, framed []byte) []byte {
+	if e.schema == nil || !f.IsJSON() {
+		return framed
 	}
+	complete := bytes.Clone(framed)
+	copy(complete, registry.Framed(e.schema.ID, nil))
+	return complete
+}
+
+func (e fieldEncoder) digest() (digest [sha256.Size]byte) {
+	if e.schema != nil {
+		digest = e.schema.digest
+	}
+	return digest
+}
+
+// encodedSeed is what two schemas make of a seed. It is never modified.
+type encodedSeed struct {
+	keySchema, valueSchema [sha256.Size]byte
+	records                []encodedRecord
+}
+
+type encodedRecord struct {
+	key, value []byte
+	err        error
+}
+
+// encode stops after the first record with an error. It remembers its last result, since each reset needs the same.
+func (s *seed) encode(key, value fieldEncoder) []encodedRecord {
+	last := s.encoded.Load()
+	if last != nil && last.keySchema == key.digest() && last.valueSchema == value.digest() {
+		return last.records
+	}
+	var records []encodedRecord
+	for _, r := range s.records {
+		keyBytes, keyErr := key.bytes(r.key)
+		valueBytes, valueErr := value.bytes(r.value)
+		err := cmp.Or(keyErr, valueErr)
+		records = append(records, encodedRecord{keyBytes, valueBytes, err})
+		if err != nil {
+			break
+		}
+	}
+	s.encoded.Store(&encodedSeed{key.digest(), value.digest(), records})
+	return records
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -107,11 +108,11 @@ func (s *seeding) batchBytes() int32 {
 
 // prepare encodes the records, and refuses those that the topic would.
 func (s *seeding) prepare() error {
-	for _, r := range s.want.seed.records {
-		key, keyErr := s.key.bytes(r.key)
-		value, valueErr := s.value.bytes(r.value)
-		record := &kgo.Record{Topic: s.want.name, Partition: r.partition, Key: key, Value: value, Headers: r.headers, Timestamp: r.timestamp}
-		if err := cmp.Or(keyErr, valueErr, s.check(record)); err != nil {
+	encoded := s.want.seed.encode(s.key, s.value)
+	for i, r := range s.want.seed.records {
+		e := encoded[i]
+		record := &kgo.Record{Topic: s.want.name, Partition: r.partition, Key: e.key, Value: e.value, Headers: r.headers, Timestamp: r.timestamp}
+		if err := cmp.Or(e.err, s.check(record)); err != nil {
 			return fmt.Errorf("%s, line %d: %w", s.want.seed.path, r.line, err)
 		}
 		s.records = append(s.records, record)
@@ -164,12 +165,13 @@ func (p *Plan) writeSeeds(ctx context.Context, seedings []*seeding) error {
 	batchBytes := map[string]int32{}
 	for _, s := range seedings {
 		for i, r := range s.records {
-			s.key.setID(s.want.seed.records[i].key, r.Key)
-			s.value.setID(s.want.seed.records[i].value, r.Value)
+			r.Key = s.key.withID(s.want.seed.records[i].key, r.Key)
+			r.Value = s.value.withID(s.want.seed.records[i].value, r.Value)
 		}
 		records, batchBytes[s.want.name] = append(records, s.records...), s.batchBytes()
 	}
-	producer, err := kgo.NewClient(append(slices.Clone(p.have.Kafka.Opts()),
+	queued := make(lookupGate)
+	producer, err := kgo.NewClient(append(slices.Clone(p.have.Kafka.Opts()), kgo.WithLogger(queued),
 		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(seedPartitioner)), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return max(batchBytes[topic], minBatchBytes) }), kgo.MaxBufferedRecords(len(records)+1),
 		kgo.ProducerLinger(0), kgo.MetadataMinAge(metadataWait), kgo.UnknownTopicRetries(-1))...)
@@ -182,11 +184,19 @@ func (p *Plan) writeSeeds(ctx context.Context, seedings []*seeding) error {
 	defer cancel()
 	defer context.AfterFunc(ctx, producer.Close)()
 	failed := map[string]bool{}
-	for _, result := range producer.ProduceSync(ctx, records...) {
-		if name := result.Record.Topic; result.Err != nil && !failed[name] {
-			failed[name] = true
-			p.addf(p.file.topics[name].seed.line, "write the seed of %q: %w", name, cmp.Or(ctx.Err(), result.Err))
+	var unanswered sync.WaitGroup
+	unanswered.Add(len(records))
+	answered := func(r *kgo.Record, err error) { // The client makes one call at a time.
+		defer unanswered.Done()
+		if err != nil && !failed[r.Topic] {
+			failed[r.Topic] = true
+			p.addf(p.file.topics[r.Topic].seed.line, "write the seed of %q: %w", r.Topic, cmp.Or(ctx.Err(), err))
 		}
 	}
+	for _, r := range records {
+		producer.Produce(ctx, r, answered)
+	}
+	close(queued)
+	unanswered.Wait()
 	return nil
 }

@@ -23,9 +23,6 @@ import (
 	"github.com/sluice/sluice/internal/limit"
 )
 
-// Admin is the superuser whose password comes from the environment.
-const Admin = "admin"
-
 const (
 	keyPrefix = "user/"
 	// decoyKey holds the secret behind the salts of unknown users, so that those
@@ -49,11 +46,7 @@ type Users struct {
 
 	state   *state.Store
 	tenants *tenant.Table
-	admin   user
-	// adminDigest is that of admin's password, with no salt.
-	adminDigest []byte
-	// secret lasts as long as the process.
-	secret   []byte
+	Secrets
 	hashing  chan struct{}
 	failures failures
 
@@ -75,21 +68,13 @@ func randomBytes(n int) []byte {
 	return b
 }
 
-// Open loads the users, and follows them from then on. Admin exists only if it has a password.
-func Open(s *state.Store, tenants *tenant.Table, adminPassword string) (u *Users, err error) {
+// Open loads the users, and follows them from then on.
+func Open(s *state.Store, tenants *tenant.Table, secrets Secrets) (u *Users, err error) {
 	u = &Users{
-		state: s, tenants: tenants, admin: user{}, secret: randomBytes(32), hashing: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)),
+		state: s, tenants: tenants, Secrets: secrets, hashing: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)),
 		stored: map[string]user{}, shapes: map[shape]int{}, logins: map[string]map[*func()]struct{}{},
 	}
 	u.Limit = limit.New("users", MaxUsers, u.Len)
-	if adminPassword != "" {
-		u.adminDigest = sha256Mechanism.sum([]byte(adminPassword))
-		for _, m := range mechanisms {
-			if u.admin[m], err = m.fromPassword(adminPassword, randomBytes(24), minIterations); err != nil {
-				return nil, fmt.Errorf("hash the password of %s: %w", Admin, err)
-			}
-		}
-	}
 	err = s.Watch(keyPrefix, u.apply)
 	u.mu.Lock()
 	defer u.mu.Unlock()

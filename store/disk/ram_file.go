@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"syscall"
@@ -9,7 +10,11 @@ import (
 // ramPageBytes keeps a growing file from being copied whole.
 const ramPageBytes = 64 << 10
 
-// pagedFile is the content of a file in a RAM. Only its last page may be short.
+// zeroPage is never written to.
+var zeroPage [ramPageBytes]byte
+
+// pagedFile is the content of a file in a RAM. A page may lack the zeros at its end, so the
+// room that a journal sets aside takes no memory.
 type pagedFile struct {
 	pages [][]byte
 	size  int64
@@ -24,26 +29,39 @@ func (f *pagedFile) resize(size int64) {
 		clear(f.pages[count:])
 		f.pages = f.pages[:count]
 	}
-	for i := max(len(f.pages)-1, 0); i < count; i++ {
-		if i == len(f.pages) {
-			f.pages = append(f.pages, nil)
-		}
-		f.pages[i] = resizePage(f.pages[i], int(min(size-int64(i)*ramPageBytes, ramPageBytes)))
+	f.pages = append(f.pages, make([][]byte, count-len(f.pages))...)
+	if kept := int(size % ramPageBytes); kept > 0 && kept < len(f.pages[count-1]) {
+		f.pages[count-1] = f.pages[count-1][:kept]
 	}
 	f.size = size
 }
 
-func resizePage(page []byte, n int) []byte {
-	if n > cap(page) {
-		return append(make([]byte, 0, min(max(n, 2*cap(page)), ramPageBytes)), page...)[:n]
+// from returns some of the bytes that start at a position within the file.
+func (f *pagedFile) from(position int64) []byte {
+	page, at := f.pages[position/ramPageBytes], position%ramPageBytes
+	if at < int64(len(page)) {
+		return page[at:]
 	}
-	clear(page[min(n, len(page)):]) // A page that grows again must find zeros there.
-	return page[:n]
+	return zeroPage[:min(ramPageBytes-at, f.size-position)]
 }
 
-// from returns the rest of the page that a position within the file lies in.
-func (f *pagedFile) from(position int64) []byte {
-	return f.pages[position/ramPageBytes][position%ramPageBytes:]
+// put writes as much of p as fits the page of a position within the file, and returns how much that is.
+func (f *pagedFile) put(p []byte, position int64) int {
+	page, at := f.pages[position/ramPageBytes], int(position%ramPageBytes)
+	p = p[:min(len(p), ramPageBytes-at)]
+	if at >= len(page) && bytes.Equal(p, zeroPage[:len(p)]) {
+		return len(p)
+	}
+	end := at + len(p)
+	if end > cap(page) {
+		page = append(make([]byte, 0, min(max(end, 2*cap(page)), ramPageBytes)), page...)
+	}
+	if had := len(page); end > had {
+		page = page[:end]
+		clear(page[had:max(at, had)]) // A cut may have left bytes there.
+	}
+	f.pages[position/ramPageBytes] = page
+	return copy(page[at:], p)
 }
 
 type ramFile struct {
@@ -82,7 +100,7 @@ func (f *ramFile) WriteAt(p []byte, position int64) (n int, err error) {
 			return err
 		}
 		for n < len(p) {
-			n += copy(f.from(position+int64(n)), p[n:])
+			n += f.put(p[n:], position+int64(n))
 		}
 		return nil
 	})

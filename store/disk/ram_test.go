@@ -23,7 +23,8 @@ func TestRAMAgreesWithASlice(t *testing.T) {
 		if rng.IntN(3) == 0 {
 			err = f.Truncate(change.position)
 		} else {
-			change.data = bytes.Repeat([]byte{byte(step) | 1}, 1+rng.IntN(1<<rng.IntN(18)))
+			// Half of the writes are of zeros, which need not be stored.
+			change.data = bytes.Repeat([]byte{byte(step * rng.IntN(2))}, 1+rng.IntN(1<<rng.IntN(18)))
 			_, err = f.WriteAt(change.data, change.position)
 		}
 		model = change.apply(model)
