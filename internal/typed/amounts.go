@@ -51,11 +51,14 @@ func Duration(text string) (time.Duration, error) {
 	}
 }
 
+// misleadingSize finds what the library would read as another size than was meant. It
+// drops commas, so 1,5GiB is 15GiB, and fractions of a byte, so 500.000 is 500.
+var misleadingSize = regexp.MustCompile(`,|\.[\d\sbB]*$`)
+
 // Size reads a number of bytes such as 1048576, 1GiB or 1.5MB.
 func Size(text string) (int64, error) {
 	size, err := humanize.ParseBytes(strings.TrimSpace(text))
-	// The library drops commas, and so would read 1,5GiB as 15GiB.
-	if err != nil || size > math.MaxInt64 || strings.Contains(text, ",") {
+	if err != nil || size > math.MaxInt64 || misleadingSize.MatchString(text) {
 		return 0, fmt.Errorf("%q is not a size such as 1048576, 512MiB or 1GB", text)
 	}
 	return int64(size), nil

@@ -13,10 +13,11 @@ const (
 	PositionHelp = "first, end, an offset, -N or +N records, " + MomentHelp
 )
 
-// momentLayouts cover RFC 3339, and times as the console, the log and date print them.
+// momentLayouts cover RFC 3339, and times as the console, the log, date and PostgreSQL print them.
 // Each that has seconds also takes a fraction of one.
 var momentLayouts = []string{
 	"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05 Z0700", "2006-01-02 15:04Z07:00",
+	"2006-01-02 15:04:05Z07", "2006-01-02 15:04 Z07:00", "2006-01-02 15:04 Z0700",
 	"2006-01-02 15:04:05", "2006-01-02 15:04", "2006-01-02Z07:00", "2006-01-02",
 }
 
@@ -30,7 +31,7 @@ func Moment(text string, now time.Time) (at time.Time, ok bool) {
 	text = strings.NewReplacer(" utc", "Z", "z", "Z", "t", " ").Replace(strings.ToLower(text))
 	for _, layout := range momentLayouts {
 		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
-			return at, at.Unix() >= 0
+			return at, at.Year() >= 1970
 		}
 	}
 	return at, false

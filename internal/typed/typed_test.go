@@ -21,6 +21,7 @@ func TestConfigsBecomeKafkasNumbers(t *testing.T) {
 	for _, given := range []string{
 		"retention.ms=1M", "retention.ms=1GiB", "retention.ms=1.5", "retention.ms=10us", "retention.ms=-7d", "retention.ms=300y", "retention.ms=",
 		"retention.ms=1d12", "segment.ms=forever", "retention.bytes=7d", "retention.bytes=1,5GiB", "retention.bytes=9EiB", "retention.bytes=-1GiB",
+		"retention.bytes=500.000", "retention.bytes=1.5 B",
 	} {
 		name, value, _ := strings.Cut(given, "=")
 		if got, err := Config(name, value); err == nil || !strings.Contains(err.Error(), name) {
@@ -38,6 +39,8 @@ func TestPositions(t *testing.T) {
 		"100y":                   {Kind: Time, At: time.UnixMilli(0)},
 		"2026-12-31":             {Kind: Time, At: time.Date(2026, 12, 31, 0, 0, 0, 0, zone)},
 		"2026-12-31 08:30":       {Kind: Time, At: time.Date(2026, 12, 31, 8, 30, 0, 0, zone)},
+		"1970-01-01":             {Kind: Time, At: time.UnixMilli(0)},
+		"2026-12-31 08:30:00+01": {Kind: Time, At: time.Date(2026, 12, 31, 7, 30, 0, 0, time.UTC)},
 		"2026-12-31t08:30:00.5z": {Kind: Time, At: time.Date(2026, 12, 31, 8, 30, 0, 5e8, time.UTC)},
 	} {
 		got, err := ParsePosition(text, now)
