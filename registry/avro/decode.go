@@ -67,6 +67,9 @@ func (d *decoder) decode(n *node, depth int) error {
 		return fmt.Errorf("%v: %w", n, err)
 	}
 	d.value(value)
+	if number, ok := value.(verbatim); ok && n.notation() == "decimal" { // Its scale can make a thousand digits of no bytes.
+		return d.budget.SpendText(len(number))
+	}
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/registry/format"
 	"github.com/sluice/sluice/registry/internal/formattest"
 )
 
@@ -85,6 +86,15 @@ func TestEncodingTakesTimeByTheTextsSize(t *testing.T) {
 	formattest.CannotEncode(t, language.Parse(t, doubling(`,"default":{}`)), "", map[string]string{`{}`: "more work"})
 	twins := named("A", field("n", `["A",`+named("B", field("n", `["A","B"]`))+`]`))
 	formattest.CannotEncode(t, language.Parse(t, twins), "", map[string]string{strings.Repeat(`{"n":`, 60) + "1" + strings.Repeat("}", 60): "more work"})
+}
+
+func TestTheDigitsOfDecimalsCountTowardsWhatARecordDecodesTo(t *testing.T) {
+	s := language.Parse(t, `{"type":"array","items":`+logical("bytes", "decimal", `,"precision":1000,"scale":1000`)+`}`)
+	const count = format.MaxTextBytes / 1000
+	text, err := s.Decode([]byte(zigzag(count) + strings.Repeat("\x00", count+1)))
+	if err == nil || !strings.Contains(err.Error(), "decodes to more than") {
+		t.Errorf("%d bytes give %d, and error %v", count, len(text), err)
+	}
 }
 
 func TestWhatIsDecodedIsEncodedToTheSameBranches(t *testing.T) {

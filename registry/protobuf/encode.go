@@ -40,7 +40,7 @@ func (s *schema) Encoder(name string) (format.Encoder, error) {
 			return nil, err
 		}
 		message := dynamicpb.NewMessage(descriptor)
-		if err := (protojson.UnmarshalOptions{Resolver: types, RecursionLimit: 2 * format.MaxDepth}).Unmarshal(text, message); err != nil {
+		if err := (protojson.UnmarshalOptions{Resolver: types, RecursionLimit: format.MaxDepth + 1}).Unmarshal(text, message); err != nil {
 			return nil, fmt.Errorf("%s: %.300s", which, libraryPrefix.ReplaceAllString(err.Error(), ""))
 		}
 		return proto.MarshalOptions{Deterministic: true}.MarshalAppend(slices.Clone(indexes), message)

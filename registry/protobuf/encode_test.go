@@ -1,6 +1,7 @@
 package protobuf_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/registry/format"
@@ -25,4 +26,17 @@ func TestEncode(t *testing.T) {
 	})
 	formattest.CannotEncode(t, s, "Line", map[string]string{`{}`: "any of p.Refund.Line, p.Return.Line"})
 	formattest.CannotEncode(t, s, "Nothing", map[string]string{`{}`: "it has p.Order, p.Refund"})
+}
+
+func TestNestingIsEncodedAsDeepAsItIsDecoded(t *testing.T) {
+	s := language.Parse(t, file(`message Node { Node n = 1; }`))
+	nested := func(depth int) string { return strings.Repeat(`{"n":`, depth) + "{}" + strings.Repeat("}", depth) }
+	payload, err := formattest.Encode(s, "", nested(format.MaxDepth))
+	if err == nil {
+		_, err = s.Decode(payload)
+	}
+	if err != nil {
+		t.Error(err)
+	}
+	formattest.CannotEncode(t, s, "", map[string]string{nested(format.MaxDepth + 1): "depth"})
 }
