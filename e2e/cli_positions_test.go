@@ -108,11 +108,14 @@ func TestCLIChores(t *testing.T) {
 	s.feed("", "topic delete -r a.* narrow")
 	s.expect("__complete topic delete ''", "b :4")
 
-	for _, entity := range []string{"user=CN=app,O=Acme", "user=a,b,client-id=c,d", `user="a,ip=b"`} {
+	for _, entity := range []string{"user=CN=app,O=Acme", "user=a,b,client-id=c,d", `user="a,ip=b"`, `user="CORP\alice,ip=""b""",client-id=c`, `user="CN=Doe\,Jo,ip=b"`} {
 		s.feed("", "quota set "+entity+" request_rate=5")
 		s.expect("quota list", "ENTITY KEY VALUE "+entity+" request_rate 5")
 		s.feed("", "quota delete "+entity+" request_rate")
 	}
+	s.feed("", `quota set user="CORP\alice" request_rate=5`)
+	s.expect("quota list", `ENTITY KEY VALUE user=CORP\alice request_rate 5`)
+	s.fails("", "group reset g --to first --topic=", harness.ExitUsage, "is empty")
 	s.fails("", "quota set user=a,clientid=b request_rate=5", harness.ExitFailure, "clientid")
 
 	s.expect("schema compatibility s full-transitive", "FULL_TRANSITIVE")

@@ -40,6 +40,12 @@ func TestCLIEncodesAndDecodes(t *testing.T) {
 	s.feed(s.feed("", "consume t -n 1 --decode --json")+more, "produce again --json --value-schema t-value --key-schema 3")
 	s.expect("consume again --decode -K =", `"k"={"id":1,"note":"hi"} ={"id":5,"note":null} "k"=`)
 
+	// A null under a schema is no tombstone, and a copy does not make it one.
+	s.expect("schema register n-value "+s.file("n.avsc", `["null","string"]`), "6")
+	s.feed("null", "produce n --encode")
+	s.feed(s.feed("", "consume n --decode --json"), "produce n --json --encode")
+	s.expect("consume n --decode", "null null")
+
 	s.fails("{\"id\":6}\n\n{\"id\":\"7\"}\n", "produce t --encode", harness.ExitFailure, `line 3: value: it does not fit schema 2: id: "7" is not`)
 	s.fails(`{"n":"x"}`, "produce t --value-schema j", harness.ExitFailure, "line 1: value: it does not fit schema 5: n:")
 	s.fails("{}", "produce other --encode", harness.ExitNotFound, "other-value")

@@ -120,6 +120,15 @@ func TestNoLoginGoesToAnHTTPPortThatIsNotTheServers(t *testing.T) {
 	equal(t, logins.Load(), 0)
 }
 
+func TestSchemaCommandsNeedTLSOnlyIfHTTPHasIt(t *testing.T) {
+	t.Parallel()
+	s, secure := startKafkaTLS(t, newAuthority(t), "", "")
+	s.addUser("bob", onTopic(describe, "orders"))
+	bob := []string{"SLUICE_USER=bob", "SLUICE_PASSWORD=" + password("bob"), "SLUICE_SERVER=" + secure}
+	s.exits(bob, "", "schema list", 0, "SUBJECT")
+	s.exits(bob, "", "topic list", harness.ExitUnreachable, "speaks TLS")
+}
+
 func TestProfiles(t *testing.T) {
 	t.Parallel()
 	a := newAuthority(t)
@@ -154,8 +163,16 @@ func TestProfiles(t *testing.T) {
 	s.exits(env(), "", "topic list --server "+s.Addr, harness.ExitDenied, "is for another server")
 	s.exits(env("SLUICE_SERVER="+s.Addr), "", "consume orders", harness.ExitDenied, "is for another server")
 	s.exits(env(), "", "schema list --url https://"+s.HTTPAddr, harness.ExitDenied, "is for another --url")
+	s.exits(env("SLUICE_URL=https://"+s.HTTPAddr), "", "consume orders", 0, "")
 	s.exits(env(), "", "profile set prod --server "+s.Addr, 0, "keeps nothing")
 	s.exits(env(), "", "topic list", harness.ExitDenied, "needs a login")
+
+	shared := t.TempDir()
+	check(t, os.Chmod(shared, 0o755))
+	s.exits([]string{"SLUICE_PROFILE_DIR=" + shared}, "", "profile set p --server "+s.Addr, 0, "Saved")
+	info, err := os.Stat(shared)
+	check(t, err)
+	equal(t, info.Mode().Perm(), os.FileMode(0o755))
 
 	byHand := filepath.Join(dir, "hand.toml")
 	text := "\ufeff# Saved on Windows\r\n\r\nServer = '" + s.Addr + "'\r\nuser = 'admin'\r\npassword = '" + password("admin") + "'\r\n"

@@ -88,11 +88,16 @@ func (a *authority) client(certs ...tls.Certificate) *tls.Config {
 
 // startTLS gives a server a second listener, with TLS, and TLS on HTTP.
 func startTLS(t testing.TB, a *authority, settings, tlsSettings string) (s *server, addr string) {
+	return startKafkaTLS(t, a, settings+"\nhttp_tls = "+a.table(""), tlsSettings)
+}
+
+// startKafkaTLS is startTLS without TLS on the HTTP listener.
+func startKafkaTLS(t testing.TB, a *authority, settings, tlsSettings string) (s *server, addr string) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	addr = l.Addr().String()
 	l.Close()
-	return start(t, settings+"\nhttp_tls = "+a.table("")+"[[listeners]]\nlisten = '"+addr+"'\ntls = "+a.table(tlsSettings)), addr
+	return start(t, settings+"[[listeners]]\nlisten = '"+addr+"'\ntls = "+a.table(tlsSettings)), addr
 }
 
 func get(t testing.TB, url string, config *tls.Config, amend func(*http.Request)) (status int, body string) {

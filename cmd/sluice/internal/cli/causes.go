@@ -24,6 +24,7 @@ import (
 
 var (
 	errPortHasNoTLS = fmt.Errorf("%w: the port has no TLS", client.ErrUnavailable)
+	errPortHasTLS   = fmt.Errorf("%w: the port has TLS", client.ErrUnavailable)
 	errNeedsLogin   = &wordedError{"the server needs a login; give one with --user or --token-file", client.ErrUnauthorized}
 	errHasNoLogins  = &wordedError{"the server takes no login on this port; leave out --user or the token", client.ErrUnauthorized}
 )
@@ -63,8 +64,8 @@ func (a *app) examine(ctx context.Context, at port) (probe, error) {
 	case at.tls != nil:
 		return p, a.explainTLS(ctx, at, p)
 	case a.probe(ctx, at.address, new(tls.Config)).showsTLS():
-		return p, unreachablef("%s speaks TLS, and this command does not; %s, and --tls-ca if its certificate is from a private authority",
-			at.address, at.advice("add --tls", "start --url with https://"))
+		advice := at.advice("add --tls", "start --url with https://") + ", and --tls-ca if its certificate is from a private authority"
+		return p, &wordedError{fmt.Sprintf("%s speaks TLS, and this command does not; %s", at.address, advice), errPortHasTLS}
 	}
 	return p, at.hungUp(p)
 }
@@ -120,7 +121,7 @@ func (a *app) explain(ctx context.Context, err error) error {
 	case err == nil:
 		return nil
 	case native != nil && native.Code == nativewire.CodeAuthenticationRequired && !a.logsIn(),
-		refusal != nil && refusal.StatusCode == http.StatusUnauthorized && !a.logsIn() && !a.asksOtherRegistry:
+		refusal != nil && refusal.StatusCode == http.StatusUnauthorized && (!a.logsIn() || a.noLoginAtURL) && !a.asksOtherRegistry:
 		err = errNeedsLogin
 	case errors.Is(err, kerr.IllegalSaslState), native != nil && strings.Contains(native.Detail, "logins are off"):
 		err = errHasNoLogins

@@ -45,6 +45,8 @@ type app struct {
 
 	// profile is the flag, profileName the profile in use, and profileNote what to say of it after a failure.
 	profile, profileName, profileNote string
+	// noLoginAtURL says that the login is a profile's, and that url is not.
+	noLoginAtURL bool
 	// tlsByFlag says that TLS was asked for on this command line.
 	tlsByFlag bool
 	// asksOtherRegistry says that a refusal over HTTP may not be the server's.

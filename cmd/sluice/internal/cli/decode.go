@@ -113,13 +113,7 @@ func (d *recordDecoder) decodeField(ctx context.Context, r *client.Record, field
 
 // line puts JSON in place of the strings that stand for the bytes.
 func (d decoded) line(r *client.Record) recordline.Line {
-	key, value := recordline.Field{Value: d.key}, recordline.Field{Value: d.value}
-	if d.key == nil {
-		key = recordline.FieldOf(r.Key)
-	}
-	if d.value == nil {
-		value = recordline.FieldOf(r.Value)
-	}
+	key, value := lineField(d.key, r.Key), lineField(d.value, r.Value)
 	line := recordline.Line{
 		Topic: r.Topic, Partition: &r.Partition, Offset: r.Offset, Timestamp: fmt.Append(nil, r.Timestamp.UnixMilli()),
 		Key: key.Value, KeyBase64: key.ValueBase64, Field: value,
@@ -128,6 +122,18 @@ func (d decoded) line(r *client.Record) recordline.Line {
 		line.Headers = append(line.Headers, recordline.Header{Key: h.Key, Field: recordline.FieldOf(h.Value)})
 	}
 	return line
+}
+
+// lineField keeps the bytes of a null that a schema has encoded, since a copy would
+// otherwise make it a tombstone.
+func lineField(asJSON, raw []byte) recordline.Field {
+	switch {
+	case asJSON == nil:
+		return recordline.FieldOf(raw)
+	case string(asJSON) == "null":
+		return recordline.Field{ValueBase64: raw}
+	}
+	return recordline.Field{Value: asJSON}
 }
 
 // orRaw fills in the record's own bytes where no schema applies.

@@ -38,8 +38,12 @@ func (a *app) useProfile(cmd *cobra.Command) error {
 		return nil
 	}
 	if a.url != "" && !sameURL(a.url, p.URL) && p.IsSet() {
-		a.profileNote = fmt.Sprintf("The profile %s is for another --url, so its login was not used; \"sluice profile set\" can store this one.", name)
-		p.Login = profile.Login{}
+		a.profileNote = fmt.Sprintf("The profile %s is for another --url, so its login was not sent there; \"sluice profile set\" can store this one.", name)
+		if a.logsIn() {
+			p.Login = profile.Login{}
+		} else {
+			a.noLoginAtURL = true
+		}
 	}
 	a.profileName, a.profileNote = name, cmp.Or(a.profileNote, fmt.Sprintf("The profile %s is in use.", name))
 	a.url = cmp.Or(a.url, p.URL)

@@ -3,7 +3,6 @@ package cli
 import (
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -32,13 +31,14 @@ func parseEntity(typed string) (entity kadm.ClientQuotaEntity) {
 	return entity
 }
 
+// quotedName is quoted as in CSV, like the lists of acl. A backslash is no escape, since
+// names such as CORP\alice and CN=Doe\, Jo have it.
+var quotedName = regexp.MustCompile(`^"((?:[^"]|"")*)"(,|$)`)
+
 // cutName returns a rest that is empty or starts with a comma.
 func cutName(text string) (name, rest string) {
-	quoted, err := strconv.QuotedPrefix(text)
-	rest = text[len(quoted):]
-	if err == nil && quoted[0] == '"' && (rest == "" || rest[0] == ',') {
-		name, _ = strconv.Unquote(quoted) // QuotedPrefix has checked it.
-		return name, rest
+	if match := quotedName.FindStringSubmatch(text); match != nil {
+		return strings.ReplaceAll(match[1], `""`, `"`), match[2] + text[len(match[0]):]
 	}
 	if next := nextType.FindStringIndex(text); next != nil {
 		return text[:next[0]], text[next[0]:]
@@ -54,7 +54,7 @@ func formatEntity(entity kadm.ClientQuotaEntity) string {
 		case c.Name == nil:
 			parts = append(parts, c.Type)
 		case nextType.MatchString(*c.Name) || strings.HasPrefix(*c.Name, `"`):
-			parts = append(parts, c.Type+"="+strconv.Quote(*c.Name))
+			parts = append(parts, c.Type+`="`+strings.ReplaceAll(*c.Name, `"`, `""`)+`"`)
 		default:
 			parts = append(parts, c.Type+"="+*c.Name)
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -28,6 +29,9 @@ func (a *app) prepareHTTP() error {
 	}
 	if err := a.checkURLHasTLS(); err != nil {
 		return err
+	}
+	if a.noLoginAtURL { // There is then no password to ask for, and no token to fetch.
+		a.user, a.tokenFlags = "", tokenFlags{}
 	}
 	if _, err := a.registryURL(); err != nil {
 		return err
@@ -80,14 +84,7 @@ func (a *app) checkURLHasTLS() error {
 
 // findURL never leaves the host of --server.
 func (a *app) findURL(ctx context.Context) (string, error) {
-	err := a.greet(ctx)
-	said := a.greeting
-	if errors.Is(err, errPortHasNoTLS) { // The TLS flags may be meant for the HTTP listener alone.
-		said = a.probe(ctx, a.servers[0], nil).greeting
-		if said != nil && said.HTTPHasTLS {
-			err = nil
-		}
-	}
+	said, err := a.greetingForHTTP(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -106,6 +103,26 @@ func (a *app) findURL(ctx context.Context) (string, error) {
 		return "", unreachablef("%s has its HTTP listener on port %s, but %s does not lead there; give its address with --url: %v", a.servers[0], said.HTTPPort, url, err)
 	}
 	return url, nil
+}
+
+// greetingForHTTP allows for TLS flags, or their absence, that suit the HTTP listener alone.
+func (a *app) greetingForHTTP(ctx context.Context) (*greeting.Greeting, error) {
+	err := a.greet(ctx)
+	var said *greeting.Greeting
+	switch {
+	case err == nil:
+		return a.greeting, nil
+	case errors.Is(err, errPortHasNoTLS):
+		said = a.probe(ctx, a.servers[0], nil).greeting
+	case errors.Is(err, errPortHasTLS):
+		said = a.probe(ctx, a.servers[0], &tls.Config{InsecureSkipVerify: true}).greeting //nolint:gosec // It only learns a port, for a command without TLS.
+	case ExitCode(err) == ExitUnreachable:
+		return nil, fmt.Errorf("%w\nif only the HTTP listener can be reached, name it with --url", err)
+	}
+	if said == nil || said.HTTPPort == "" || said.HTTPHasTLS != a.wantsTLS() {
+		return nil, err
+	}
+	return said, nil
 }
 
 // guessURL is for a broker that names no HTTP port. Anybody might listen on the usual one,

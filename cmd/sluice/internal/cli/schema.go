@@ -55,6 +55,9 @@ func (a *app) dialRegistry() (*sr.Client, error) {
 
 // logIn gives a request to the HTTP listener the password or the token, if there is one.
 func (a *app) logIn(req *http.Request) error {
+	if a.noLoginAtURL {
+		return nil
+	}
 	if a.user != "" {
 		req.SetBasicAuth(a.user, a.password)
 	}

@@ -28,6 +28,9 @@ func (a *app) byRegex(commands ...*cobra.Command) {
 func (a *app) topicPattern(args []string) (*regexp.Regexp, error) {
 	var choices []string
 	for _, arg := range args {
+		if arg == "" {
+			return nil, usagef("the name of a topic is empty")
+		}
 		if !a.regex && strings.ContainsAny(arg, `*?[]()|^$\+`) {
 			return nil, usagef("%q cannot be the name of a topic; if it is a regular expression, add --regex", arg)
 		}

@@ -96,7 +96,8 @@ func (p Profile) Save(name string) error {
 // replace leaves either the old file or the whole new one, which is never open to others.
 func replace(path string, content []byte) error {
 	dir := filepath.Dir(path)
-	if err := cmp.Or(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700)); err != nil {
+	// One that exists keeps its mode, since SLUICE_PROFILE_DIR may name one that others use.
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	f, err := os.CreateTemp(dir, ".new-")

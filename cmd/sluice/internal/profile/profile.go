@@ -1,5 +1,5 @@
-// Package profile keeps named settings for reaching a server: a TOML file for each, in a
-// directory that only its owner may enter. No error quotes a file, since it may hold a secret.
+// Package profile keeps named settings for reaching a server: a TOML file for each,
+// which only its owner may read. No error quotes a file, since it may hold a secret.
 package profile
 
 import (
