@@ -52,7 +52,11 @@ func TestConfluentsRecordsInBrowser(t *testing.T) {
 				}
 				b.open("topic?name=" + topic)
 				b.shows(label+" v1", `: "Oslo"`, "!Not decoded")
-				b.open("topic?tab=search&in=field&match=is&text=Oslo&path=address.city&name=" + topic)
+				path := "address.city"
+				if topic == "go-protobuf" {
+					path = "test_messsage.test_string" // The message is one of Confluent's own.
+				}
+				b.open("topic?tab=search&in=field&match=is&text=Oslo&path=" + path + "&name=" + topic)
 				b.shows("Done:", `: "Oslo"`)
 				b.click(label + " v1")
 				b.shows(topic+"-value", "Language "+label)
