@@ -22,6 +22,7 @@ func TestRecordsAreFoundOnBothEngines(t *testing.T) {
 		checkPagingPastTransactions(s)
 		checkSearches(s)
 		checkRefusals(s)
+		checkADownloadIsNoPage(s)
 		checkSearchesDrawOnTheQuota(s)
 	})
 }
@@ -123,6 +124,7 @@ func checkRefusals(s site) {
 		{"admin", "record?topic=ledger&partition=0&offset=21", http.StatusOK, `"transaction":"aborted"`},
 		{"admin", "record?topic=ledger&partition=0&offset=162", http.StatusOK, `"isHeld":true`},
 		{"admin", "record?topic=ledger&partition=0&offset=9007199254740993", http.StatusNotFound, "no offset 9007199254740993 yet"},
+		{"admin", "record?topic=odd&partition=0&offset=3", http.StatusOK, "could also be a serializer's record. It names schema 1,"},
 		{"admin", "download?topic=odd&partition=0&offset=2&part=value", http.StatusOK, "\x1b[31mERROR"},
 		{"admin", "download?topic=odd&partition=0&offset=0", http.StatusOK, `{"key":"bytes","value_base64":"3q2+7w=="}`},
 		{"admin", "schema?name=orders-value&version=7", http.StatusNotFound, "has no version 7."},
@@ -141,6 +143,23 @@ func checkRefusals(s site) {
 	for _, path := range []string{"records?", "search?", "record?partition=0&offset=0&", "download?partition=0&offset=0&"} {
 		if status, body := s.get("billing", "/console/api/"+path+"topic=odd"); status != http.StatusForbidden || !strings.Contains(body, "may not read the records") {
 			s.t.Errorf("without the right to read, %s got %d: %.400s", path, status, body)
+		}
+	}
+}
+
+func checkADownloadIsNoPage(s site) {
+	url := "http://" + s.HTTPAddr + "/console/api/download?topic=odd&partition=0&offset=8&part=value"
+	req, _ := http.NewRequestWithContext(harness.Context(s.t), http.MethodGet, url, nil)
+	req.SetBasicAuth("admin", password)
+	resp, err := http.DefaultClient.Do(req)
+	s.check(err)
+	defer resp.Body.Close()
+	for name, want := range map[string]string{
+		"Content-Type": "application/octet-stream", "Content-Disposition": "attachment; filename=odd-0-8-value.bin",
+		"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "default-src 'none'; sandbox",
+	} {
+		if got := resp.Header.Get(name); got != want {
+			s.t.Errorf("a download's %s is %q", name, got)
 		}
 	}
 }

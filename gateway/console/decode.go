@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -57,11 +56,15 @@ func (d *fieldReader) read(ctx context.Context, r kafkawire.Record, part registr
 	if !isFramed {
 		return plain(nil, d.whyUnframed(ctx, part, named, data))
 	}
-	mayBeInteger := named == nil && len(data) == 8
-	if mayBeInteger && !d.isSubjectOfItsOwn(ctx, part, frame) {
-		return plain(nil, "")
-	}
 	schema := d.lookUp(ctx, part, frame)
+	mayBeInteger := named == nil && len(data) == 8
+	if mayBeInteger && !d.isMeant(ctx, part, schema) {
+		f := plain(nil, "")
+		if frame.ID > 0 {
+			f.Doubt = doubtAbout(frame, schema)
+		}
+		return f
+	}
 	if schema.err != nil {
 		return plain(nil, whyNoSchema(frame, schema.err))
 	}
@@ -74,12 +77,11 @@ func (d *fieldReader) read(ctx context.Context, r kafkawire.Record, part registr
 	return f
 }
 
-// isSubjectOfItsOwn tells a frame from a 64-bit integer, which looks like one unless it is huge.
+// isMeant tells a frame from a 64-bit integer, which looks like one unless it is huge.
 // A key's schema must be registered for this topic's keys. A value's may also be named after its record.
-func (d *fieldReader) isSubjectOfItsOwn(ctx context.Context, part registry.Field, frame registry.Frame) bool {
-	schema := d.lookUp(ctx, part, frame)
+func (d *fieldReader) isMeant(ctx context.Context, part registry.Field, schema *knownSchema) bool {
 	if schema.err != nil {
-		return part == registry.Value && d.expectsSchema(ctx, part)
+		return part == registry.Value && (registry.CodeOf(schema.err) == registry.CodeForbidden || d.expectsSchema(ctx, part))
 	}
 	subject := schema.ref.Subject
 	name := subject[strings.LastIndex(subject, ":")+1:] // It is without its context.
@@ -130,32 +132,6 @@ func (d *fieldReader) expectsSchema(ctx context.Context, part registry.Field) bo
 		d.hasSubject[part] = has
 	}
 	return has
-}
-
-func (d *fieldReader) whyUnframed(ctx context.Context, part registry.Field, named, data []byte) string {
-	switch {
-	case data == nil:
-		return ""
-	case named != nil:
-		return fmt.Sprintf("Its header %s holds no schema's id.", part.Header())
-	case d.expectsSchema(ctx, part):
-		return fmt.Sprintf("It does not start with a schema's id, although the subject %q exists.", part.Subject(d.topic))
-	}
-	return ""
-}
-
-func whyNoSchema(frame registry.Frame, err error) string {
-	id := frame.GUID
-	if id == "" {
-		id = fmt.Sprint(frame.ID)
-	}
-	switch registry.CodeOf(err) {
-	case registry.CodeSchemaNotFound:
-		return fmt.Sprintf("It names schema %s, which is not in the registry.", id)
-	case registry.CodeForbidden:
-		return fmt.Sprintf("It names schema %s, which you may not read.", id)
-	}
-	return fmt.Sprintf("It names schema %s, which could not be looked up. %s", id, sentence(err.Error()))
 }
 
 func bytesOf(r kafkawire.Record, part registry.Field) []byte {

@@ -35,6 +35,8 @@ type field struct {
 	Schema *schemaRef `json:"schema,omitempty"`
 	// Problem says why the bytes were not decoded, if they were meant to be.
 	Problem string `json:"problem,omitempty"`
+	// Doubt says what else the bytes could be.
+	Doubt string `json:"doubt,omitempty"`
 }
 
 // forSearch is a limit that cuts no text, and spells out no binary field, since that is searched as bytes.

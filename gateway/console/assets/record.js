@@ -78,7 +78,7 @@ async function partSection(place, part, f, { signal, params }, redraw) {
     button(`Download ${part}`, () => download(place, part)),
   );
   const content = view === "decoded" ? [wholeText(f), cutBadge(f)] : rawView(await getBytes("download", { ...place, part }, signal), view);
-  return element("section", { id: part, className: "part" }, element("div", { className: "heading" }, title, actions), problem, ...content);
+  return element("section", { id: part, className: "part" }, element("div", { className: "heading" }, title, actions), problem, ...content, f.doubt ? note(f.doubt) : "");
 }
 
 /** @param {Details} r */

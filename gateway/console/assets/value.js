@@ -9,7 +9,7 @@ import { inColour, visible } from "./text.js";
 /**
  * @typedef {{id: number, type: string, subject: string, version: number}} SchemaRef
  * @typedef {{kind: "null" | "text" | "JSON" | "binary" | "integer" | "decoded", text: string, bytes: number, cut?: boolean,
- *   schema?: SchemaRef, problem?: string}} Field
+ *   schema?: SchemaRef, problem?: string, doubt?: string}} Field
  */
 
 /** @param {string} type */
