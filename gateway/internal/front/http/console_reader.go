@@ -40,7 +40,7 @@ func (v viewer) Address(r *http.Request) console.Address {
 	}
 	address := console.Address{Address: cmp.Or(listener.Advertise, bound), TLS: listener.TLS.CertFile != ""}
 	if v.server.Config.Logins() {
-		address.User = v.client.Identity().User
+		address.User, _ = v.client.Tenant().Short(v.client.Identity().User)
 	}
 	return address
 }
