@@ -48,7 +48,6 @@ func TestLoggingInAndOutInChromium(t *testing.T) {
 		b.holds(`location.hash === "#/topics" && !document.querySelector(".notice")`)
 		b.photograph("few-rights")
 		s.admin("", "user delete billing --yes")
-		b.click("Groups")
 		b.shows(loginPage, "Your session has ended.")
 
 		s.admin("", "user set newcomer")

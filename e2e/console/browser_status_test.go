@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/store/bucket/s3/s3test"
 )
 
-func TestTheServersPagesInChromium(t *testing.T) {
+func TestTheServersPagesInBrowser(t *testing.T) {
 	onBothEngines(t, func(_ *testing.T, s site) {
 		s.startTraffic()
 		b := s.browse("admin")
