@@ -46,18 +46,17 @@ func checkStateFile(cfg *config.Config) error {
 	if file == nil || err != nil {
 		return err
 	}
-	return file.Check(tenancy.Server{Logins: cfg.Logins(), Embedded: len(cfg.Upstream) == 0})
+	return file.Check(describeServer(cfg))
 }
 
-func (s *service) describeServer() tenancy.Server {
-	return tenancy.Server{Logins: s.config.Logins(), Embedded: len(s.config.Upstream) == 0}
+func describeServer(cfg *config.Config) tenancy.Server {
+	return tenancy.Server{Logins: cfg.Logins(), Embedded: len(cfg.Upstream) == 0}
 }
 
 // applyFile makes the server match its state file, if it has one. It goes through the
 // filters as the superuser, and needs no listener.
 func (s *service) applyFile(ctx context.Context) error {
-	file := s.server.stateFile
-	if file == nil || s.recovering { // A simulated crash is to change nothing but what it loses.
+	if s.server.stateFile == nil || s.recovering { // A simulated crash is to change nothing but what it loses.
 		return nil
 	}
 	name := acl.Anonymous
@@ -78,19 +77,36 @@ func (s *service) applyFile(ctx context.Context) error {
 		versions = versions.With(map[kmsg.Key]kafkawire.Range{kmsg.CreateTopics: {Min: 4, Max: 4}})
 	}
 	return inprocess.WithClient(ctx, s.logger, versions, open, func(kafka *kgo.Client) error {
-		plan, err := file.Plan(ctx, statefile.Server{Kafka: kafka, Registry: schemas}, statefile.Options{})
-		if err != nil {
-			return err
-		}
-		if err := plan.Apply(ctx); err != nil {
-			return fmt.Errorf("%s was applied only in part: %w", s.config.Apply, err)
-		}
-		for _, change := range plan.Changes {
-			s.logger.Debug("applied", "change", change.String())
-		}
-		s.logger.Info("applied the state file", "file", s.config.Apply, "changes", len(plan.Changes))
-		return nil
+		return s.applyThrough(ctx, statefile.Server{Kafka: kafka, Registry: schemas})
 	})
+}
+
+// applyPatience is how long the other gateways wait for one that has died while it applied its file.
+const applyPatience = 15 * time.Second
+
+func (s *service) applyThrough(ctx context.Context, server statefile.Server) error {
+	plan, err := s.server.stateFile.Plan(ctx, server, statefile.Options{})
+	// Gateways that start together take turns. What one saw of another's unfinished work, even as an error, does not count.
+	if len(s.config.Upstream) > 0 && (err != nil || len(plan.Changes) > 0) {
+		unlock, lockErr := s.state.Lock(ctx, "apply", applyPatience)
+		if lockErr == nil {
+			defer unlock()
+		} else { // A cluster without transactions can still have topics and seeds.
+			s.logger.Warn("applying the state file without waiting for other gateways", "error", lockErr)
+		}
+		plan, err = s.server.stateFile.Plan(ctx, server, statefile.Options{})
+	}
+	if err != nil {
+		return err
+	}
+	if err := plan.Apply(ctx); err != nil {
+		return fmt.Errorf("%s was applied only in part: %w", s.config.Apply, err)
+	}
+	for _, change := range plan.Changes {
+		s.logger.Debug("applied", "change", change.String())
+	}
+	s.logger.Info("applied the state file", "file", s.config.Apply, "changes", len(plan.Changes))
+	return nil
 }
 
 // handlerTransport answers an HTTP client without a socket.

@@ -39,7 +39,7 @@ func (s *service) filters() *filter.Chain {
 		routes.New(s.translator.TopicsChanged),
 		priority.New(s.quotas, len(s.config.Upstream) == 0),
 		tenants.New(tenants.Options{
-			Server: s.describeServer(), Engine: s.engine, State: s.state, Logger: s.logger,
+			Server: describeServer(&s.config), Engine: s.engine, State: s.state, Logger: s.logger,
 			Tenants: s.tenants, Users: s.users, ACLs: s.acls, Quotas: s.quotas, Schemas: s.schemas,
 			Settings: tenants.Settings{Check: bounds.CheckTenant, Describe: s.bounds.DescribeTenants, Forget: s.bounds.ForgetTenant},
 		}),

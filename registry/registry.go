@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -138,6 +139,14 @@ const Global = ""
 // Rights says whether a caller may do something to the subjects of a name, in all
 // contexts. Only Configure and Read are asked of Global.
 type Rights func(action Action, name string) bool
+
+// TopicOf returns the topic whose ACLs hold for the subjects of a name.
+func TopicOf(name string) string {
+	if topic, ok := strings.CutSuffix(name, "-value"); ok {
+		return topic
+	}
+	return strings.TrimSuffix(name, "-key")
+}
 
 // Access is the registry as one caller may use it. Its methods may be called
 // concurrently, and their errors have a Code.

@@ -12,7 +12,7 @@ import (
 
 // Check finds what Plan would on an empty server of that kind, as far as that needs no server.
 func (f *File) Check(server tenancy.Server) error {
-	have := &snapshot{self: tenancy.Self{Server: server, MayAlter: true}}
+	have := &snapshot{self: tenancy.Self{Server: server, MayAlter: true, MayAlterConfigs: true}}
 	p := newPlan(f, have)
 	p.checkRights()
 	for _, t := range f.tenants {

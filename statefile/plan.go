@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -64,13 +62,19 @@ type Plan struct {
 	quotas  map[entity]*quota
 	schemas *schemaPlan
 	steps   []step
+	// needs has the rights that the steps take, by topic, and lacks those to the cluster that were found missing.
+	needs map[string][]need
+	lacks map[string]bool
 }
 
 // A step reports what the server refuses as problems, and returns other failures.
 type step func(context.Context) error
 
 func newPlan(f *File, have *snapshot) *Plan {
-	p := &Plan{problems: problems{file: f.name}, file: f, have: have, tenantsByPrefix: map[string]*tenant{}, newLimits: map[*tenant]bool{}, lostRace: map[string]bool{}}
+	p := &Plan{
+		problems: problems{file: f.name}, file: f, have: have, tenantsByPrefix: map[string]*tenant{}, newLimits: map[*tenant]bool{},
+		lostRace: map[string]bool{}, needs: map[string][]need{}, lacks: map[string]bool{},
+	}
 	maps.Copy(p.tenantsByPrefix, have.tenantsByPrefix)
 	return p
 }
@@ -103,7 +107,7 @@ func (f *File) Plan(ctx context.Context, server Server, options Options) (*Plan,
 		p.Notes = have.unseen()
 		parts = append(parts, p.pruneTopics, p.schemas.prune, p.pruneQuotas, p.pruneUsers, p.pruneTenants, p.pruneACLs)
 	}
-	for _, part := range parts {
+	for _, part := range append(parts, p.checkNeeds) {
 		if err := part(ctx); err != nil {
 			return nil, err
 		}
@@ -180,14 +184,6 @@ func (p *Plan) change(action Action, kind, name string, details ...string) {
 
 func (p *Plan) notef(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
-}
-
-// needAlter stands in for the validation that requests about users and ACLs lack.
-func (p *Plan) needAlter(line int, kind string) {
-	repeated := slices.ContainsFunc(p.found, func(found problem) bool { return isDenied(found.err) })
-	if !p.have.self.MayAlter && !repeated {
-		p.addf(line, "changing %s takes Alter on the cluster: %w", kind, kerr.ClusterAuthorizationFailed)
-	}
 }
 
 func (p *Plan) later(s step) { p.steps = append(p.steps, s) }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/sluice/sluice/registry"
 )
 
@@ -75,8 +77,14 @@ func (s *schemaPlan) plan(ctx context.Context) error {
 			s.place(ctx, v)
 		}
 	}
+	highest := s.highestIDs()
 	for _, next := range s.added {
 		s.change(Create, "schema", next.Subject, fmt.Sprintf("version %d", next.Version))
+		s.needOnSubject(next.Subject, kmsg.ACLOperationWrite, next.line, "adding to")
+		if highest[contextOf(next.Subject)] > 0 {
+			s.needOnSubject(next.Subject, kmsg.ACLOperationAlterConfigs, next.line, "keeping the ids of")
+			s.needOnCluster(s.Plan.have.self.MayAlterConfigs, next.line, "keeping schemas' ids takes AlterConfigs and Describe")
+		}
 	}
 	s.later(s.register)
 	return ctx.Err()

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/sluice/sluice/registry"
 )
 
@@ -40,6 +42,10 @@ func (s *schemaPlan) prune(ctx context.Context) error {
 			continue
 		}
 		s.change(Delete, "schema", old.Subject, fmt.Sprintf("version %d", old.Version))
+		s.needOnSubject(old.Subject, kmsg.ACLOperationDelete, 0, "pruning")
+		if err := s.checkWritable(ctx, old.Subject); err != nil {
+			s.cannotDelete("schema")(old.Subject, err)
+		}
 		s.later(func(ctx context.Context) error {
 			path := fmt.Sprint(pathOf("/subjects", old.Subject), "/versions/", old.Version)
 			if err := s.have.call(ctx, http.MethodDelete, path, nil, nil, nil); err != nil {

@@ -13,10 +13,7 @@ import (
 
 // register adds the new versions. One that brings its id is imported, with its subject in IMPORT mode meanwhile.
 func (s *schemaPlan) register(ctx context.Context) error {
-	highest := map[string]int32{}
-	for _, next := range s.added {
-		highest[contextOf(next.Subject)] = max(highest[contextOf(next.Subject)], next.ID)
-	}
+	highest := s.highestIDs()
 	for _, next := range s.added {
 		if err := s.registerOne(ctx, next, highest[contextOf(next.Subject)]); err != nil {
 			s.addf(next.line, "subject %q: %w", next.Subject, err)
@@ -24,6 +21,15 @@ func (s *schemaPlan) register(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// highestIDs returns, by context, the highest id that a new version brings.
+func (s *schemaPlan) highestIDs() map[string]int32 {
+	highest := map[string]int32{}
+	for _, next := range s.added {
+		highest[contextOf(next.Subject)] = max(highest[contextOf(next.Subject)], next.ID)
+	}
+	return highest
 }
 
 func (s *schemaPlan) registerOne(ctx context.Context, next *schema, highestID int32) error {

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/registry/rest"
 )
@@ -75,6 +77,7 @@ func settingsOf(config registry.Config) settings {
 
 // setConfig replaces a scope's settings. A request changes only those that it names.
 func (s *schemaPlan) setConfig(scope string, config registry.Config, line int) {
+	s.needOnSubject(scope, kmsg.ACLOperationAlterConfigs, line, "changing the settings of")
 	changes := registry.ConfigChange{}
 	for _, name := range settingNames() {
 		changes[name] = []byte(cmp.Or(settingsOf(config)[name].value, "null"))

@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	configs "github.com/sluice/sluice/engine/embedded/settings"
 	"github.com/sluice/sluice/registry"
@@ -29,53 +28,61 @@ const (
 	seedTimeout  = 30 * time.Second
 )
 
-// planSeeds fills the topics that have never had a record, so that no seed is written twice.
+// planSeeds fills the topics that have never had a record, and those whose seeds were cut short.
 func (p *Plan) planSeeds(ctx context.Context) error {
-	var existing []string
-	for name, want := range p.file.topics {
-		if want.seed != nil && p.have.topics[name] != nil {
-			existing = append(existing, name)
-		}
-	}
-	used, err := p.usedTopics(ctx, existing)
-	if err != nil {
-		return err
-	}
 	var seedings []*seeding
-	for name, want := range p.file.topics.sorted() {
+	for _, want := range p.file.topics.sorted() {
 		if want.seed == nil {
 			continue
 		}
 		s, err := p.newSeeding(want)
-		if err == nil && !used[name] {
-			err = s.prepare()
-		}
-		switch {
-		case errors.Is(err, errReported):
-		case err != nil:
-			p.addf(want.seed.line, "%w", err)
-		case len(s.records) > 0:
-			p.change(Create, "records", name, english.Plural(len(s.records), "record", "")+" from "+want.seed.path)
+		if err == nil {
 			seedings = append(seedings, s)
+		} else if !errors.Is(err, errReported) {
+			p.addf(want.seed.line, "%w", err)
 		}
 	}
-	if len(seedings) > 0 {
-		p.later(func(ctx context.Context) error { return p.writeSeeds(ctx, seedings) })
+	if err := p.loadEnds(ctx, seedings); err != nil {
+		return err
+	}
+	var unfinished []*seeding
+	for _, s := range seedings {
+		if p.planSeed(ctx, s) {
+			unfinished = append(unfinished, s)
+		}
+	}
+	if len(unfinished) > 0 {
+		p.later(func(ctx context.Context) error { return p.writeSeeds(ctx, unfinished) })
 	}
 	return nil
 }
 
-func (p *Plan) usedTopics(ctx context.Context, topics []string) (map[string]bool, error) {
-	if len(topics) == 0 {
-		return nil, nil
+// planSeed reports whether there are records to write.
+func (p *Plan) planSeed(ctx context.Context, s *seeding) bool {
+	seed := s.want.seed
+	if s.written() >= len(seed.records) {
+		return false
 	}
-	ends, err := kadm.NewClient(p.have.Kafka).ListEndOffsets(ctx, topics...)
-	if err = cmp.Or(err, ends.Error()); err != nil {
-		return nil, fmt.Errorf("see whether the topics with seeds are empty: %w", err)
+	if err := s.prepare(); err != nil {
+		if s.written() == 0 { // A topic that is in use may have outgrown its seed.
+			p.addf(seed.line, "%w", err)
+		}
+		return false
 	}
-	used := map[string]bool{}
-	ends.Each(func(end kadm.ListedOffset) { used[end.Topic] = used[end.Topic] || end.Offset > 0 })
-	return used, nil
+	missing, err := s.missing(ctx, p.have.Kafka)
+	if err != nil {
+		p.addf(seed.line, "topic %q: %w", s.want.name, err)
+	}
+	if len(missing) == 0 {
+		return false
+	}
+	details := []string{english.Plural(len(missing), "record", "") + " from " + seed.path}
+	if s.written() > 0 {
+		details = append(details, fmt.Sprintf("after the %d that it has", s.written()))
+	}
+	p.change(Create, "records", s.want.name, details...)
+	p.needOnTopic(s.want.name, kmsg.ACLOperationWrite, seed.line, "writing the seed")
+	return true
 }
 
 // seeding is a seed on its way to one server.
@@ -84,6 +91,8 @@ type seeding struct {
 	want, have *topic
 	key, value fieldEncoder
 	records    []*kgo.Record
+	// ends has the end offset of each partition that has had a record.
+	ends map[int32]int64
 }
 
 func (p *Plan) newSeeding(want *topic) (s *seeding, err error) {
@@ -117,7 +126,16 @@ func (s *seeding) prepare() error {
 		}
 		s.records = append(s.records, record)
 	}
+	s.setIDs()
 	return nil
+}
+
+// setIDs is called again once the new schemas have theirs.
+func (s *seeding) setIDs() {
+	for i, r := range s.records {
+		r.Key = s.key.withID(s.want.seed.records[i].key, r.Key)
+		r.Value = s.value.withID(s.want.seed.records[i].value, r.Value)
+	}
 }
 
 func (s *seeding) check(r *kgo.Record) error {
@@ -145,58 +163,4 @@ func (s *seeding) needsSchema(field registry.Field, data []byte, headers []kgo.R
 	inHeader := slices.ContainsFunc(headers, func(h kgo.RecordHeader) bool { return h.Key == field.Header() })
 	isFramed := len(data) > 0 && data[0] <= 1
 	return data != nil && !isFramed && !inHeader && s.config("confluent."+string(field)+".schema.validation") == "true"
-}
-
-// seedPartitioner goes by the line's partition, or else by its key as Kafka's clients do.
-// The other records all go to the first partition, and so keep their order.
-func seedPartitioner(topic string) func(*kgo.Record, int) int {
-	byKey := kgo.StickyKeyPartitioner(nil).ForTopic(topic)
-	return func(r *kgo.Record, partitions int) int {
-		if r.Partition < 0 && r.Key != nil {
-			return byKey.Partition(r, partitions)
-		}
-		return int(max(r.Partition, 0))
-	}
-}
-
-func (p *Plan) writeSeeds(ctx context.Context, seedings []*seeding) error {
-	seedings = slices.DeleteFunc(seedings, func(s *seeding) bool { return p.lostRace[s.want.name] })
-	var records []*kgo.Record
-	batchBytes := map[string]int32{}
-	for _, s := range seedings {
-		for i, r := range s.records {
-			r.Key = s.key.withID(s.want.seed.records[i].key, r.Key)
-			r.Value = s.value.withID(s.want.seed.records[i].value, r.Value)
-		}
-		records, batchBytes[s.want.name] = append(records, s.records...), s.batchBytes()
-	}
-	queued := make(lookupGate)
-	producer, err := kgo.NewClient(append(slices.Clone(p.have.Kafka.Opts()), kgo.WithLogger(queued),
-		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(seedPartitioner)), kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return max(batchBytes[topic], minBatchBytes) }), kgo.MaxBufferedRecords(len(records)+1),
-		kgo.ProducerLinger(0), kgo.MetadataMinAge(metadataWait), kgo.UnknownTopicRetries(-1))...)
-	if err != nil {
-		return err
-	}
-	defer producer.Close()
-	// Closing the client is what ends records that have been sent without an answer.
-	ctx, cancel := context.WithTimeout(ctx, seedTimeout)
-	defer cancel()
-	defer context.AfterFunc(ctx, producer.Close)()
-	failed := map[string]bool{}
-	var unanswered sync.WaitGroup
-	unanswered.Add(len(records))
-	answered := func(r *kgo.Record, err error) { // The client makes one call at a time.
-		defer unanswered.Done()
-		if err != nil && !failed[r.Topic] {
-			failed[r.Topic] = true
-			p.addf(p.file.topics[r.Topic].seed.line, "write the seed of %q: %w", r.Topic, cmp.Or(ctx.Err(), err))
-		}
-	}
-	for _, r := range records {
-		producer.Produce(ctx, r, answered)
-	}
-	close(queued)
-	unanswered.Wait()
-	return nil
 }

@@ -111,6 +111,12 @@ func (p *Plan) tenantRefused(name string, err error) {
 	p.addf(blame(err, want.limits.settings, want.line), "tenant %.100q: %w", name, err)
 }
 
+// keepsTenantOf is false for a name in a tenant that pruning would delete.
+func (p *Plan) keepsTenantOf(name string) bool {
+	prefix := tenantOf(p.have.tenantsByPrefix, name).namePrefix()
+	return prefix == "" || p.file.prefixes[prefix]
+}
+
 func (p *Plan) pruneTenants(ctx context.Context) error {
 	doomed := maps.Clone(p.have.tenants)
 	maps.DeleteFunc(doomed, func(_ string, t *tenant) bool { return p.file.prefixes[t.prefix] })

@@ -205,9 +205,14 @@ func (p *Plan) growTopics(ctx context.Context, topics []*topic, validateOnly boo
 func (p *Plan) pruneTopics(context.Context) error {
 	var doomed []string
 	for name, have := range p.have.topics.sorted() {
-		if p.file.topics[name] == nil && !have.internal && have.hidden == nil {
+		switch {
+		case p.file.topics[name] != nil || have.internal || have.hidden != nil:
+		case strings.HasPrefix(name, tenantOf(p.have.tenantsByPrefix, name).namePrefix()+"_") && p.keepsTenantOf(name):
+			p.notef("The topic %s is kept, since a name that starts with _ marks a program's own state.", name)
+		default:
 			doomed = append(doomed, name)
 			p.change(Delete, "topic", name, "with all its records")
+			p.needOnTopic(name, kmsg.ACLOperationDelete, 0, "pruning")
 		}
 	}
 	p.later(func(ctx context.Context) error {

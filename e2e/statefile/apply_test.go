@@ -31,6 +31,7 @@ update quota user=acme.alice: remove request_rate (was 5000)
 		equal(t, rotated.run("apply "+sample), plan)
 		equal(t, rotated.run("apply "+sample), "")
 		s.as("alice", "SLUICE_PASSWORD=another").run("topic list")
+		s.run("audit --action password.compare", "acme.alice", "UNACCEPTABLE_CREDENTIAL", "billing")
 	})
 }
 

@@ -114,6 +114,10 @@ func (u *Users) identify(ctx context.Context, from netip.Addr, login string, sea
 
 // attempt runs verify in its turn, on one of a few slots, and slows a failure.
 func (u *Users) attempt(ctx context.Context, from netip.Addr, name string, verify func() bool) error {
+	return u.attemptFailingAfter(ctx, FailureDelay, from, name, verify)
+}
+
+func (u *Users) attemptFailingAfter(ctx context.Context, delay time.Duration, from netip.Addr, name string, verify func() bool) error {
 	s := suspectOf(from, name)
 	for booked := false; ; booked = true {
 		select {
@@ -135,7 +139,7 @@ func (u *Users) attempt(ctx context.Context, from netip.Addr, name string, verif
 		case verified:
 			return nil
 		case wait == 0:
-			DelayFailure(ctx, start)
+			sleep(ctx, delay-time.Since(start))
 			return ErrFailed
 		case wait > longestTurn:
 			sleep(ctx, FailureDelay)

@@ -36,3 +36,15 @@ func TestGuessesTakeTurnsHoweverManyComeAtOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestComparedKeysTakeTurnsAfterTheFirstFailures(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		u, from, began := &Users{hashing: make(chan struct{}, 1)}, netip.MustParseAddr("192.0.2.1"), time.Now()
+		for guesses := 1; guesses <= 20; guesses++ {
+			err := u.CompareKeys(t.Context(), from, "alice", nil)
+			if want := time.Duration(max(guesses-freeFailures-1, 0)) * FailureDelay; !errors.Is(err, ErrFailed) || time.Since(began) != want {
+				t.Fatalf("guess %d: %v after %v, want %v", guesses, err, time.Since(began), want)
+			}
+		}
+	})
+}

@@ -73,9 +73,14 @@ func (u *Users) hashPassword(login, password string, digest []byte) (string, *cr
 	return "", nil
 }
 
-// HasKeys reports whether a stored user has, for each mechanism, a stored key with that
-// SHA-256 hash. It is for callers who could replace the password, so failures are not slowed.
-func (u *Users) HasKeys(full string, digests map[string][]byte) bool {
+// CompareKeys returns ErrFailed unless a stored user has, for each mechanism, a stored key
+// with that SHA-256 hash. Repeated failures take turns, as those of logins do. The first
+// are not delayed, since a file may change many users' passwords at once.
+func (u *Users) CompareKeys(ctx context.Context, from netip.Addr, full string, digests map[string][]byte) error {
+	return u.attemptFailingAfter(ctx, 0, from, full, func() bool { return u.hasKeys(full, digests) })
+}
+
+func (u *Users) hasKeys(full string, digests map[string][]byte) bool {
 	u.mu.RLock()
 	defer u.mu.RUnlock()
 	for name, m := range mechanismsByName {

@@ -55,7 +55,8 @@ const (
 	OwnSalts = "own.salts"
 	// PasswordDigests can only be validated, and alone, for any user name. It is a JSON
 	// object from a SCRAM mechanism's name to the SHA-256 hash of a stored key, and is
-	// refused with UNACCEPTABLE_CREDENTIAL unless the user has those keys.
+	// refused with UNACCEPTABLE_CREDENTIAL unless the user has those keys. It is audited,
+	// and slowed after failures, as a login is.
 	PasswordDigests = "password.digests"
 	// AddedByOwner is "true" for a member whose short name stands for it in no certificate,
 	// token or ACL from outside. It is described to outsiders, who can set it for a new member.
@@ -70,8 +71,9 @@ type Self struct {
 	Tenant string `json:"tenant,omitempty"`
 	// Principals are those whose ACLs give it its rights. A superuser or an owner has none.
 	Principals []string `json:"principals,omitempty"`
-	// MayAlter says that it has Alter on the cluster.
-	MayAlter bool `json:"may_alter"`
+	// MayAlter and MayAlterConfigs say that it has those rights to the cluster.
+	MayAlter        bool `json:"may_alter"`
+	MayAlterConfigs bool `json:"may_alter_configs"`
 	Server
 }
 

@@ -7,6 +7,7 @@ package auditing
 
 import (
 	"log/slog"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -89,7 +90,7 @@ func (s *session) Submit(r *engine.Request) {
 	s.Session.Submit(r)
 }
 
-// mayChange is false for a dry run, and for the commits of a group's members.
+// mayChange is false for a dry run, unless that tries a password, and for the commits of a group's members.
 func mayChange(body kmsg.Request) bool {
 	switch req := body.(type) {
 	case *kmsg.CreateTopicsRequest:
@@ -99,7 +100,7 @@ func mayChange(body kmsg.Request) bool {
 	case *kmsg.AlterConfigsRequest:
 		return !req.ValidateOnly
 	case *kmsg.IncrementalAlterConfigsRequest:
-		return !req.ValidateOnly
+		return !req.ValidateOnly || slices.ContainsFunc(req.Resources, comparesPassword)
 	case *kmsg.AlterClientQuotasRequest:
 		return !req.ValidateOnly
 	case *kmsg.OffsetCommitRequest:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -58,6 +59,12 @@ func (r *report) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsReques
 		answers[configKey(a.ResourceType, a.ResourceName)] = outcome{a.ErrorCode, a.ErrorMessage}
 	}
 	for _, asked := range req.Resources {
+		if req.ValidateOnly {
+			if comparesPassword(asked) {
+				r.add("password.compare", "user", asked.ResourceName, nil, answers.of(configKey(asked.ResourceType, asked.ResourceName)))
+			}
+			continue
+		}
 		d := details{}
 		for _, c := range asked.Configs {
 			if c.Op == kmsg.IncrementalAlterConfigOpDelete {
@@ -67,6 +74,12 @@ func (r *report) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsReques
 		}
 		r.addConfigs("config.alter", asked.ResourceType, asked.ResourceName, d, answers)
 	}
+}
+
+func comparesPassword(asked kmsg.IncrementalAlterConfigsRequestResource) bool {
+	return asked.ResourceType == tenancy.Member && slices.ContainsFunc(asked.Configs, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) bool {
+		return c.Name == tenancy.PasswordDigests
+	})
 }
 
 // addConfigs gives tenants, their members, users' limits and faults actions of their own,

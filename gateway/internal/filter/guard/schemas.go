@@ -1,8 +1,6 @@
 package guard
 
 import (
-	"strings"
-
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/gateway/internal/filter"
@@ -23,9 +21,5 @@ func allowsSchemas(client *filter.Client, action registry.Action, subject string
 	if subject == registry.Global {
 		return who.Rights.Cluster(schemaOperations[action])
 	}
-	topic, ok := strings.CutSuffix(subject, "-value")
-	if !ok {
-		topic = strings.TrimSuffix(subject, "-key")
-	}
-	return who.Rights.Topic(schemaOperations[action], topic)
+	return who.Rights.Topic(schemaOperations[action], registry.TopicOf(subject))
 }

@@ -1,12 +1,15 @@
 package tenants
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
+	"net/netip"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/internal/refusal"
 	"github.com/sluice/sluice/internal/tenancy"
@@ -23,20 +26,24 @@ func (m *manager) describeSalts(name string) ([]description, error) {
 func (m *manager) describeCaller(who *filter.Principal) ([]description, error) {
 	short, _ := who.Tenant.Short(who.Name)
 	self, err := json.Marshal(tenancy.Self{
-		User: short, Tenant: who.Tenant.Name(), Principals: who.Rights.Principals(), MayAlter: who.Rights.Cluster(kmsg.ACLOperationAlter),
-		Server: m.Server,
+		User: short, Tenant: who.Tenant.Name(), Principals: who.Rights.Principals(), Server: m.Server,
+		MayAlter: who.Rights.Cluster(kmsg.ACLOperationAlter), MayAlterConfigs: who.Rights.Cluster(kmsg.ACLOperationAlterConfigs),
 	})
 	return []description{{facts: map[string]string{tenancy.Caller: string(self)}}}, err
 }
 
 // checkPassword lets a tool tell whether a password has changed without setting it, or failing a login.
-func (m *manager) checkPassword(c change) error {
+func (m *manager) checkPassword(ctx context.Context, from netip.Addr, c change) error {
 	var digests map[string][]byte
 	if !c.validateOnly || len(c.configs) > 1 || json.Unmarshal([]byte(*c.configs[tenancy.PasswordDigests]), &digests) != nil {
 		return refusal.Invalid("%s is a JSON object that can only be validated, and alone", tenancy.PasswordDigests)
 	}
-	if !m.Users.HasKeys(c.name, digests) {
+	err := m.Users.CompareKeys(ctx, from, c.name, digests)
+	switch {
+	case errors.Is(err, auth.ErrFailed):
 		return refusal.New(kerr.UnacceptableCredential, "that is not the user's password")
+	case errors.Is(err, auth.ErrTooManyAttempts):
+		return refusal.New(kerr.PolicyViolation, "%v", err)
 	}
-	return nil
+	return err
 }

@@ -100,13 +100,13 @@ func (m *manager) serve(who *filter.Principal, req kmsg.Request) kmsg.Response {
 	resp := api.EmptyReply(req).(*kmsg.IncrementalAlterConfigsResponse)
 	for _, asked := range alter.Resources {
 		result := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
-		result.ErrorCode, result.ErrorMessage = refusal.Wire(m.alter(ctx, who.Tenant, asked, alter.ValidateOnly))
+		result.ErrorCode, result.ErrorMessage = refusal.Wire(m.alter(ctx, who, asked, alter.ValidateOnly))
 		resp.Resources = append(resp.Resources, result)
 	}
 	return resp
 }
 
-func (m *manager) alter(ctx context.Context, home *tenant.Tenant, asked kmsg.IncrementalAlterConfigsRequestResource, validateOnly bool) error {
+func (m *manager) alter(ctx context.Context, who *filter.Principal, asked kmsg.IncrementalAlterConfigsRequestResource, validateOnly bool) error {
 	c := change{name: asked.ResourceName, configs: map[string]*string{}, validateOnly: validateOnly}
 	for _, config := range asked.Configs {
 		switch {
@@ -120,11 +120,11 @@ func (m *manager) alter(ctx context.Context, home *tenant.Tenant, asked kmsg.Inc
 	}
 	switch {
 	case asked.ResourceType == tenancy.Member && c.configs[tenancy.PasswordDigests] != nil:
-		return m.checkPassword(c)
+		return m.checkPassword(ctx, who.Rights.From(), c)
 	case !m.Logins:
 		return refusal.New(kerr.SecurityDisabled, "tenants need logins, which are off; set SLUICE_ADMIN_PASSWORD")
 	case asked.ResourceType == tenancy.Member:
-		return m.alterMember(ctx, home, c)
+		return m.alterMember(ctx, who.Tenant, c)
 	}
 	return m.alterTenant(ctx, c)
 }
