@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -78,7 +79,7 @@ func (p *Plan) planSeed(ctx context.Context, s *seeding) bool {
 	}
 	details := []string{english.Plural(len(missing), "record", "") + " from " + seed.path}
 	if s.written() > 0 {
-		details = append(details, fmt.Sprintf("after the %d that it has", s.written()))
+		details = append(details, "after the "+humanize.Comma(int64(s.written()))+" that it has")
 	}
 	p.change(Create, "records", s.want.name, details...)
 	p.needOnTopic(s.want.name, kmsg.ACLOperationWrite, seed.line, "writing the seed")

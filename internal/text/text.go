@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -34,10 +35,13 @@ func ReadFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// ReadPassword returns the one line of a file, without the line endings around it.
+// blankEnds matches the lines of white space before and after a text. Spaces on the line of a password are part of it.
+var blankEnds = regexp.MustCompile(`^\s*[\r\n]|[\r\n]\s*$`)
+
+// ReadPassword returns the one line of a file, without the blank lines around it.
 func ReadPassword(path string) (string, error) {
 	data, err := ReadFile(path)
-	password := strings.Trim(string(data), "\r\n")
+	password := strings.Trim(blankEnds.ReplaceAllString(string(data), ""), "\r\n")
 	if err == nil && (password == "" || strings.ContainsAny(password, "\r\n\x00")) {
 		return "", fmt.Errorf("%s must hold a password, as one line of text", path)
 	}
