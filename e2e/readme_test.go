@@ -31,23 +31,54 @@ func runIsolated(t *testing.T, dir, script string, env ...string) string {
 	return got.Stdout
 }
 
-// quickStart returns the README's blocks that install, serve, and write and read a record.
-func quickStart(t *testing.T) (install, serve, use string) {
+// readmeBlocks returns the README's shell commands.
+func readmeBlocks(t *testing.T) (blocks []string) {
 	readme, err := os.ReadFile("../README.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(readme), 2)
-	install, serve, _ = strings.Cut(blocks[0][1], "\n")
-	return install, serve, blocks[1][1]
+	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(readme), -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
 }
 
-// mainJob runs the quick start in an empty directory, with the binary in bin.
+// quickStart returns the README's commands that install, serve, and write and read a record.
+func quickStart(t *testing.T) (install, serve, use string) {
+	blocks := readmeBlocks(t)
+	install, serve, _ = strings.Cut(blocks[0], "\n")
+	return install, serve, blocks[1]
+}
+
+// serveAndUse runs two scripts in dir as if in two terminals, with the binary in bin.
+func serveAndUse(t *testing.T, dir, bin, serve, use string) string {
+	script := "(\n" + serve + "\n) >/dev/null &\nfor _ in {1..600}; do sluice health && break; sleep 0.1; done\n" + use
+	return runIsolated(t, dir, script, "PATH="+bin+":"+os.Getenv("PATH"))
+}
+
+// mainJob runs the quick start in an empty directory.
 func mainJob(t *testing.T, bin string) {
 	_, serve, use := quickStart(t)
-	script := "(\n" + serve + ") &\nfor _ in {1..600}; do sluice health && break; sleep 0.1; done\n" + use
-	if got := runIsolated(t, t.TempDir(), script, "PATH="+bin+":"+os.Getenv("PATH")); got != "hello\n" {
+	if got := serveAndUse(t, t.TempDir(), bin, serve, use); got != "hello\n" {
 		t.Fatalf("the quick start printed %q", got)
+	}
+}
+
+func TestQuickStartForTests(t *testing.T) {
+	binary, err := harness.Binary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	for name, text := range map[string]string{"kafka.toml": "[[topics]]\nname = 'orders'\nseed = 'orders.txt'\n", "orders.txt": "first\n"} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	serve, use, _ := strings.Cut(readmeBlocks(t)[3], "\n")
+	got := serveAndUse(t, dir, filepath.Dir(binary), serve, "echo second | sluice produce orders\n"+use+use)
+	if got != "first\nsecond\nfirst\n" {
+		t.Fatalf("before and after a reset, the topic held %q", got)
 	}
 }
 
