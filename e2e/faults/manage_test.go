@@ -160,6 +160,10 @@ func TestRightsAndTenants(t *testing.T) {
 		reader.contains(request, reader.as("").http(request, `{"disconnect": true}`), "401")
 	}
 
+	login := admin.server.Command(t, []string{"SLUICE_USER=", "SLUICE_PASSWORD=" + password}, "fault", "add", "--user", "admin", "--json", "--delay", "1ms")
+	admin.contains("--user as a match", harness.Run(t, login, "").Stderr, "for every user", "--for-user admin")
+	admin.run(0, "fault clear")
+
 	const refuse = "fault add --request Produce --error INVALID_RECORD"
 	acme.run(0, refuse+" --topic orders")
 	acme.run(0, refuse+" --for-user admin")

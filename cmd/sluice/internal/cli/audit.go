@@ -44,7 +44,7 @@ func auditCommand(a *app) *cobra.Command {
 				return usagef("--result is %q; it must be ok, denied, failed or unknown", q.Result)
 			}
 			if cmd.Flags().Changed("user") && q.User == "" {
-				return a.explainingUser("selects no entries; to see only what %[1]s did, use --by %[1]s", func() error { return a.printAudit(cmd.Context(), q) })
+				return a.explainingUser(func() error { return a.printAudit(cmd.Context(), q) })
 			}
 			return a.printAudit(cmd.Context(), q)
 		},
@@ -64,10 +64,9 @@ func auditCommand(a *app) *cobra.Command {
 
 // explainingUser runs the command for someone who may have meant --user as a filter. It says
 // nothing only if that is the one login on offer, comes with its password, and works.
-// In advice, %[1]s is the user.
-func (a *app) explainingUser(advice string, run func() error) error {
+func (a *app) explainingUser(run func() error) error {
 	explain := func() {
-		fmt.Fprintf(os.Stderr, "sluice: --user logs in as %[1]s, and "+advice+"\n", oneWord(a.user))
+		fmt.Fprintf(os.Stderr, "sluice: --user logs in as %[1]s, and selects no entries; to see only what %[1]s did, use --by %[1]s\n", oneWord(a.user))
 	}
 	hasPassword := a.passwordFile != "" || os.Getenv("SLUICE_PASSWORD") != ""
 	if !hasPassword || os.Getenv("SLUICE_USER") != "" {

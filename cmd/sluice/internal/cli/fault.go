@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 
@@ -58,7 +59,8 @@ func (a *app) addFaultCommand() *cobra.Command {
 			return err
 		}
 		if cmd.Flags().Changed("user") && wanted.User == "" {
-			return a.explainingUser("does not narrow the fault; to hit only the clients of %[1]s, use --for-user %[1]s", func() error { return add(cmd, args) })
+			// Even a login that works may have been meant as a match, and the fault would then hit everybody.
+			fmt.Fprintf(os.Stderr, "sluice: --user logs in as %[1]s, and this fault is for every user; to hit only the clients of %[1]s, use --for-user %[1]s\n", oneWord(a.user))
 		}
 		return add(cmd, args)
 	}
