@@ -72,6 +72,9 @@ type Peer struct {
 	// which can be seconds before its session is closed. A ShareFetch then answers without
 	// acquiring records, since nobody could acknowledge them.
 	InputEnded func() <-chan struct{}
+	// SetDelayed, if set, is told while the session's requests wait on purpose. Writes that
+	// wait for the disk may keep their memory and their connection, and these may not.
+	SetDelayed func(bool)
 	// Identity says whose requests the session carries now, which a login changes.
 	// It is nil for the gateway's own sessions. It does not block or allocate.
 	Identity func() Identity

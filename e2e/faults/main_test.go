@@ -36,6 +36,12 @@ type scene struct {
 	manager *kgo.Client
 }
 
+func newScene(t *testing.T, server *harness.Server, name string) scene {
+	s := scene{t, server, strings.ReplaceAll(name, " ", "-"), server.Kafka(t, kgo.ClientID(fault.ManagerID))}
+	server.CreateTopic(t, s.name, 1)
+	return s
+}
+
 // onBothEngines plays each scene on the embedded engine, and in front of a fake cluster.
 func onBothEngines(t *testing.T, scenes map[string]func(scene)) {
 	t.Parallel()
@@ -53,11 +59,7 @@ func onBothEngines(t *testing.T, scenes map[string]func(scene)) {
 		server := harness.Start(t, options)
 		for name, play := range scenes {
 			playing.Go(func() {
-				t.Run(engine+"/"+name, func(t *testing.T) {
-					s := scene{t, server, strings.ReplaceAll(name, " ", "-"), server.Kafka(t, kgo.ClientID(fault.ManagerID))}
-					server.CreateTopic(t, s.name, 1)
-					play(s)
-				})
+				t.Run(engine+"/"+name, func(t *testing.T) { play(newScene(t, server, name)) })
 			})
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/e2e/harness"
@@ -108,6 +109,37 @@ func (s scene) batch(value string, resend bool) *nativewire.PublishBatch {
 	return &nativewire.PublishBatch{Topic: s.name, Durability: nativewire.Sync, Resend: resend, Records: []nativewire.NewRecord{{Value: []byte(value)}}}
 }
 
+func (s scene) refusesFirstBatch(start int32) {
+	w := s.dial()
+	id := w.kafka(&kmsg.InitProducerIDRequest{ProducerID: -1, ProducerEpoch: -1}).(*kmsg.InitProducerIDResponse).ProducerID
+	s.add(fault.Fault{Request: "Produce", Error: "NOT_LEADER_OR_FOLLOWER", Times: 1})
+	first, second := produce(kafkawire.Producer{ID: id, BaseSequence: start}, "0", s.name), produce(kafkawire.Producer{ID: id, BaseSequence: start + 1}, "1", s.name)
+	w.send(first, second, first, second)
+	for _, want := range []string{"[6]", "[45]", "[]", "[]"} {
+		equal(s, "codes", apitest.Codes(w.reply(first)), want)
+	}
+	equal(s, "the topic", s.stored(), counting(2))
+}
+
+// The fake cluster, unlike Kafka, has an unknown producer start at 0.
+func TestAForgottenProducersBatchIsNotOvertaken(t *testing.T) {
+	t.Parallel()
+	newScene(t, harness.Start(t, harness.Options{Env: []string{allow}}), "forgotten").refusesFirstBatch(7)
+}
+
+func TestDelayedWritesHoldUpNobodyElse(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, harness.Start(t, harness.Options{Env: []string{allow, "SLUICE_LIMITS_REQUEST_MEMORY=1MiB"}}), "flood")
+	large := strings.Repeat("x", 900_000)
+	id := s.add(fault.Fault{Request: "Produce", Delay: time.Hour})
+	for hits := range 2 { // The second overdraws the memory.
+		s.dial().send(s.plain(large))
+		s.awaitHits(id, hits+1)
+	}
+	other := s.server.Kafka(s, kgo.ProducerBatchCompression(kgo.NoCompression()))
+	s.check(other.ProduceSync(harness.Context(s), &kgo.Record{Topic: s.name, Value: []byte(large)}).FirstErr())
+}
+
 func TestKafkaRequests(t *testing.T) {
 	onBothEngines(t, map[string]func(scene){
 		"an error spares other topics": func(s scene) {
@@ -134,17 +166,7 @@ func TestKafkaRequests(t *testing.T) {
 			w.kafka(&kmsg.MetadataRequest{Version: 12, Topics: named[:0]})
 			equal(s, "hits", s.hits(id), 4)
 		},
-		"a refused first batch is not overtaken": func(s scene) {
-			w := s.dial()
-			id := w.kafka(&kmsg.InitProducerIDRequest{ProducerID: -1, ProducerEpoch: -1}).(*kmsg.InitProducerIDResponse).ProducerID
-			s.add(fault.Fault{Request: "Produce", Error: "NOT_LEADER_OR_FOLLOWER", Times: 1})
-			first, second := produce(kafkawire.Producer{ID: id}, "0", s.name), produce(kafkawire.Producer{ID: id, BaseSequence: 1}, "1", s.name)
-			w.send(first, second, first, second)
-			for _, want := range []string{"[6]", "[45]", "[]", "[]"} {
-				equal(s, "codes", apitest.Codes(w.reply(first)), want)
-			}
-			equal(s, "the topic", s.stored(), counting(2))
-		},
+		"a refused first batch is not overtaken": func(s scene) { s.refusesFirstBatch(0) },
 		"a delay keeps the order and ends when cleared": func(s scene) {
 			id, w := s.add(fault.Fault{Request: "Produce", Delay: time.Hour, Times: 1}), s.dial()
 			w.send(s.plain("1"), s.plain("2"))

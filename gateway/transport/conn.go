@@ -44,6 +44,7 @@ type Conn struct {
 	// inputEnded is set only while it has been asked for and is still open.
 	inputEnded chan struct{}
 	spared     atomic.Bool
+	delayed    atomic.Bool
 
 	mu sync.Mutex
 	// fd is written to directly while mu is held. It is -1 once closed, and under TLS.
@@ -78,6 +79,10 @@ func (c *Conn) SetIdleTimeout(d time.Duration) {
 
 // Spare keeps the connection open through the server's Dismiss.
 func (c *Conn) Spare() { c.spared.Store(true) }
+
+// SetDelayed says whether the requests under way are being held back on purpose. Meanwhile
+// the connection is closed if its client has gone, or others need its memory.
+func (c *Conn) SetDelayed(delayed bool) { c.delayed.Store(delayed) }
 
 // Mute holds back the requests that have not started, for that long from now.
 func (c *Conn) Mute(d time.Duration) {

@@ -43,7 +43,7 @@ type hoarder struct {
 	arriving int
 	// awaiting says that nothing but the budget keeps it from going on.
 	awaiting bool
-	// throttled says that its requests are waiting for a quota.
+	// throttled says that its requests are waiting for a quota, or are delayed on purpose.
 	throttled bool
 }
 
@@ -108,7 +108,8 @@ func (c *Conn) inspect(now time.Time) hoarder {
 		c.progressed, c.quietSince = false, now
 	}
 	quiet, busy := now.Sub(c.quietSince), len(c.inbox)+len(c.serving) > 0
-	storing := len(c.serving) > 0 && c.serving[0].pipelined && !c.writing
+	delayed := c.delayed.Load()
+	storing := len(c.serving) > 0 && c.serving[0].pipelined && !c.writing && !delayed
 	switch {
 	case c.state >= closed || storing:
 	case quiet > lingerTime && (c.state == lingering || c.endsWhenIdleLocked() && len(c.serving) > 0 && !c.writing):
@@ -119,7 +120,7 @@ func (c *Conn) inspect(now time.Time) hoarder {
 		c.abortLocked(ErrIdle)
 	case quiet > graceTime && c.held > freeBytes:
 		awaiting := c.awaiting > 0 && !busy || len(c.serving) > 0 && c.serving[0].awaiting
-		throttled := c.muted != nil && len(c.inbox) > 0 || c.postponedLocked()
+		throttled := c.muted != nil && len(c.inbox) > 0 || c.postponedLocked() || delayed
 		return hoarder{conn: c, bytes: c.held, arriving: c.arriving, awaiting: awaiting, throttled: throttled}
 	}
 	return hoarder{}

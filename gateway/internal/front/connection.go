@@ -58,7 +58,7 @@ func (b *Backend) Accept(conn *transport.Conn, advertise engine.Address, handler
 		advertise = engine.Address{Host: conn.Local.Addr().WithZone("").String(), Port: int32(conn.Local.Port())}
 	}
 	c := &Connection{Backend: b, Conn: conn, since: time.Now()}
-	c.Client.Peer = engine.Peer{Remote: conn.Remote, Advertised: advertise, Reserve: conn.Reserve, InputEnded: conn.InputEnded}
+	c.Client.Peer = engine.Peer{Remote: conn.Remote, Advertised: advertise, Reserve: conn.Reserve, InputEnded: conn.InputEnded, SetDelayed: conn.SetDelayed}
 	c.Context, c.cancel = context.WithCancel(context.Background())
 	if b.Config.Logins() {
 		c.awaitLogin()

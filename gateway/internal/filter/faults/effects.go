@@ -28,7 +28,7 @@ func (c call) hit(r *rule) {
 		c.request.Fail(engine.ErrInjected)
 	case r.LoseReply:
 		c.disconnected = true
-		c.amend(func(result *engine.Result) { *result = engine.Result{Err: engine.ErrInjected} })
+		amend(&c.request, func(result *engine.Result) { *result = engine.Result{Err: engine.ErrInjected} })
 		c.proceed()
 	case r.Throttle > 0 && c.client.Protocol == quota.Native:
 		c.throttledBy, c.throttledUntil = r, time.Now().Add(r.Throttle)
@@ -53,7 +53,7 @@ func (c call) turnAway(wait time.Duration) {
 func (c call) throttle(r *rule) {
 	answered := make(chan struct{})
 	markAnswered := sync.OnceFunc(func() { close(answered) })
-	c.amend(func(result *engine.Result) {
+	amend(&c.request, func(result *engine.Result) {
 		markAnswered()
 		if resp, ok := result.Response.(kmsg.ThrottleResponse); ok {
 			fromEngine, _ := resp.Throttle()

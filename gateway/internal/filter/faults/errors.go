@@ -16,7 +16,7 @@ import (
 func (c call) refuse(r *rule) {
 	body, row := c.request.Body, api.For(c.request.Body)
 	why := api.Refusal{Code: r.code, Message: new("injected by fault " + r.ID)}
-	c.amend(func(result *engine.Result) { result.Injected = true })
+	amend(&c.request, func(result *engine.Result) { result.Injected = true })
 	if resp := topLevel(body, r.code); resp != nil {
 		c.request.Done(engine.Result{Response: resp})
 		return
@@ -31,10 +31,10 @@ func (c call) refuse(r *rule) {
 			return
 		}
 	case *kmsg.ProduceRequest:
-		c.noteRefusedFirsts(r, req)
+		c.noteGaps(r, req)
 		if req.Acks == 0 { // A closed connection is the only signal that such a client gets.
 			c.disconnected = true
-			c.amend(func(result *engine.Result) { result.NoReply, result.Err = true, cmp.Or(result.Err, engine.ErrInjected) })
+			amend(&c.request, func(result *engine.Result) { result.NoReply, result.Err = true, cmp.Or(result.Err, engine.ErrInjected) })
 		}
 	}
 
@@ -55,7 +55,7 @@ func (c call) refuse(r *rule) {
 
 func (c call) proceedWithRest(split api.Split) {
 	c.request.Body = split.Rest
-	c.amend(func(result *engine.Result) {
+	amend(&c.request, func(result *engine.Result) {
 		if result.Response != nil {
 			split.AddRefusals(result.Response)
 		}
@@ -94,7 +94,7 @@ func topLevel(body kmsg.Request, code int16) kmsg.Response {
 func (c call) refuseMetadata(r *rule, req *kmsg.MetadataRequest) {
 	isHit := func(name api.Name) bool { return r.topic == "" || c.is(name, api.Topic, r.topic) }
 	if asksForAll(req) {
-		c.amend(func(result *engine.Result) {
+		amend(&c.request, func(result *engine.Result) {
 			resp, ok := result.Response.(*kmsg.MetadataResponse)
 			if !ok {
 				return
@@ -117,7 +117,7 @@ func (c call) refuseMetadata(r *rule, req *kmsg.MetadataRequest) {
 	})
 	if rest := split.Rest.(*kmsg.MetadataRequest); rest.Version == 0 {
 		rest.Version = 1 // In v0, an empty list means all topics.
-		c.amend(func(result *engine.Result) {
+		amend(&c.request, func(result *engine.Result) {
 			if result.Response != nil {
 				result.Response.SetVersion(0)
 			}

@@ -46,7 +46,7 @@ type session struct {
 	closed    chan struct{}
 	closing   sync.Once
 
-	// usesLane is only for Submit. So is shared, apart from a ShareFetch, which has the session to itself.
+	// usesLane and shared are for Submit, and for a fetch, which has the session to itself.
 	usesLane bool
 	shared   sharedPartitions
 	lane     lane.Lane
@@ -58,7 +58,7 @@ type session struct {
 	// throttledBy turns a native client's requests away until throttledUntil.
 	throttledBy    *rule
 	throttledUntil time.Time
-	refusedFirsts  map[producerPartition]bool
+	gaps           map[producerPartition]gap
 }
 
 func (s *session) Close() {
@@ -73,18 +73,39 @@ func (s *session) Submit(r *engine.Request) {
 	case *kmsg.JoinGroupRequest:
 		r = s.table.markRejoin(r, req)
 	}
-	rules := s.table.concerning(s.client, r)
-	s.usesLane = s.usesLane || len(rules) > 0
-	if !s.usesLane {
-		s.next.Submit(r)
+	rules, newest := s.table.concerning(s.client, r, 0)
+	if !s.usesLane && len(rules) == 0 {
+		s.forward(r, newest)
 		return
 	}
-	c := call{session: s, request: *r, rules: rules, due: time.Now()}
+	s.enqueue(r, rules, newest)
+}
+
+func (s *session) enqueue(r *engine.Request, rules []*rule, newest int) {
+	s.usesLane = true
+	c := call{session: s, request: *r, rules: rules, newest: newest, due: time.Now()}
 	s.lane.Go(s.table.logger, c.start, r.Fail)
+}
+
+// forward passes on a request that has got past the rules up to the number newest.
+func (s *session) forward(r *engine.Request, newest int) {
+	switch req := r.Body.(type) {
+	case *kmsg.FetchRequest:
+		r = s.watchFetch(*r, req, newest)
+	case *kmsg.ShareFetchRequest:
+		r = s.watchShareFetch(*r, req.GroupID)
+	case *kmsg.ConsumerGroupHeartbeatRequest:
+		r = s.table.steerRevoking(*r, req)
+	}
+	s.next.Submit(r)
 }
 
 // wait returns at a time, or sooner if the rule is cleared or the session closed.
 func (s *session) wait(r *rule, until time.Time) {
+	if setDelayed := s.client.Peer.SetDelayed; setDelayed != nil {
+		setDelayed(true)
+		defer setDelayed(false)
+	}
 	select {
 	case <-time.After(time.Until(until)):
 	case <-r.cleared:
@@ -97,6 +118,8 @@ type call struct {
 	*session
 	request engine.Request
 	rules   []*rule
+	// newest is the number of the last rule that had been added when rules were chosen.
+	newest int
 	// due is the request's arrival plus its delays so far. So the delays of pipelined requests overlap.
 	due time.Time
 }
@@ -132,7 +155,7 @@ func (c call) proceed() {
 		}
 	}
 	if c.keepSequence() {
-		c.next.Submit(&c.request)
+		c.forward(&c.request, c.newest)
 	}
 }
 
@@ -144,9 +167,9 @@ func (c *call) log(r *rule, number int) {
 }
 
 // amend has change see the result before the client does.
-func (c *call) amend(change func(*engine.Result)) {
-	done := c.request.Done
-	c.request.Done = func(result engine.Result) {
+func amend(r *engine.Request, change func(*engine.Result)) {
+	done := r.Done
+	r.Done = func(result engine.Result) {
 		change(&result)
 		done(result)
 	}

@@ -14,7 +14,7 @@ func (c *call) matches(r *rule) bool {
 	switch {
 	case r.group != "" && !c.names(api.Group, r.group):
 	case r.topic != "" && !c.names(api.Topic, r.topic) && !c.implies(r.topic):
-	case r.Rebalance && !isMembersHeartbeat(c.request.Body):
+	case r.Rebalance && !c.table.canRebalance(c.request.Body):
 	case r.code != 0 && !canCarry(c.request.Body, r.code):
 	default:
 		return true

@@ -3,6 +3,7 @@ package faults
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,41 +17,56 @@ import (
 
 type member struct{ group, id string }
 
-// isMembersHeartbeat is false for the heartbeats that join or leave.
-func isMembersHeartbeat(body kmsg.Request) bool {
+const (
+	leavingEpoch = -1
+	// revokeTime is how long a member has to give up its partitions. It is the clients' default rebalance timeout.
+	revokeTime = 5 * time.Minute
+)
+
+// canRebalance is false for the heartbeats that join or leave, and for those of a member that is rebalancing already.
+func (t *Table) canRebalance(body kmsg.Request) bool {
 	switch req := body.(type) {
 	case *kmsg.HeartbeatRequest:
 		return true
 	case *kmsg.ConsumerGroupHeartbeatRequest:
-		return req.MemberEpoch > 0
+		t.mu.RLock()
+		defer t.mu.RUnlock()
+		_, revoking := t.revoking[member{req.Group, req.MemberID}]
+		return req.MemberEpoch > 0 && !revoking
 	case *kmsg.ShareGroupHeartbeatRequest:
 		return req.MemberEpoch > 0
 	}
 	return false
 }
 
-// rebalance tells a classic member to join again. The newer protocols have no such answer, so their
-// member is taken out of its group and fenced, as after a session timeout, and then joins again.
+// rebalance tells a classic member to join again. The newer protocols have no such answer, so their member is
+// taken out of its group and fenced, and then joins again. A consumer first gets to commit and give up its partitions.
 func (c call) rebalance() {
-	const leaving = -1
-	heartbeat, answer := c.request.Body, kerr.FencedMemberEpoch
-	switch req := heartbeat.(type) {
+	switch req := c.request.Body.(type) {
 	case *kmsg.HeartbeatRequest:
 		c.table.expectRejoin(member{strings.Clone(req.Group), strings.Clone(req.MemberID)})
-		answer = kerr.RebalanceInProgress
+		answerWith(&c.request, kerr.RebalanceInProgress)
 	case *kmsg.ConsumerGroupHeartbeatRequest:
-		c.request.Body = &kmsg.ConsumerGroupHeartbeatRequest{
-			Version: req.Version, Group: req.Group, MemberID: req.MemberID, InstanceID: req.InstanceID, MemberEpoch: leaving, RebalanceTimeoutMillis: -1,
+		deadline := time.Now()
+		if c.holdsPartitions(req) { // Otherwise it would have no change to confirm.
+			deadline = deadline.Add(revokeTime)
 		}
+		c.table.expectRevoking(member{strings.Clone(req.Group), strings.Clone(req.MemberID)}, deadline)
 	case *kmsg.ShareGroupHeartbeatRequest:
-		c.request.Body = &kmsg.ShareGroupHeartbeatRequest{Version: req.Version, GroupID: req.GroupID, MemberID: req.MemberID, MemberEpoch: leaving}
+		answerWith(&c.request, kerr.FencedMemberEpoch)
+		c.request.Body = &kmsg.ShareGroupHeartbeatRequest{Version: req.Version, GroupID: req.GroupID, MemberID: req.MemberID, MemberEpoch: leavingEpoch}
 	}
-	c.amend(func(result *engine.Result) {
+	c.forward(&c.request, c.newest)
+}
+
+// answerWith gives the request, as it is now, an error in place of the engine's answer.
+func answerWith(r *engine.Request, answer *kerr.Error) {
+	body := r.Body
+	amend(r, func(result *engine.Result) {
 		if result.Response != nil {
-			result.Response, result.Injected = api.For(heartbeat).Refuse(heartbeat, api.Refusal{Code: answer.Code}), true
+			result.Response, result.Injected = api.For(body).Refuse(body, api.Refusal{Code: answer.Code}), true
 		}
 	})
-	c.next.Submit(&c.request)
 }
 
 func (t *Table) expectRejoin(m member) {

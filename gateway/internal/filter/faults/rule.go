@@ -29,6 +29,8 @@ const (
 type rule struct {
 	// Fault has the names as its author knows them. Its Hits stay 0.
 	fault.Fault
+	// number counts from 1, in the order of adding.
+	number int
 	// home is its author's tenant, outside which it hits nobody.
 	home *tenant.Tenant
 	// request is nil for a fault that hits any.

@@ -2,7 +2,6 @@ package faults
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,6 +14,18 @@ import (
 // A partition lets a producer that it does not know start at any sequence. So if a fault refuses
 // a producer's first batch, one that is pipelined behind it would be stored, and the first could
 // then never be. Such batches get the answer that the partition gives to any other gap.
+//
+// That first batch need not have sequence 0: a partition forgets its producers when they have been
+// idle for long, or its topic is made anew. So the batches behind any refused one are held back.
+
+// gap has the sequences of the first and the last batch that were refused in a row.
+type gap struct{ first, last int32 }
+
+// endsAt reports whether a batch shows that the producer has gone back. Unless it is
+// yet to store sequence 0, it may know that the partition has the first batch already.
+func (g gap) endsAt(sequence int32) bool {
+	return sequence <= g.first || g.first > 0 && sequence <= g.last
+}
 
 type producerPartition struct {
 	topic     string
@@ -33,28 +44,39 @@ func sequenceOf(t *kmsg.ProduceRequestTopic, p kmsg.ProduceRequestTopicPartition
 	return producerPartition{t.Topic, t.TopicID, p.Partition, batch.ProducerID(), batch.ProducerEpoch()}, batch.BaseSequence()
 }
 
-func (s *session) noteRefusedFirsts(r *rule, req *kmsg.ProduceRequest) {
-	if s.refusedFirsts == nil {
-		s.refusedFirsts = map[producerPartition]bool{}
+func (s *session) noteGaps(r *rule, req *kmsg.ProduceRequest) {
+	if s.gaps == nil || len(s.gaps) >= maxRemembered { // Most are then of producers that gave up.
+		s.gaps = map[producerPartition]gap{}
 	}
 	for _, t := range req.Topics {
 		if r.topic != "" && !s.is(api.Name{Kind: api.Topic, Text: &t.Topic, ID: t.TopicID}, api.Topic, r.topic) {
 			continue
 		}
 		for _, p := range t.Partitions {
-			if key, sequence := sequenceOf(&t, p); sequence == 0 && len(s.refusedFirsts) < maxRemembered {
-				key.topic = strings.Clone(key.topic) // The request is only borrowed.
-				s.refusedFirsts[key] = true
+			key, sequence := sequenceOf(&t, p)
+			if sequence >= 0 && !s.widenGap(key, sequence) {
+				s.gaps[key] = gap{sequence, sequence}
 			}
 		}
 	}
 }
 
-// keepSequence takes the batches that would overtake a refused first one out of a Produce.
+// widenGap reports whether a batch lies behind a refused one. Otherwise the gap, if there was one, is over.
+func (s *session) widenGap(key producerPartition, sequence int32) bool {
+	g, open := s.gaps[key]
+	if !open || g.endsAt(sequence) {
+		delete(s.gaps, key)
+		return false
+	}
+	s.gaps[key] = gap{g.first, sequence}
+	return true
+}
+
+// keepSequence takes the batches that would overtake a refused one out of a Produce.
 // It reports whether anything is left to submit, and otherwise answers the request.
 func (c *call) keepSequence() bool {
 	req, ok := c.request.Body.(*kmsg.ProduceRequest)
-	if !ok || len(c.refusedFirsts) == 0 {
+	if !ok || len(c.gaps) == 0 {
 		return true
 	}
 	rest, early := *req, *req
@@ -63,11 +85,7 @@ func (c *call) keepSequence() bool {
 		kept, refused := t, t
 		kept.Partitions, refused.Partitions = nil, nil
 		for _, p := range t.Partitions {
-			key, sequence := sequenceOf(&t, p)
-			if sequence == 0 {
-				delete(c.refusedFirsts, key)
-			}
-			if c.refusedFirsts[key] {
+			if c.widenGap(sequenceOf(&t, p)) {
 				refused.Partitions = append(refused.Partitions, p)
 			} else {
 				kept.Partitions = append(kept.Partitions, p)
@@ -89,7 +107,7 @@ func (c *call) keepSequence() bool {
 		return false
 	}
 	c.request.Body = &rest
-	c.amend(func(result *engine.Result) {
+	amend(&c.request, func(result *engine.Result) {
 		if resp, ok := result.Response.(*kmsg.ProduceResponse); ok {
 			mergeProduced(resp, refusals)
 		}

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -29,6 +30,10 @@ type Table struct {
 	mu sync.RWMutex
 	// rules are in the order of their adding.
 	rules []*rule
+	// added counts the rules that there have ever been.
+	added int
+	// revoking has the members of the consumer protocol that were told to give up their partitions, and by when.
+	revoking map[member]time.Time
 	// rejoining has the classic members that were told to rebalance, until they join again.
 	rejoining map[member]bool
 }
@@ -38,7 +43,7 @@ func NewTable(allowed, logins bool, logger *slog.Logger) *Table {
 	if !allowed {
 		return nil
 	}
-	return &Table{logins: logins, logger: logger, rejoining: map[member]bool{}}
+	return &Table{logins: logins, logger: logger, rejoining: map[member]bool{}, revoking: map[member]time.Time{}}
 }
 
 // Add returns the fault with its names spelt out. It does nothing if the id is taken.
@@ -69,6 +74,8 @@ func (t *Table) Add(home *tenant.Tenant, f fault.Fault) (fault.Fault, error) {
 	if held >= maxFaults {
 		return f, refusal.New(kerr.PolicyViolation, "there are %d faults already, counting the spent ones, which is the limit; clear some", held)
 	}
+	t.added++
+	added.number = t.added
 	t.rules = append(t.rules, added)
 	t.logger.Warn("added a fault", "fault", added.ID, "matches", added.Matches(), "effect", added.Effect(), "times", added.Times)
 	return added.Fault, nil
@@ -120,17 +127,17 @@ func (t *Table) removeLocked(goes func(*rule) bool) (removed int) {
 	return removed
 }
 
-// concerning returns the rules that may hit a request.
-func (t *Table) concerning(client *filter.Client, req *engine.Request) (rules []*rule) {
+// concerning returns the rules that may hit a request, of those with a number above after, and the newest number.
+func (t *Table) concerning(client *filter.Client, req *engine.Request, after int) (rules []*rule, newest int) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if len(t.rules) == 0 || req.ClientID == fault.ManagerID || manages(req.Body) {
-		return nil
+		return nil, t.added
 	}
 	for _, r := range t.rules {
-		if r.concerns(client, req) {
+		if r.number > after && r.concerns(client, req) {
 			rules = append(rules, r)
 		}
 	}
-	return rules
+	return rules, t.added
 }
