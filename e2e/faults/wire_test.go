@@ -132,7 +132,7 @@ func TestDelayedWritesHoldUpNobodyElse(t *testing.T) {
 	s := newScene(t, harness.Start(t, harness.Options{Env: []string{allow, "SLUICE_LIMITS_REQUEST_MEMORY=1MiB"}}), "flood")
 	large := strings.Repeat("x", 900_000)
 	id := s.add(fault.Fault{Request: "Produce", Delay: time.Hour})
-	for hits := range 2 { // The second overdraws the memory.
+	for hits := range 2 { // Each needs the memory that the one before it holds.
 		s.dial().send(s.plain(large))
 		s.awaitHits(id, hits+1)
 	}
