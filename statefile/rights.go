@@ -33,7 +33,7 @@ func (p *Plan) needOnSubject(subject string, operation kmsg.ACLOperation, line i
 	if name := nameOf(subject); name != "" {
 		p.needOnTopic(registry.TopicOf(name), operation, line, fmt.Sprintf("%s the subject %q", verb, subject))
 	} else {
-		p.needOnCluster(p.have.self.MayAlterConfigs, line, "changing the registry's settings takes AlterConfigs and Describe")
+		p.needOnCluster(p.have.self.MayAlterConfigs, line, "changing the registry's settings takes AlterConfigs")
 	}
 }
 

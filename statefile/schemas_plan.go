@@ -83,7 +83,7 @@ func (s *schemaPlan) plan(ctx context.Context) error {
 		s.needOnSubject(next.Subject, kmsg.ACLOperationWrite, next.line, "adding to")
 		if highest[contextOf(next.Subject)] > 0 {
 			s.needOnSubject(next.Subject, kmsg.ACLOperationAlterConfigs, next.line, "keeping the ids of")
-			s.needOnCluster(s.Plan.have.self.MayAlterConfigs, next.line, "keeping schemas' ids takes AlterConfigs and Describe")
+			s.needOnCluster(s.Plan.have.self.MayAlterConfigs, next.line, "keeping schemas' ids takes AlterConfigs")
 		}
 	}
 	s.later(s.register)

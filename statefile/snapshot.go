@@ -16,7 +16,6 @@ import (
 // snapshot is what a server has, as far as the caller may see it.
 type snapshot struct {
 	Server
-	// self is zero for a caller who may not describe the cluster.
 	self    tenancy.Self
 	tenants byName[*tenant]
 	// tenantsByPrefix has a member's own tenant under "".
@@ -44,7 +43,7 @@ func takeSnapshot(ctx context.Context, server Server, wanted func(topic string) 
 		users: byName[*user]{}, acls: map[acl]bool{}, quotas: map[entity]*quota{}, hidden: byName[error]{},
 	}
 	var err error
-	if s.self, err = server.Self(ctx); err != nil && !isDenied(err) {
+	if s.self, err = server.Self(ctx); err != nil {
 		return nil, fmt.Errorf("this needs a Sluice server that knows state files: %w", err)
 	}
 	for _, part := range []struct {
@@ -65,7 +64,7 @@ func takeSnapshot(ctx context.Context, server Server, wanted func(topic string) 
 	return s, nil
 }
 
-// Self asks the server who the caller is, which takes Describe on the cluster.
+// Self asks the server who the caller is.
 func (s Server) Self(ctx context.Context) (self tenancy.Self, _ error) {
 	found, err := s.records(ctx, tenancy.Member, []string{""}, tenancy.Caller)
 	if err == nil && json.Unmarshal([]byte(found[""].facts[tenancy.Caller]), &self) != nil {

@@ -61,6 +61,13 @@ func (s *snapshot) loadTenants(ctx context.Context) error {
 		}
 		s.tenantsByPrefix[t.prefix] = t
 	}
+	if isDenied(err) && s.self.Tenant != "" { // The configs that rules give its topics would look like drift.
+		rules := settings{}
+		for name, value := range s.self.TopicRules {
+			rules[name] = setting{value: value}
+		}
+		s.tenantsByPrefix[""] = &tenant{entry: entry{name: s.self.Tenant}, limits: limitsOf(rules)}
+	}
 	return err
 }
 

@@ -63,6 +63,15 @@ func TestAnOwnerExportsAndAppliesItsOwnTenant(t *testing.T) {
 	gina.expect(harness.ExitFailure, "apply "+sample, "line 1", "short names")
 	s.run("topic list", "globex.jobs", "acme.jobs", "orders")
 	s.as("alice").run("topic list", "jobs") // Her namesake in globex has not taken her login.
+
+	// The tenant's rules give this topic configs, which are no drift even to a member who may not list the rules.
+	s.as("alice").run("apply " + file(t, `
+users = [{ name = "bob", password_env = "ALICE_PASSWORD" }]
+acls = [{ principal = "bob", topic = "own", operations = ["all"] }]
+`))
+	own := file(t, "topics = [{ name = 'own' }]")
+	s.as("bob").run("apply "+own, "create topic own")
+	s.as("bob").run("apply --dry-run " + own)
 }
 
 func TestTheRegistryIsTheServersOwn(t *testing.T) {

@@ -61,7 +61,8 @@ const (
 	// AddedByOwner is "true" for a member whose short name stands for it in no certificate,
 	// token or ACL from outside. It is described to outsiders, who can set it for a new member.
 	AddedByOwner = "added.by.owner"
-	// Caller is described like Salts, for the empty name. It is a Self in JSON.
+	// Caller is described like Salts, for the empty name. It is a Self in JSON. A request for it
+	// alone takes no right.
 	Caller = "caller"
 )
 
@@ -71,6 +72,8 @@ type Self struct {
 	Tenant string `json:"tenant,omitempty"`
 	// Principals are those whose ACLs give it its rights. A superuser or an owner has none.
 	Principals []string `json:"principals,omitempty"`
+	// TopicRules are its tenant's settings that can give a topic a config.
+	TopicRules map[string]string `json:"topic_rules,omitempty"`
 	// MayAlter and MayAlterConfigs say that it has those rights to the cluster.
 	MayAlter        bool `json:"may_alter"`
 	MayAlterConfigs bool `json:"may_alter_configs"`

@@ -71,6 +71,9 @@ func (c check) named(op kmsg.ACLOperation, name api.Name) int16 {
 	case api.TransactionalID:
 		return c.txn(op, *name.Text)
 	}
+	if asksOnlyForCaller(c.request.Body) {
+		return 0
+	}
 	return c.configs(op, name.Config)
 }
 

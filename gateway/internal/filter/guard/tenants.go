@@ -44,6 +44,13 @@ func (c check) configs(op kmsg.ACLOperation, of kmsg.ConfigResourceType) int16 {
 	return c.sharedCluster(op)
 }
 
+// asksOnlyForCaller reports whether a client asks who it is, which takes no right.
+func asksOnlyForCaller(body kmsg.Request) bool {
+	req, ok := body.(*kmsg.DescribeConfigsRequest)
+	return ok && len(req.Resources) == 1 && req.Resources[0].ResourceType == tenancy.Member &&
+		slices.Equal(req.Resources[0].ConfigNames, []string{tenancy.Caller})
+}
+
 // topicName returns the name of a topic id. To a member, another's topic is one that does not exist.
 func (c check) topicName(id api.TopicID) (name string, known bool) {
 	name, known = c.session.guard.names.Name(id)

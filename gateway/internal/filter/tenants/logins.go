@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/netip"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -12,6 +14,7 @@ import (
 	"github.com/sluice/sluice/gateway/auth"
 	"github.com/sluice/sluice/gateway/internal/filter"
 	"github.com/sluice/sluice/gateway/internal/refusal"
+	"github.com/sluice/sluice/gateway/tenant"
 	"github.com/sluice/sluice/internal/tenancy"
 )
 
@@ -26,10 +29,21 @@ func (m *manager) describeSalts(name string) ([]description, error) {
 func (m *manager) describeCaller(who *filter.Principal) ([]description, error) {
 	short, _ := who.Tenant.Short(who.Name)
 	self, err := json.Marshal(tenancy.Self{
-		User: short, Tenant: who.Tenant.Name(), Principals: who.Rights.Principals(), Server: m.Server,
+		User: short, Tenant: who.Tenant.Name(), Principals: who.Rights.Principals(), Server: m.Server, TopicRules: topicRules(who.Tenant),
 		MayAlter: who.Rights.Cluster(kmsg.ACLOperationAlter), MayAlterConfigs: who.Rights.Cluster(kmsg.ACLOperationAlterConfigs),
 	})
 	return []description{{facts: map[string]string{tenancy.Caller: string(self)}}}, err
+}
+
+func topicRules(home *tenant.Tenant) map[string]string {
+	if home == nil {
+		return nil
+	}
+	rules := maps.Clone(home.Record().Settings)
+	maps.DeleteFunc(rules, func(key, _ string) bool {
+		return !strings.HasPrefix(key, tenancy.TopicRule) && !strings.HasPrefix(key, tenancy.TopicDefault)
+	})
+	return rules
 }
 
 // checkPassword lets a tool tell whether a password has changed without setting it, or failing a login.
