@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/e2e/harness"
+	"github.com/sluice/sluice/nativewire"
 )
 
 func TestRecordsAreFoundOnBothEngines(t *testing.T) {
@@ -21,6 +23,7 @@ func TestRecordsAreFoundOnBothEngines(t *testing.T) {
 		s.writeOddities()
 		checkPagingPastTransactions(s)
 		checkSearches(s)
+		checkASearchGoesBackFromTheNewest(s)
 		checkRefusals(s)
 		checkADownloadIsNoPage(s)
 		checkSearchesDrawOnTheQuota(s)
@@ -91,7 +94,7 @@ func checkSearches(s site) {
 		"odd&in=value&text=00+00+00+00+63":                                "unknown",
 	} {
 		var keys []string
-		for step := s.ask("admin", "search?topic="+query); ; step = s.ask("admin", "search?topic="+query+"&after="+step.Next) {
+		for step := s.ask("admin", "search?topic="+query); ; step = s.ask("admin", "search?topic="+query+"&next="+step.Next) {
 			for _, r := range step.Records {
 				keys = append(keys, r.Key.Text)
 			}
@@ -102,6 +105,29 @@ func checkSearches(s site) {
 		slices.Sort(keys)
 		if got := strings.Join(keys, " "); got != want {
 			s.t.Errorf("a search of %s found the keys %q", query, keys)
+		}
+	}
+}
+
+func checkASearchGoesBackFromTheNewest(s site) {
+	s.newTopic("journal", 3).write(numbered("entry", 180, 3)...)
+	middle := epoch.Add(149 * time.Second).UnixMilli()
+	for query, want := range map[string][]string{
+		"journal&text=entry":                         valuesOf(numbered("entry", 180, 3)),
+		fmt.Sprint("journal&text=entry&to=", middle): valuesOf(numbered("entry", 150, 3)),
+	} {
+		step := s.ask("admin", "search?topic="+query)
+		found := step.values()
+		// Each partition has one of the last three, and a slow step may reach only one partition.
+		if len(found) == 0 || !slices.Contains(want[len(want)-3:], found[0]) {
+			s.t.Errorf("a search of %s starts with %q", query, found)
+		}
+		for step.Next != "" {
+			step = s.ask("admin", "search?topic="+query+"&next="+step.Next)
+			found = append(found, step.values()...)
+		}
+		if !slices.Equal(slices.Sorted(slices.Values(found)), slices.Sorted(slices.Values(want))) {
+			s.t.Errorf("a search of %s found %q", query, found)
 		}
 	}
 }
@@ -171,7 +197,7 @@ func checkSearchesDrawOnTheQuota(s site) {
 	}
 	s.admin("", "quota set user=analytics consumer_byte_rate=100")
 	step := s.ask("analytics", "search?topic=clicks&text=absent")
-	status, body := s.get("analytics", "/console/api/search?topic=clicks&text=absent&after="+step.Next)
+	status, body := s.get("analytics", "/console/api/search?topic=clicks&text=absent&next="+step.Next)
 	if step.Searched != 1 || status != http.StatusTooManyRequests {
 		s.t.Errorf("after %d records, the next step got %d: %s", step.Searched, status, body)
 	}
@@ -206,25 +232,28 @@ func TestAThrottledFetchSkipsNoRecords(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(cluster.Close)
-	s := site{harness.Start(t, harness.Options{Env: []string{"SLUICE_ADMIN_PASSWORD=" + password}, Args: []string{"--upstream", cluster.ListenAddrs()[0]}}), t}
-	s.writer("slow").write(numbered("slow", 3, 1)...)
-	throttled := make(chan struct{})
+	s := site{harness.Start(t, harness.Options{Args: []string{"--upstream", cluster.ListenAddrs()[0]}}), t}
+	writer{s.Kafka(t, kgo.DefaultProduceTopic("slow")), s}.write(numbered("slow", 3, 1)...)
+	var throttlesNext atomic.Bool
 	cluster.ControlKey(int16(kmsg.Fetch), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
 		req := r.(*kmsg.FetchRequest)
-		if len(req.Topics) == 0 || req.Topics[0].Topic != "slow" {
+		if len(req.Topics) == 0 || req.Topics[0].Topic != "slow" || !throttlesNext.Swap(false) {
 			return nil, nil, false
 		}
-		close(throttled)
 		resp := req.ResponseKind().(*kmsg.FetchResponse)
 		resp.ThrottleMillis = 100
 		return resp, nil, true
 	})
-	if got := s.ask("admin", "search?topic=slow").values(); len(got) != 3 {
-		t.Errorf("found %q", got)
-	}
-	select {
-	case <-throttled:
-	default:
-		t.Error("no fetch was throttled")
+	for reader, count := range map[string]func() int{
+		"a search": func() int { return len(s.ask("", "search?topic=slow").Records) },
+		"a native Consume": func() int {
+			return len(harness.Native[*nativewire.Messages](harness.Dial(t, s.Addr), &nativewire.Consume{Topic: "slow", MaxMessages: 10}).Messages)
+		},
+	} {
+		throttlesNext.Store(true)
+		if got := count(); got != 3 || throttlesNext.Load() {
+			t.Errorf("%s found %d records; the throttle is still to come: %t", reader, got, throttlesNext.Load())
+		}
 	}
 }

@@ -144,12 +144,13 @@ func checkSearching(b browser) {
 	b.fill("text", "KEY-1")
 	b.press("\r")
 	b.shows("Done: 10 matches", "<n 10>", "<n 19>")
+	b.holds(`document.querySelector("td.content").innerText.includes("<n 19>")`)
 	b.reload()
 	b.shows("Done: 10 matches")
 }
 
 func checkMissingThings(b browser) {
-	b.open("topic?name=many")
+	b.open("topics?name=many") // The first release's links had this form.
 	b.shows("<n 129>")
 	b.fill("partition", "9")
 	b.shows(`The topic "many" has no partition 9. Its last is partition 5.`, "!<n ")

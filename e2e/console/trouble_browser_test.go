@@ -56,10 +56,10 @@ func TestTheTailOutlastsTroubleInBrowser(t *testing.T) {
 func TestASearchIsPacedAndStoppedInBrowser(t *testing.T) {
 	onBothEngines(t, func(_ *testing.T, s site) {
 		w := s.writer("clicks", kgo.ProducerBatchCompression(kgo.NoCompression()))
+		w.write(&kgo.Record{Value: []byte("the needle")})
 		for range 4 {
 			w.write(&kgo.Record{Value: []byte(strings.Repeat("hay ", 100_000))})
 		}
-		w.write(&kgo.Record{Value: []byte("the needle")})
 		s.admin("", "quota set user=analytics consumer_byte_rate=10KiB")
 		b := s.browse("analytics")
 		b.open("topic?name=clicks&tab=search&text=needle")

@@ -5,11 +5,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/kafkawire"
@@ -67,8 +65,9 @@ func (c *condition) matches(ctx context.Context, fields *fieldReader, r kafkawir
 	case "header":
 		isMatch = slices.ContainsFunc(r.Headers, c.inHeader)
 	case "field":
-		value, isJSON := parseJSON(read(registry.Value))
-		isMatch = isJSON && c.atPath(value, c.path)
+		value := read(registry.Value)
+		isMatch = c.inJSON(value, c.path)
+		isUndecoded = isUndecoded || value.Kind == jsonField && len(value.Text) > maxSearchedJSON
 	default:
 		isMatch = c.text == "" || has(registry.Key) || has(registry.Value) || slices.ContainsFunc(r.Headers, c.inHeader)
 	}
@@ -103,12 +102,8 @@ func (c *condition) inField(f field, data []byte) bool {
 		return true
 	}
 	// A string in JSON may be written with escapes, and a decoded string has quotes around it.
-	if strings.Contains(f.Text, `\`) || strings.HasPrefix(f.Text, `"`) {
-		value, isJSON := parseJSON(f)
-		text, isString := value.(string)
-		return isString && c.inText(text) || isJSON && !c.isExact && c.inJSON(value)
-	}
-	return false
+	isString, hasEscapes := strings.HasPrefix(f.Text, `"`), strings.Contains(f.Text, `\`)
+	return (isString || hasEscapes && !c.isExact) && c.inJSON(f, nil)
 }
 
 func (c *condition) inHeader(h kafkawire.RecordHeader) bool {
@@ -120,66 +115,4 @@ func (c *condition) inHeader(h kafkawire.RecordHeader) bool {
 		return true
 	}
 	return c.inField(plainField(h.Value, false, forSearch), h.Value)
-}
-
-// parseJSON keeps numbers as they are written.
-func parseJSON(f field) (value any, ok bool) {
-	if f.Kind != jsonField && f.Kind != decodedField {
-		return nil, false
-	}
-	decoder := json.NewDecoder(strings.NewReader(f.Text))
-	decoder.UseNumber()
-	err := decoder.Decode(&value)
-	return value, err == nil
-}
-
-// atPath takes names in any letter case. It goes into every element of a list, unless the path has an index there.
-func (c *condition) atPath(value any, path []string) bool {
-	if len(path) == 0 {
-		return c.inJSON(value)
-	}
-	switch value := value.(type) {
-	case map[string]any:
-		for name, inner := range value {
-			steps := 1 + strings.Count(name, ".") // A name may have dots in it.
-			if steps <= len(path) && strings.EqualFold(name, strings.Join(path[:steps], ".")) && c.atPath(inner, path[steps:]) {
-				return true
-			}
-		}
-	case []any:
-		if i, err := strconv.Atoi(path[0]); err == nil {
-			return i >= 0 && i < len(value) && c.atPath(value[i], path[1:])
-		}
-		return slices.ContainsFunc(value, func(element any) bool { return c.atPath(element, path) })
-	}
-	return false
-}
-
-// inJSON looks at every string, number, boolean and null within a value.
-func (c *condition) inJSON(value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, inner := range value {
-			if c.inJSON(inner) {
-				return true
-			}
-		}
-		return c.text == ""
-	case []any:
-		return c.text == "" || slices.ContainsFunc(value, c.inJSON)
-	case string:
-		return c.inText(value)
-	case json.Number:
-		return c.inText(value.String()) || c.isExact && isSameFraction(value.String(), c.text)
-	case bool:
-		return c.inText(strconv.FormatBool(value))
-	}
-	return c.inText("null")
-}
-
-// isSameFraction makes 12.5 equal 12.50. Whole numbers are left to their digits, since a float would round long ones.
-func isSameFraction(a, b string) bool {
-	x, errA := strconv.ParseFloat(a, 64)
-	y, errB := strconv.ParseFloat(b, 64)
-	return errA == nil && errB == nil && x == y && strings.ContainsAny(a+b, ".eE")
 }

@@ -30,7 +30,6 @@ func (t *reading) fetch(ctx context.Context, partition int32, offset int64, maxB
 			return cmp.Or(kerr.ErrorForCode(resp.ErrorCode), engine.ErrUnanswered)
 		}
 		answer = &resp.Topics[0].Partitions[0]
-		t.fetchedBytes += len(answer.RecordBatches)
 		// An empty answer must mean that no record is left, and a throttled one does not.
 		if answer.ErrorCode == 0 && len(answer.RecordBatches) == 0 && (resp.ThrottleMillis > 0 || answer.HighWatermark < 0) {
 			return errThrottled

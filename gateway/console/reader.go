@@ -53,8 +53,6 @@ type reading struct {
 	// uncommitted includes the records of open and aborted transactions.
 	uncommitted bool
 	held        []held
-	// fetchedBytes counts batches as they are stored.
-	fetchedBytes int
 }
 
 // held is the offsets at a partition's end that wait for an open transaction, which begins at From.
@@ -68,8 +66,11 @@ type held struct {
 // withTopic opens the request's topic for answer.
 func withTopic(answer func(context.Context, *reading) (any, error)) handler {
 	return func(r *http.Request, v Viewer) (body any, err error) {
-		ctx, query := r.Context(), r.URL.Query()
-		name := query.Get("topic")
+		query, err := queryOf(r)
+		if err != nil {
+			return nil, err
+		}
+		ctx, name := r.Context(), query.Get("topic")
 		err = v.WithAdmin(ctx, func(admin *kadm.Client) error {
 			return v.WithEngine(func(client *engine.Client) error {
 				t := &reading{name: name, query: query, admin: admin, client: client, bill: v.Bill(r), fields: newFieldReader(v.Schemas(), name)}
@@ -164,8 +165,8 @@ func (t *reading) number(name string) (n int64, isGiven bool, err error) {
 
 var errRecreated = fail(http.StatusNotFound, "This place was in an earlier topic of the same name, which has been deleted.")
 
-func (t *reading) cursor(name string) (pager.Cursor, error) {
-	c, err := t.Parse(t.query.Get(name))
+func (t *reading) cursor(text string) (pager.Cursor, error) {
+	c, err := t.Parse(text)
 	switch {
 	case errors.Is(err, pager.ErrOtherTopic):
 		return nil, errRecreated

@@ -63,10 +63,10 @@ func listRecords(ctx context.Context, t *reading) (any, error) {
 	switch {
 	case err != nil:
 	case t.query.Has("before"):
-		from, err = t.cursor("before")
+		from, err = t.cursor(t.query.Get("before"))
 		isForward = false
 	case t.query.Has("after"):
-		from, err = t.cursor("after")
+		from, err = t.cursor(t.query.Get("after"))
 	case byTime:
 		from = t.atTime(ctx, milli)
 	case byOffset:
@@ -87,7 +87,7 @@ func listRecords(ctx context.Context, t *reading) (any, error) {
 
 // tailRecords answers with what has arrived after a cursor.
 func tailRecords(ctx context.Context, t *reading) (any, error) {
-	seen, err := t.cursor("after")
+	seen, err := t.cursor(t.query.Get("after"))
 	// All that a topic holds is new if it has been made again.
 	if err != nil && !errors.Is(err, errRecreated) {
 		return nil, err

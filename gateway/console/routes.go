@@ -24,6 +24,10 @@ func routes() map[string]handler {
 		"GET schemas":    listSubjects,
 		"GET schema":     describeSubject,
 
+		"QUERY records": withTopic(listRecords),
+		"QUERY tail":    withTopic(tailRecords),
+		"QUERY search":  withTopic(searchRecords),
+
 		"GET topic/rights":  topicRights,
 		"GET topic/configs": withAdmin(listTopicConfigs),
 		"PUT topic/configs": withBody(alterTopicConfigs),

@@ -35,13 +35,16 @@ var (
 // headerCost is what even an empty header takes of the room.
 const headerCost = 100
 
+// mostHeaders keeps a browser from laying out a table without end.
+const mostHeaders = 1000
+
 func (d *fieldReader) show(ctx context.Context, partition int32, r kafkawire.Record, space room) record {
 	shown := record{
 		Partition: partition, Offset: r.Offset, Timestamp: r.Timestamp, Headers: []header{},
 		Key: d.read(ctx, r, registry.Key, space.field), Value: d.read(ctx, r, registry.Value, space.field),
 	}
 	for _, h := range r.Headers {
-		if space.headers <= 0 {
+		if space.headers <= 0 || len(shown.Headers) == mostHeaders {
 			break
 		}
 		key := field{Kind: textField, Bytes: len(h.Key)}

@@ -104,12 +104,21 @@ async function request(url, init, ifLost = "") {
   return body;
 }
 
+/** Proxies take about twice this. A cursor is longer in a topic with a thousand partitions or more, and goes in a body. */
+const longestURL = 4000;
+
 /**
  * @param {string} name
  * @param {Params} query
  * @param {AbortSignal} [signal]
  */
-export const getBytes = (name, query, signal) => request(urlOf(name, query), { signal });
+export function getBytes(name, query, signal) {
+  const url = urlOf(name, query);
+  if (url.length > longestURL && ["records", "tail", "search"].includes(name)) {
+    return request(urlOf(name), { signal, method: "QUERY", body: new URLSearchParams(queryOf(query)) });
+  }
+  return request(url, { signal });
+}
 
 /**
  * @param {string} name

@@ -1,5 +1,7 @@
 // Compares two texts line by line.
 
+import { plural } from "./format.js";
+
 /** @typedef {{change: "same" | "added" | "removed", text: string}} Line */
 
 /** The comparison takes a cell for each pair of lines. Past this, all lines between the first and the last difference count as changed. */
@@ -63,4 +65,32 @@ export function differences(oldText, newText) {
   const same = (/** @type {string[]} */ texts) => texts.map((text) => /** @type {Line} */ ({ change: "same", text }));
   const middle = compare(before.slice(head, before.length - foot), after.slice(head, after.length - foot));
   return [...same(after.slice(0, head)), ...middle, ...same(after.slice(after.length - foot))];
+}
+
+/** Each line that is shown takes an element. */
+const mostLines = 3000;
+const contextLines = 3;
+
+/**
+ * Of a long comparison, keeps the first changes and the lines around them.
+ * @param {Line[]} lines
+ * @returns {Line[]}
+ */
+export function abridged(lines) {
+  if (lines.length <= mostLines) {
+    return lines;
+  }
+  /** @type {Line[]} */
+  const kept = [];
+  let next = 0;
+  const leaveOutUpTo = (/** @type {number} */ end) => end > next && kept.push({ change: "same", text: `… ${plural(end - next, "line")} not shown` });
+  for (let i = 0; i < lines.length && kept.length < mostLines; i++) {
+    if (lines.slice(Math.max(i - contextLines, 0), i + contextLines + 1).some((line) => line.change !== "same")) {
+      leaveOutUpTo(i);
+      kept.push(lines[i]);
+      next = i + 1;
+    }
+  }
+  leaveOutUpTo(lines.length);
+  return kept;
 }

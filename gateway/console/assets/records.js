@@ -6,7 +6,7 @@ import { pageButton } from "./list.js";
 import { live } from "./live.js";
 import { omissionNotices, recordRow, recordTable } from "./record_list.js";
 import { remember } from "./router.js";
-import { fitting, millisOf, scopeFields, scopeOf } from "./scope.js";
+import { millisOf, scopeFields, scopeOf } from "./scope.js";
 import { tail } from "./tail.js";
 
 /**
@@ -16,7 +16,7 @@ import { tail } from "./tail.js";
 
 /** @param {URLSearchParams} params */
 function placeOf(params) {
-  const [before, after] = [fitting(params.get("before")), fitting(params.get("after"))];
+  const [before, after] = [params.get("before"), params.get("after")];
   /** @type {Record<string, import("./router.js").Params>} */
   const starts = {
     oldest: { offset: 0 },

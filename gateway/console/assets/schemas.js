@@ -1,9 +1,9 @@
 // The registry's subjects, and one subject's versions.
 
 import { get } from "./api.js";
-import { differences } from "./diff.js";
+import { abridged, differences } from "./diff.js";
 import { choice, copyButton, element, facts, field, heading, note, notice, section } from "./dom.js";
-import { plural, time } from "./format.js";
+import { plural, toTheSecond } from "./format.js";
 import { coloured, indented } from "./json.js";
 import { pagedList } from "./list.js";
 import { live } from "./live.js";
@@ -19,7 +19,7 @@ import { languageOf } from "./value.js";
  */
 
 /** @param {Version} v */
-const registered = (v) => (v.time ? time(v.time).replace(/\.\d+/, "") : "–");
+const registered = (v) => (v.time ? toTheSecond(v.time) : "–");
 
 /** @type {import("./router.js").Page} */
 export function subjectList(visit) {
@@ -56,7 +56,7 @@ function comparison(before, after) {
   const [added, removed] = ["added", "removed"].map((change) => lines.filter((line) => line.change === change).length);
   const tags = /** @type {const} */ ({ same: "span", added: "ins", removed: "del" });
   const drawn = element("pre", { className: "diff" });
-  for (const { change, text } of lines) {
+  for (const { change, text } of abridged(lines)) {
     drawn.append(element(tags[change], {}, `${text}\n`));
   }
   return [note(`From version ${before.version} to version ${after.version}: ${plural(added, "line")} added, and ${plural(removed, "line")} removed.`), drawn];

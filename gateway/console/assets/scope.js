@@ -1,18 +1,6 @@
 // What paging, the tail and a search all tell the server: which records, and from where.
 
-import { ApiError } from "./api.js";
 import { choice, element, field } from "./dom.js";
-
-/** A cursor has an offset for each partition, and the server takes 16 KiB of a request's headers. */
-const longestCursor = 14_000;
-
-/** @param {string | null} cursor */
-export function fitting(cursor) {
-  if (cursor && cursor.length > longestCursor) {
-    throw new ApiError(400, "This topic has records in too many partitions to go through all of them at once. Choose a partition.");
-  }
-  return cursor;
-}
 
 /**
  * Takes the text of a datetime-local input as UTC. What is no time is passed on, for the server to refuse.

@@ -30,7 +30,7 @@ export function searchTab({ signal, params }) {
     element("div", { className: "toolbar" }, field("Look in", place), pathField, field("That", choice("match", { contains: "Contains", is: "Is exactly" }, params.get("match"))), text),
     element("div", { className: "toolbar" }, field("From (UTC)", moment("from")), field("To (UTC)", moment("to")), ...scopeFields(params), element("button", { className: "primary" }, "Search")),
   );
-  const results = element("div", { id: "records" }, note("A search reads the topic from its oldest record, or from the time given, and counts toward your quota for reads."));
+  const results = element("div", { id: "records" }, note("A search goes back from the newest records, or from the end of the range, and counts toward your quota for reads."));
   let running = new AbortController();
 
   function showInputs() {

@@ -6,7 +6,6 @@ import { bytes, count, plural } from "./format.js";
 import { waitingNotice } from "./live.js";
 import { patchChildren } from "./patch.js";
 import { omissionNotices, recordRow, recordTable } from "./record_list.js";
-import { fitting } from "./scope.js";
 
 /**
  * @typedef {import("./record_list.js").Shown} Shown
@@ -68,11 +67,11 @@ export function searchRun(signal, query, isFresh) {
   const rest = (state) => (isDone(progress) ? drawStatus("Done", "") : drawStatus(state, button("Search on", run)));
 
   /**
-   * Partitions are searched side by side, so each match is put in its place by time.
+   * Partitions are searched side by side, so each match is put in its place by time, newest first.
    * @param {Shown} match
    */
   function insert(match) {
-    const place = progress.matches.findLastIndex((other) => other.timestamp <= match.timestamp) + 1;
+    const place = progress.matches.findLastIndex((other) => other.timestamp >= match.timestamp) + 1;
     progress.matches.splice(place, 0, match);
     body.insertBefore(recordRow(String(query.topic), match), body.rows[place] ?? null);
   }
@@ -84,6 +83,9 @@ export function searchRun(signal, query, isFresh) {
     progress.bytes += step.bytes;
     progress.undecoded += step.undecoded;
     progress.passed += Number(step.passed);
+    // A partition that could not be read is still named at the end, since its matches may be missing.
+    const problems = [...(progress.step?.problems ?? []), ...(step.problems ?? [])];
+    step.problems = [...new Map(problems.map((problem) => [problem.partition, problem])).values()];
     progress.step = step;
     patchChildren(notices, omissionNotices(step));
   }
@@ -92,7 +94,7 @@ export function searchRun(signal, query, isFresh) {
     running = new AbortController();
     const turn = AbortSignal.any([signal, running.signal]);
     const until = { matches: progress.matches.length + pauseAt.matches, bytes: progress.bytes + pauseAt.bytes };
-    const ask = () => get("search", { ...query, after: fitting(progress.step?.next ?? null) }, turn);
+    const ask = () => get("search", { ...query, next: progress.step?.next }, turn);
     try {
       while (!isDone(progress) && progress.matches.length < until.matches && progress.bytes < until.bytes) {
         const isLate = query.to && progress.step?.isPastRange;

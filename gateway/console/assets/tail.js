@@ -7,7 +7,7 @@ import { plural } from "./format.js";
 import { waitingNotice } from "./live.js";
 import { patchChildren } from "./patch.js";
 import { omissionNotices, recordRow, recordTable } from "./record_list.js";
-import { fitting, scopeOf } from "./scope.js";
+import { scopeOf } from "./scope.js";
 
 /** @typedef {import("./records.js").RecordPage} RecordPage */
 
@@ -66,7 +66,7 @@ export function tail({ signal, params }) {
     for (; !signal.aborted; await sleep(intervalMs, signal)) {
       try {
         /** @type {RecordPage} */
-        const page = await persist(signal, () => get(after ? "tail" : "records", { ...scopeOf(params), after: fitting(after) }, signal), onWait);
+        const page = await persist(signal, () => get(after ? "tail" : "records", { ...scopeOf(params), after }, signal), onWait);
         add(page, after !== null);
         after = page.newer;
       } catch (error) {

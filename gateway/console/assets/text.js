@@ -21,8 +21,8 @@ function mark(character) {
  * @param {(part: string, isMatch: boolean) => import("./dom.js").Content} draw
  */
 function drawParts(text, pattern, draw) {
-  const parts = text.split(pattern);
-  return [...parts.slice(0, mostPieces).map((part, i) => draw(part, i % 2 === 1)), parts.slice(mostPieces).join("")];
+  const parts = text.split(pattern, mostPieces);
+  return [...parts.map((part, i) => draw(part, i % 2 === 1)), text.slice(parts.join("").length)];
 }
 
 /** @param {string} text */
@@ -54,9 +54,15 @@ function colourAfter(code, before) {
  */
 export function inColour(text) {
   let className = "";
+  let marks = 0;
   return drawParts(text, colourCode, (part, isCode) => {
     className = isCode ? colourAfter(part, className) : className;
-    return isCode ? "" : element("span", { className }, ...visible(part));
+    if (isCode) {
+      return "";
+    }
+    const pieces = marks < mostPieces ? visible(part) : [part];
+    marks += pieces.length - 2; // Text without a mark is itself and an empty rest.
+    return element("span", { className }, ...pieces);
   });
 }
 

@@ -101,7 +101,20 @@ func TestPagingShowsEveryRecordOnceInEitherDirection(t *testing.T) {
 		for page := (Page{Older: topic.Ends(), HasOlder: true}); page.HasOlder; backward = append(page.Refs, backward...) {
 			page = topic.Before(t.Context(), viaURL(page.Older), nil, most)
 		}
-		for direction, refs := range map[string][]Ref{"forward": forward, "backward": backward} {
+		var swept []Ref
+		for _, p := range topic.Partitions {
+			for edge := p.End; edge > 0 && p.Err == nil; {
+				edge, _ = topic.ReadBack(t.Context(), p, 0, edge, 1<<random.IntN(20), func(r kafkawire.Record) bool {
+					if random.IntN(most) == 0 {
+						return false
+					}
+					swept = append(swept, refOf(p, r))
+					return true
+				})
+			}
+		}
+		slices.Reverse(swept)
+		for direction, refs := range map[string][]Ref{"forward": forward, "backward": backward, "read back": swept} {
 			got := make([][]int64, len(models))
 			topic.Load(t.Context(), refs, func(i int, r kafkawire.Record) {
 				got[refs[i].Partition.Index] = append(got[refs[i].Partition.Index], r.Offset)
@@ -125,6 +138,38 @@ func TestCrossingAGapReadsLittleOfWhatIsBeforeIt(t *testing.T) {
 	page := topic.Before(t.Context(), topic.Ends(), nil, 50)
 	if len(page.Refs) != 50 || page.Refs[49].Offset != 99_999 || topic.fetches > 300 {
 		t.Errorf("found %d records with %d fetches", len(page.Refs), topic.fetches)
+	}
+}
+
+func TestReadingBackPaysForEachBatchOnce(t *testing.T) {
+	m, random, stored := &model{}, rand.New(rand.NewPCG(1, 0)), 0
+	for range 20 {
+		m.write(random, kafkawire.NoProducer, 1000, true)
+		stored += len(m.batches[len(m.batches)-1])
+	}
+	m.end = 1 << 52
+	paid, seen := 0, 0
+	for edge := m.end; edge > 0; {
+		// Each call has a new Topic, as each step of a search does.
+		topic, bytes := topicOf(m), 0
+		edge, bytes = topic.ReadBack(t.Context(), topic.Partitions[0], 0, edge, 1<<20, func(kafkawire.Record) bool {
+			seen++
+			return true
+		})
+		paid += bytes
+	}
+	if paid != stored || seen != len(m.visible) {
+		t.Errorf("paid for %d bytes of %d, and saw %d records", paid, stored, seen)
+	}
+}
+
+func TestReadingBackHoldsPartOfAHugeBatch(t *testing.T) {
+	m := &model{}
+	m.write(rand.New(rand.NewPCG(1, 0)), kafkawire.NoProducer, backItems+7, true)
+	topic := topicOf(m)
+	edge, _ := topic.ReadBack(t.Context(), topic.Partitions[0], 0, m.end, 1<<20, func(kafkawire.Record) bool { return true })
+	if edge != 7 {
+		t.Errorf("went back to offset %d", edge)
 	}
 }
 

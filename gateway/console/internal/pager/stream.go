@@ -14,12 +14,14 @@ type Ref struct {
 	bytes             int
 }
 
-func refOf(p *Partition, r kafkawire.Record) Ref {
-	ref := Ref{p, r.Offset, r.Timestamp, len(r.Key) + len(r.Value)}
+func refOf(p *Partition, r kafkawire.Record) Ref { return Ref{p, r.Offset, r.Timestamp, sizeOf(r)} }
+
+func sizeOf(r kafkawire.Record) int {
+	bytes := len(r.Key) + len(r.Value)
 	for _, h := range r.Headers {
-		ref.bytes += len(h.Key) + len(h.Value)
+		bytes += len(h.Key) + len(h.Value)
 	}
-	return ref
+	return bytes
 }
 
 const (

@@ -27,6 +27,8 @@ type Topic struct {
 	MaxBatchBytes int
 
 	fetches int
+	// backWidth is how many offsets ReadBack tries next. A topic's partitions mostly hold similar records.
+	backWidth int64
 }
 
 // Partition holds the offsets from Start up to End.
@@ -55,17 +57,30 @@ var largeBatch sync.Mutex
 // Read makes one fetch, and shows visit its records from one offset up to another, until
 // visit declines one. It returns the offset to go on from. A failure is left in p.Err.
 func (t *Topic) Read(ctx context.Context, p *Partition, from, to int64, maxBytes int32, visit func(kafkawire.Record) bool) (next int64) {
+	fetched := t.fetch(ctx, p, from, maxBytes)
+	switch {
+	case fetched == nil:
+		return from
+	case len(fetched.RecordBatches) == 0:
+		return to // Compaction has emptied the rest of the partition.
+	}
+	return t.visible(p, fetched, from, to, visit)
+}
+
+// fetch returns nil if it fails.
+func (t *Topic) fetch(ctx context.Context, p *Partition, from int64, maxBytes int32) *kmsg.FetchResponseTopicPartition {
 	t.fetches++
 	fetched, err := t.Fetch(ctx, p.Index, from, maxBytes)
 	if err != nil {
 		p.Err = err
-		return from
+		return nil
 	}
-	if len(fetched.RecordBatches) == 0 {
-		return to // Compaction has emptied the rest of the partition.
-	}
+	return fetched
+}
+
+func (t *Topic) visible(p *Partition, fetched *kmsg.FetchResponseTopicPartition, from, to int64, visit func(kafkawire.Record) bool) int64 {
 	within := func(r kafkawire.Record) bool { return r.Offset < to && visit(r) }
-	next, err = kafkawire.Visible(fetched, from, min(smallBatchBytes, t.MaxBatchBytes), within)
+	next, err := kafkawire.Visible(fetched, from, min(smallBatchBytes, t.MaxBatchBytes), within)
 	if errors.Is(err, kafkawire.ErrBatchTooLarge) {
 		largeBatch.Lock()
 		defer largeBatch.Unlock()

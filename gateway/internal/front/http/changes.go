@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/sluice/sluice/gateway/console"
 )
 
 // whyNoChanges returns "" if the console may make changes for this request.
@@ -48,7 +50,7 @@ func isLoopback(host string) bool {
 // unlessChangesAreOff refuses the changes that are asked of the console, or that its pages ask of another route.
 func (s *Server) unlessChangesAreOff(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		isChange := r.Method != http.MethodGet && r.Method != http.MethodHead
+		isChange := r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != console.MethodQuery
 		isConsole := strings.HasPrefix(r.URL.Path, "/console/") || isFromPage(r) || loginOf(r).secret != ""
 		if isChange && isConsole {
 			if reason := s.whyNoChanges(r); reason != "" {

@@ -20,7 +20,7 @@ func (s *Server) routeConsole(mux *http.ServeMux) {
 	mux.Handle("GET /console/", pages)
 	api := s.filtered(consoleClientID, inTurn(s.consoleWorkers, timed(pages)))
 	mux.Handle("GET /console/api/", s.withLogin(api))
-	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodDelete} {
+	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodDelete, console.MethodQuery} {
 		mux.Handle(method+" /console/api/", s.withLogin(withWholeBody(s.bodyMemory, api)))
 	}
 }
