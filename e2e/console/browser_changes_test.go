@@ -51,7 +51,7 @@ func TestChangingTopicsInChromium(t *testing.T) {
 		b.click("Cancel")
 		b.shows("!Write this record")
 		b.click("Review")
-		b.shows("Partition 4 Key 1 B Value 13 B Headers 1")
+		b.shows("Partition 4 Key 1 B Value 13 B Headers 1 Key k Value {")
 		b.photograph("write-review")
 		b.click("Write record")
 		b.shows("Wrote offset 0 of partition 4.")

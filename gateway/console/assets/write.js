@@ -63,6 +63,9 @@ const headerInputs = () => [
 
 const size = (/** @type {number} */ n) => (n < 0 ? "Null" : bytes(n));
 
+/** @type {(label: string, part: Field) => Node} */
+const typedText = (label, { text }) => element("div", { className: "draft-part" }, element("strong", {}, label), element("pre", { className: "draft" }, text));
+
 /** @param {string} topic */
 export function writeRecord(topic) {
   const partition = smallInput("partition", "By the key, or any", { type: "number", min: "0", max: "2147483647", ariaLabel: null });
@@ -81,7 +84,8 @@ export function writeRecord(topic) {
       title: `Write this record to ${topic}?`,
       content: [
         facts({ Partition: count(plan.partition), Key: size(plan.keyBytes), Value: size(plan.valueBytes), Headers: count(draft.headers.length) }),
-        isTombstone ? notice("In a compacted topic, a null value deletes its key.", "warning") : element("pre", { className: "draft" }, draft.value.text),
+        plan.keyBytes < 0 ? "" : typedText("Key", draft.key),
+        isTombstone ? notice("In a compacted topic, a null value deletes its key.", "warning") : typedText("Value", draft.value),
       ],
       action: "Write record",
       async run() {
