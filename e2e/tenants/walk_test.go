@@ -117,8 +117,8 @@ func (w walker) walk() {
 }
 
 // ownLogin matches where a member is rightly told its own prefix: in its description, whose login name is the
-// full one, and in the console's description of its tenant and sample commands.
-var ownLogin = regexp.MustCompile(`(?s)(login.{1,3}|"prefix":"|"tls":false,"user":")acme\.`)
+// full one, and in the console's description of its tenant.
+var ownLogin = regexp.MustCompile(`(?s)(login.{1,3}|"prefix":")acme\.`)
 
 // inspect fails for a reply with anything that its request did not have already.
 func (w walker) inspect(what string, request, reply []byte) {
@@ -138,7 +138,7 @@ func (w walker) walkHTTP() {
 	for _, page := range []string{"activity", "clients", "quotas", "topics", "topic", "partitions", "groups", "records", "record", "download", "search", "schemas", "schema", "address"} {
 		routes = append(routes, "GET /console/api/"+page)
 	}
-	for page := range strings.FieldsSeq("session server group group/offsets group/members group/reset topic/configs topic/rights tenants tenant tenant/members limits") {
+	for page := range strings.FieldsSeq("session server group group/offsets group/members group/reset topic/configs topic/rights tenants tenant tenant/members limits audit") {
 		routes = append(routes, "GET /console/api/"+page)
 	}
 	// Reads come first, while there is something of acme's own to find.
