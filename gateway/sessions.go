@@ -13,6 +13,7 @@ func (s *service) openSessions() error {
 	if err != nil {
 		return err
 	}
+	s.onClose(func() error { sessions.Close(); return nil })
 	s.users.OnAnyDelete(sessions.EndUser)
 	s.watchLimits(sessions.Limit)
 	s.backend.Sessions = sessions

@@ -157,6 +157,16 @@ func TestSessionsEndWithTheirUsersOnEveryGateway(t *testing.T) {
 	p.gets(http.StatusUnauthorized, "GET session", "")
 }
 
+func TestARestoreBringsNoSessionBack(t *testing.T) {
+	t.Parallel()
+	s := startWithLogins(t, nil)
+	p := s.logIn("admin")
+	backup := s.Backup(t)
+	p.gets(http.StatusNoContent, "DELETE session", "")
+	s.Restore(t, backup)
+	p.gets(http.StatusUnauthorized, "GET session", "")
+}
+
 func TestSessionsExpire(t *testing.T) {
 	t.Parallel()
 	for setting, route := range map[string]string{"IDLE_TIMEOUT": "GET topics", "LIFETIME": "PUT session"} {

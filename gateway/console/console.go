@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io/fs"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,9 +45,14 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect
 
 // Handler serves everything under /console/. Requests for /console/api/ must have been authenticated.
 func Handler(viewerOf func(*http.Request) Viewer) http.Handler {
-	mux, slots := http.NewServeMux(), make(chan struct{}, parallelRequests)
+	mux := http.NewServeMux()
+	engineSlots, statusSlots := make(chan struct{}, parallelRequests), make(chan struct{}, parallelRequests)
 	for route, answer := range routes() {
 		method, name, _ := strings.Cut(route, " ")
+		slots := engineSlots
+		if slices.Contains(statusRoutes, name) {
+			slots = statusSlots
+		}
 		mux.HandleFunc(method+" /console/api/"+name, func(w http.ResponseWriter, r *http.Request) {
 			body, err := inSlot(slots, answer, r, viewerOf(r))
 			respond(w, r, body, err)

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// statusRoutes answer from memory. They do not queue behind the others, which hang while a cluster is away.
+var statusRoutes = []string{"activity", "clients", "quotas", "limits"}
+
 func activity(_ *http.Request, v Viewer) (any, error) { return v.Activity() }
 
 // listClients has the oldest first, so that a page stays the same while others come and go.

@@ -33,6 +33,12 @@ func (m entries) sorted() (list []state.Entry) {
 	return list
 }
 
+func (m entries) withoutSessions() entries {
+	kept := maps.Clone(m)
+	maps.DeleteFunc(kept, func(key string, _ []byte) bool { return strings.HasPrefix(key, state.SessionKeys) })
+	return kept
+}
+
 func readState(ctx context.Context, options state.Options) (entries, error) {
 	s, err := state.Open(ctx, options)
 	if err != nil {
@@ -113,6 +119,7 @@ func (j *job) replaceState(whole entries) error {
 }
 
 func (j *job) reportRecovered(left, copied entries) {
+	left, copied = left.withoutSessions(), copied.withoutSessions()
 	for _, e := range copied.sorted() {
 		if value, exists := left[e.Key]; !exists || !bytes.Equal(value, e.Value) {
 			j.report("lost, and recovered from %s: %s", copyName, describe(e.Key))

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded"
 	"github.com/sluice/sluice/engine/state"
+	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/registry"
 	"github.com/sluice/sluice/store/disk"
 )
@@ -41,7 +42,7 @@ func Finish(ctx context.Context, e *embedded.Engine, files disk.FS, options stat
 		err = j.recoverState()
 	}
 	if err == nil && (r.WentBack() || r.MayHaveLost(state.Topic)) {
-		err = j.withState(j.mendSchemas)
+		err = j.withState(j.mendState)
 	}
 	// The base protocol's producers get new ids, so that their epochs are not used again.
 	if err == nil && (r.WentBack() || slices.Contains(r.DamagedTopics, engine.ProducersName)) {
@@ -76,6 +77,14 @@ func (j *job) withState(use func(*state.Store) error) error {
 	return use(s)
 }
 
+// mendState ends the console's sessions, since a logout may be among what was lost.
+func (j *job) mendState(s *state.Store) error {
+	if err := session.DeleteAll(j.ctx, s); err != nil {
+		return err
+	}
+	return j.mendSchemas(s)
+}
+
 func (j *job) mendSchemas(s *state.Store) error {
 	schemas, err := registry.Open(s, math.MaxInt64)
 	if err != nil {
@@ -93,10 +102,10 @@ func (j *job) mendSchemas(s *state.Store) error {
 }
 
 func (j *job) deleteTopic(name string) error {
-	session := j.options.Engine.Open(engine.Peer{Own: true})
-	defer session.Close()
+	own := j.options.Engine.Open(engine.Peer{Own: true})
+	defer own.Close()
 	// A disk that refuses this should fail the start at once, so it is not retried.
-	result, err := engine.Call(j.ctx, session, "", &kmsg.DeleteTopicsRequest{Version: 5, TopicNames: []string{name}})
+	result, err := engine.Call(j.ctx, own, "", &kmsg.DeleteTopicsRequest{Version: 5, TopicNames: []string{name}})
 	if err != nil {
 		return err
 	}

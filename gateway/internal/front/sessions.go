@@ -26,19 +26,19 @@ func (b *Backend) StartSession(ctx context.Context, secret string, who *filter.P
 			return auth.ErrFailed
 		}
 	}
-	return b.Sessions.Start(ctx, secret, s)
+	return b.Sessions.Start(secret, s)
 }
 
 // ResumeSession returns the one of the secrets that has a session, and its user. The
 // principal is made anew, so that it has the rights of this moment and this address.
-func (b *Backend) ResumeSession(ctx context.Context, secrets []string, from netip.Addr) (string, *filter.Principal, error) {
-	secret, s := b.Sessions.Find(ctx, secrets)
+func (b *Backend) ResumeSession(secrets []string, from netip.Addr) (string, *filter.Principal, error) {
+	secret, s := b.Sessions.Find(secrets)
 	if secret == "" {
 		return "", nil, ErrSessionEnded
 	}
 	who := b.sessionPrincipal(secret, s, from)
 	if who == nil || who.Name != s.User || who.Tenant.ID() != s.TenantID || who.Tenant.Deleted() {
-		b.Sessions.End(ctx, secret)
+		b.Sessions.End(secret)
 		return "", nil, ErrSessionEnded
 	}
 	return secret, who, nil

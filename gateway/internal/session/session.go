@@ -2,8 +2,8 @@
 // outlast a restart or a takeover, and hold on every gateway of a fleet. The state has only
 // a digest of each one's secret, which is not enough to use it.
 //
-// Memory is changed first, and the state afterwards if it can be. So people can still log in
-// while the disk is full, which is when they need to delete a topic.
+// Memory is changed first, and the state as soon as it can be. So people can still log in
+// while the disk is full or the cluster is away, which is when they need the console most.
 package session
 
 import (
@@ -29,6 +29,8 @@ type Session struct {
 
 	// revoked marks one that is over, although the state may still have it.
 	revoked bool
+	// unsaved marks one whose start or last use the state does not have yet.
+	unsaved bool
 }
 
 // Lifetimes bound a session, from its last use and from its start.

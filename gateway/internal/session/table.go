@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/engine/state"
@@ -32,6 +33,11 @@ type Table struct {
 	logger *slog.Logger
 	// writing lets one write at a time wait for the state, so that logins cannot crowd out other changes.
 	writing chan struct{}
+	// isRetrying is set from a write that fails to the next that succeeds.
+	isRetrying atomic.Bool
+	// ctx ends at Close.
+	ctx    context.Context
+	cancel context.CancelFunc
 
 	syncing sync.Mutex
 	synced  time.Time
@@ -43,9 +49,13 @@ type Table struct {
 // Open loads the sessions, and follows them from then on.
 func Open(s *state.Store, lifetimes Lifetimes, logger *slog.Logger) (*Table, error) {
 	t := &Table{Lifetimes: lifetimes, state: s, logger: logger, writing: make(chan struct{}, 1), byKey: map[string]Session{}}
+	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.Limit = limit.New("console_sessions", maxSessions, t.countLive)
 	return t, s.Watch(keyPrefix, t.apply)
 }
+
+// Close gives up on what has not been stored.
+func (t *Table) Close() { t.cancel() }
 
 func (t *Table) countLive() (count int) {
 	t.mu.Lock()
@@ -60,60 +70,55 @@ func (t *Table) countLive() (count int) {
 }
 
 // Start gives a secret its session. It fails if there is no room without ending another user's.
-func (t *Table) Start(ctx context.Context, secret string, s Session) error {
-	key, now := keyOf(secret), time.Now()
-	s.Started, s.Used = now, now
-	ended, err := t.add(key, s)
-	if err != nil {
+func (t *Table) Start(secret string, s Session) error {
+	now := time.Now()
+	s.Started, s.Used, s.unsaved = now, now, true
+	if err := t.add(keyOf(secret), s); err != nil {
 		return err
 	}
-	t.store(ctx, func(tx *state.Txn) error {
-		for _, old := range ended {
-			tx.Delete(old)
-		}
-		return put(tx, key, s)
-	})
+	t.save()
 	return nil
 }
 
-// add returns the keys of the sessions that it has removed: those that are over, and any that made room.
-func (t *Table) add(key string, added Session) (ended []string, err error) {
+func (t *Table) add(key string, added Session) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var shares limit.Shares
 	var own []string
+	room := int64(maxSessions)
 	for other, s := range t.byKey {
 		if !s.isLive(t.Lifetimes, added.Started) {
-			ended = append(ended, other)
+			// One that is stored stays in memory until its deletion is.
+			if t.state.Get(other) == nil {
+				delete(t.byKey, other)
+			}
 			continue
 		}
+		room--
 		shares.Add(s.Holder, 1)
 		if s.User == added.User {
 			own = append(own, other)
 		}
 	}
-	full := shares.Check(t.Limit, added.Holder, 1, int64(maxSessions-len(t.byKey)+len(ended)))
+	full := shares.Check(t.Limit, added.Holder, 1, room)
 	if full != nil && len(own) == 0 {
-		return nil, fmt.Errorf("%w: %w", ErrNoRoom, full)
+		return fmt.Errorf("%w: %w", ErrNoRoom, full)
 	}
 	if full != nil || len(own) >= maxPerUser {
-		ended = append(ended, slices.MinFunc(own, func(a, b string) int { return t.byKey[a].Used.Compare(t.byKey[b].Used) }))
-	}
-	for _, old := range ended {
-		delete(t.byKey, old)
+		t.revoke(slices.MinFunc(own, func(a, b string) int { return t.byKey[a].Used.Compare(t.byKey[b].Used) }))
 	}
 	t.byKey[key] = added
-	return ended, nil
+	return nil
 }
 
 // Find returns the first of the secrets whose session has not expired, or "".
 // Finding a session is no use of it, so a page that only polls does not keep it alive.
-func (t *Table) Find(ctx context.Context, secrets []string) (string, Session) {
+func (t *Table) Find(secrets []string) (string, Session) {
 	secret, s := t.findHere(secrets)
 	if secret != "" || len(secrets) == 0 {
 		return secret, s
 	}
-	t.catchUp(ctx) // Another gateway may have started it a moment ago.
+	t.catchUp() // Another gateway may have started it a moment ago.
 	return t.findHere(secrets)
 }
 
@@ -130,49 +135,54 @@ func (t *Table) findHere(secrets []string) (string, Session) {
 }
 
 // Use starts a session's idle time anew.
-func (t *Table) Use(ctx context.Context, secret string) {
+func (t *Table) Use(secret string) {
 	key, now := keyOf(secret), time.Now()
 	t.mu.Lock()
 	s, exists := t.byKey[key]
 	isDue := exists && s.isLive(t.Lifetimes, now) && now.Sub(s.Used) >= t.UseInterval()/2
 	if isDue {
-		s.Used = now
+		s.Used, s.unsaved = now, true
 		t.byKey[key] = s
 	}
 	t.mu.Unlock()
-	if !isDue {
-		return
+	if isDue {
+		t.save()
 	}
-	t.store(ctx, func(tx *state.Txn) error {
-		if tx.Get(key) == nil {
-			return nil // Another gateway has ended it, or it was never stored.
-		}
-		return put(tx, key, s)
-	})
 }
 
-// End removes a session.
-func (t *Table) End(ctx context.Context, secret string) {
-	key := keyOf(secret)
-	t.revoke(func(other string, _ Session) bool { return other == key })
-	t.store(ctx, func(tx *state.Txn) error {
-		tx.Delete(key)
-		return nil
-	})
+// End ends the sessions of those secrets that have one.
+func (t *Table) End(secrets ...string) {
+	var keys []string
+	for _, secret := range secrets {
+		keys = append(keys, keyOf(secret))
+	}
+	if t.revokeIf(func(key string, _ Session) bool { return slices.Contains(keys, key) }) {
+		t.save()
+	}
 }
 
-// EndUser ends the sessions of a full name. It does not block, and leaves their removal to the next Start.
+// EndUser ends the sessions of a full name. It does not block.
 func (t *Table) EndUser(name string) {
-	t.revoke(func(_ string, s Session) bool { return s.User == name })
+	if t.revokeIf(func(_ string, s Session) bool { return s.User == name }) {
+		go t.save()
+	}
 }
 
-func (t *Table) revoke(chosen func(key string, s Session) bool) {
+func (t *Table) revokeIf(chosen func(key string, s Session) bool) (found bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for key, s := range t.byKey {
 		if chosen(key, s) {
-			s.revoked = true
-			t.byKey[key] = s
+			t.revoke(key)
+			found = true
 		}
 	}
+	return found
+}
+
+// revoke needs the lock.
+func (t *Table) revoke(key string) {
+	s := t.byKey[key]
+	s.revoked = true
+	t.byKey[key] = s
 }

@@ -105,7 +105,7 @@ func (s *Server) identify(r *http.Request) (login, error) {
 	if !s.takesSecrets(r) {
 		missing = front.ErrCleartext
 	} else if r.Header.Get(sessionHeader) != "" {
-		secret, who, err := s.ResumeSession(r.Context(), sessionSecrets(r), from)
+		secret, who, err := s.ResumeSession(sessionSecrets(r), from)
 		if err == nil {
 			return login{who, secret}, nil
 		}

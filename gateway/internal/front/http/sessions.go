@@ -59,9 +59,7 @@ func (s *Server) startSession(w http.ResponseWriter, r *http.Request) {
 		s.refuseLogin(w, r, attempt.Err)
 	default:
 		// The new cookie takes the place of any that the browser had.
-		if earlier, _ := s.Sessions.Find(r.Context(), sessionSecrets(r)); earlier != "" {
-			s.Sessions.End(r.Context(), earlier)
-		}
+		s.Sessions.End(sessionSecrets(r)...)
 		setSessionCookie(w, r, ofCookie)
 		writeJSON(w, map[string]string{"key": ofPage})
 	}
@@ -69,13 +67,13 @@ func (s *Server) startSession(w http.ResponseWriter, r *http.Request) {
 
 // useSession is how the page tells of a click or a key.
 func (s *Server) useSession(w http.ResponseWriter, r *http.Request) {
-	s.Sessions.Use(r.Context(), loginOf(r).secret)
+	s.Sessions.Use(loginOf(r).secret)
 	w.WriteHeader(http.StatusNoContent)
 }
 
 func (s *Server) endSession(w http.ResponseWriter, r *http.Request) {
 	if secret := loginOf(r).secret; secret != "" {
-		s.Sessions.End(r.Context(), secret)
+		s.Sessions.End(secret)
 		s.AuditLogout(principalOf(r))
 	}
 	setSessionCookie(w, r, "")
