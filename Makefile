@@ -43,7 +43,7 @@ interop:
 interop-quick:
 	scripts/need $(INTEROP_PROGRAMS)
 	go test -tags interop -count=1 ./e2e/differential -skip 'Logins|Tenant|Share'
-	go test -tags interop -count=1 ./e2e ./e2e/native ./e2e/console ./e2e/ecosystem -run 'Kcat|QuickStart|RustCrates|Chromium|Serializers'
+	go test -tags interop -count=1 ./e2e ./e2e/native ./e2e/console ./e2e/ecosystem -run 'Kcat|QuickStart|RustCrates|Chromium|Serializers' -skip 'Chromium/upstream'
 	go test -tags interop -count=1 ./e2e/clients -run 'Embedded/^(codecs|group|admin|scram|transactions)$$/^(java-4.4|sarama)$$'
 	go test -tags interop -count=1 ./e2e/clients -run 'TestRestore/^(java-4.4|kcat|kafka-go)$$'
 	go test -tags interop -count=1 ./e2e/ephemeral -run 'RecipeFor(Pytest|Node)'

@@ -151,7 +151,8 @@ func TestReadingBackPaysForEachBatchOnce(t *testing.T) {
 	paid, seen := 0, 0
 	for edge := m.end; edge > 0; {
 		// Each call has a new Topic, as each step of a search does.
-		topic, bytes := topicOf(m), 0
+		topic := topicOf(m)
+		var bytes int
 		edge, bytes = topic.ReadBack(t.Context(), topic.Partitions[0], 0, edge, 1<<20, func(kafkawire.Record) bool {
 			seen++
 			return true
