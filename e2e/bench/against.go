@@ -1,47 +1,32 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
-	"syscall"
-
-	"github.com/sluice/sluice/e2e/harness"
+	"strings"
 )
 
 // allowedGrowth is how much more CPU a small write may take than in the other binary.
 const allowedGrowth = 1.1
 
-// against measures small writes on this tree and on another binary of Sluice, in
-// alternating turns. It fails if this tree takes too much more CPU for each record.
-func (r *run) against(binary string, rounds int, w io.Writer) error {
-	const other = "other"
-	binaries, turns := map[string]string{sluice: "", other: binary}, []string{sluice, other}
-	for range rounds {
-		for _, name := range turns {
-			syscall.Sync()
-			err := r.withSluice(harness.Options{Binary: binaries[name]}, func(_ *harness.Server, s server) error {
-				s.name = name
-				return r.small(s, "small", writers, r.duration/2)
-			})
-			if err = errors.Join(err, r.ctx.Err()); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-		}
-		slices.Reverse(turns)
-	}
-
-	const cpu = "small CPU µs/record"
-	ratio := func(metric string) float64 {
-		return medianOf(r.samples[sluice+" "+metric]) / medianOf(r.samples[other+" "+metric])
-	}
+// reportAgainst compares everything that was measured on both builds.
+func (r *run) reportAgainst(w io.Writer) {
 	fmt.Fprintln(w, "| Measurement | This tree | The other binary | Ratio |\n|---|---|---|---|")
-	for _, metric := range []string{cpu, "small records/s"} {
-		fmt.Fprintf(w, "| %s | %s | %s | %.3f |\n", metric, r.spread(sluice+" "+metric), r.spread(other+" "+metric), ratio(metric))
+	for _, key := range slices.Sorted(maps.Keys(r.samples)) {
+		if metric, ok := strings.CutPrefix(key, otherSluice+" "); ok {
+			ours := sluice + " " + metric
+			fmt.Fprintf(w, "| %s | %s | %s | %s |\n", metric, spread(r.samples[ours]), spread(r.samples[key]), spread(r.ratios(ours, key)))
+		}
 	}
-	if ratio(cpu) > allowedGrowth {
-		return fmt.Errorf("a small write takes %.3f times the CPU, and %v is allowed", ratio(cpu), allowedGrowth)
+}
+
+func (r *run) checkGrowth() error {
+	const cpu = " small CPU µs/record"
+	ratios := r.ratios(sluice+cpu, otherSluice+cpu)
+	if len(ratios) > 0 && medianOf(ratios) > allowedGrowth {
+		return fmt.Errorf("a small write takes %.3f times the CPU, and %v is allowed", medianOf(ratios), allowedGrowth)
 	}
 	return nil
 }

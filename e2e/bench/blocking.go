@@ -15,7 +15,7 @@ type blockingConn struct {
 }
 
 func dialBlocking(addr string) (*wire, error) {
-	w, err := dial(addr)
+	w, err := dial(addr, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -101,7 +101,7 @@ func (t *trial) starts() {
 
 // head returns a topic that stands for the first bytes of another.
 func head(whole *topic, bytes int64) *topic {
-	part := &topic{addr: whole.addr, name: whole.name, acked: make([]atomic.Int64, len(whole.acked))}
+	part := &topic{server: whole.server, name: whole.name, acked: make([]atomic.Int64, len(whole.acked))}
 	for p := range part.acked {
 		part.acked[p].Store(max(bytes>>20/int64(len(part.acked)), 1) * bulkRecords)
 	}
@@ -156,7 +156,8 @@ func (t *trial) neighbours() {
 				return err
 			})
 			began, before := time.Now(), t.downloadedMiB(s)
-			err := t.latency(subject(n.name, s))
+			tail := subject(n.name, s)
+			err := t.withTopic(tail, 1, func(made *topic) error { return t.latency(tail, made, audience{"latency", 1, 1, 5000}) })
 			t.record(n.name, "server's downloads MiB/s", (t.downloadedMiB(s)-before)/time.Since(began).Seconds())
 			stop.Store(true)
 			t.must(beside.Wait())

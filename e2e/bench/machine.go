@@ -1,6 +1,8 @@
 package main
 
 import (
+	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -16,24 +18,20 @@ import (
 	"github.com/sluice/sluice/store/disk"
 )
 
-// median repeats an action for a quarter of the run's duration.
-func (r *run) median(subject, metric string, action func() error) error {
+// timeEach repeats an action, with a pause before each, for a quarter of a turn. It sorts the times.
+func (r *run) timeEach(pause time.Duration, action func() error) ([]time.Duration, error) {
 	var times []time.Duration
-	for end := time.Now().Add(r.duration / 4); time.Now().Before(end); {
+	for end := time.Now().Add(max(r.duration/4, 100*pause)); time.Now().Before(end); {
+		time.Sleep(pause)
 		began := time.Now()
-		if err := action(); err != nil {
-			return err
-		}
+		err := action()
 		times = append(times, time.Since(began))
+		if err != nil {
+			return times, err
+		}
 	}
 	slices.Sort(times)
-	r.record(subject, metric, percentile(times, 50).Seconds()*1e6)
-	return nil
-}
-
-// machine measures the rates that no server can beat.
-func (r *run) machine() error {
-	return repeat(func() error { return errors.Join(r.rawDisk(), r.rawLoopback()) })
+	return times, nil
 }
 
 // withFiles lends that many new files.
@@ -60,40 +58,73 @@ func writeAndSync(f disk.File, data []byte, position int64) error {
 }
 
 // rawDisk writes and syncs the bulk workload's batches, to a file for each partition.
-func (r *run) rawDisk() error {
+func (r *run) rawDisk(metric string) error {
 	data := makeBatch(bulkRecords, kafkawire.Uncompressed)
-	if err := r.warmMemory(4); err != nil {
-		return err
-	}
 	return r.withFiles(bulkPartitions, func(files []disk.File) error {
-		_, err := r.transfer(server{name: machine, pid: os.Getpid()}, "disk", func() (int64, error) {
+		_, err := r.transfer(server{name: diskLimit, pid: os.Getpid()}, metric, func() (int64, error) {
 			var group errgroup.Group
 			for _, f := range files {
 				group.Go(func() (err error) {
-					for position := int64(0); position < r.gibibytes(4)/bulkPartitions && err == nil; position += int64(len(data)) {
+					for position := int64(0); position < r.gibibytes(bulkGiB)/bulkPartitions && err == nil; position += int64(len(data)) {
 						err = writeAndSync(f, data, position)
 					}
 					return err
 				})
 			}
-			return r.gibibytes(4), group.Wait()
+			return r.gibibytes(bulkGiB), group.Wait()
 		})
 		return err
 	})
 }
 
-// rawSync overwrites one small block, which is the quickest that a sync gets.
-func (r *run) rawSync() error {
-	block := makeBatch(4, kafkawire.Uncompressed)[:4096]
-	return r.withFiles(1, func(files []disk.File) error {
-		return r.median(machine, "sync µs", func() error { return writeAndSync(files[0], block, 0) })
+// syncsPerSecond writes that many bytes for each sync, over blocks that a file already has, as the journal does.
+func (r *run) syncsPerSecond(bytes int) (rate float64, err error) {
+	const fileBytes = 64 << 20
+	data := make([]byte, fileBytes)
+	rand.Read(data)
+	err = r.withFiles(1, func(files []disk.File) error {
+		if err := fill(files[0], data); err != nil {
+			return err
+		}
+		began, position := time.Now(), 0
+		times, err := r.timeEach(0, func() error {
+			position = (position + bytes) % fileBytes
+			return writeAndSync(files[0], data[position:][:bytes], int64(position))
+		})
+		rate = float64(len(times)) / time.Since(began).Seconds()
+		return err
 	})
+	return rate, err
+}
+
+// fill writes in small pieces, since the page cache would later write back a whole large one for a change to a part.
+func fill(f disk.File, data []byte) error {
+	const piece = 64 << 10
+	for position := 0; position < len(data); position += piece {
+		if _, err := f.WriteAt(data[position:][:piece], int64(position)); err != nil {
+			return err
+		}
+	}
+	return f.Sync()
+}
+
+// floorTimes measures the least that a durable write takes: a round trip, and a sync of one small block.
+func (r *run) floorTimes(pause time.Duration) (times []time.Duration, err error) {
+	block := makeBatch(4, kafkawire.Uncompressed)[:4096]
+	err = r.withFiles(1, func(files []disk.File) error {
+		return withLoopback(nil, nil, func(exchange func(int) error) (err error) {
+			times, err = r.timeEach(pause, func() error { return errors.Join(exchange(valueBytes), writeAndSync(files[0], block, 0)) })
+			return err
+		})
+	})
+	return times, err
 }
 
 const loopbackBytes = 64 << 20
 
 // withLoopback lends a function that sends up to loopbackBytes and waits for a one-byte answer.
-func withLoopback(use func(exchange func(bytes int) error) error) error {
+// The configs are nil for a plain connection.
+func withLoopback(serverTLS, clientTLS *tls.Config, use func(exchange func(bytes int) error) error) error {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -107,6 +138,9 @@ func withLoopback(use func(exchange func(bytes int) error) error) error {
 	far, err := l.Accept()
 	if err != nil {
 		return err
+	}
+	if serverTLS != nil {
+		near, far = tls.Client(near, clientTLS), tls.Server(far, serverTLS)
 	}
 	go func() { // It answers each read that ends in a 1.
 		defer far.Close()
@@ -131,20 +165,14 @@ func withLoopback(use func(exchange func(bytes int) error) error) error {
 	})
 }
 
-func (r *run) rawLoopback() error {
-	return withLoopback(func(exchange func(int) error) error {
-		_, err := r.transfer(server{name: machine, pid: os.Getpid()}, "loopback", func() (sent int64, err error) {
-			for ; sent < r.gibibytes(2) && err == nil; sent += loopbackBytes {
+func (r *run) rawLoopback(metric string, serverTLS, clientTLS *tls.Config) error {
+	return withLoopback(serverTLS, clientTLS, func(exchange func(int) error) error {
+		_, err := r.transfer(server{name: loopbackLimit, pid: os.Getpid()}, metric, func() (sent int64, err error) {
+			for ; sent < r.gibibytes(1) && err == nil; sent += loopbackBytes {
 				err = exchange(loopbackBytes)
 			}
 			return sent, err
 		})
 		return err
-	})
-}
-
-func (r *run) rawRoundTrip() error {
-	return withLoopback(func(exchange func(int) error) error {
-		return r.median(machine, "round trip µs", func() error { return exchange(valueBytes) })
 	})
 }

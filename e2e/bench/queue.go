@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -26,17 +25,7 @@ const (
 
 // queues has a share group work through one partition's backlog, first with the
 // client's default fetches and then one record at a time.
-func (r *run) queues(s server) error {
-	t, err := r.createTopic(s, 1)
-	if err != nil {
-		return err
-	}
-	l := load{topic: t, acks: 1, connections: 1, inFlight: 5, batch: makeBatch(queueBatchRecords, kafkawire.Uncompressed)}
-	l.requests = max(int(r.gibibytes(1))/len(l.batch), 1)
-	if _, err := l.write(); err != nil {
-		return err
-	}
-	syscall.Sync()
+func (r *run) queues(p *pair) error {
 	for _, variant := range []struct {
 		metric string
 		opts   []kgo.Opt
@@ -44,21 +33,23 @@ func (r *run) queues(s server) error {
 		{"queue", nil},
 		{"queue-single", []kgo.Opt{kgo.ShareMaxRecords(1), kgo.ShareMaxRecordsStrict()}},
 	} {
-		for left := s.warmUp + r.duration/2; left > r.duration/4; {
-			_, used, err := r.queuePass(s, t, left, variant.opts)
-			if err != nil {
-				return err
+		err := r.alternateOn(p.both(), 1, func(s server, t *topic) error {
+			if t.acked[0].Load() == 0 {
+				l := load{topic: t, acks: 1, connections: 1, inFlight: 5, batch: makeBatch(queueBatchRecords, kafkawire.Uncompressed)}
+				l.requests = max(int(r.gibibytes(1))/len(l.batch), 1)
+				if _, err := l.write(); err != nil {
+					return err
+				}
 			}
-			left -= time.Duration(used.seconds * float64(time.Second))
-		}
-		records, used, err := r.queuePass(s, t, r.duration, variant.opts)
+			records, used, err := r.queuePass(s, t, r.duration, variant.opts)
+			r.recordRate(s, variant.metric, "records", float64(records), used)
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		r.record(s.name, variant.metric+" records/s", float64(records)/used.seconds)
-		r.record(s.name, variant.metric+" CPU µs/record", used.server*1e6/float64(records))
 	}
-	return r.finish(t)
+	return nil
 }
 
 // queuePass makes a new group, and counts the records whose acknowledgements the server has
@@ -75,21 +66,13 @@ func (r *run) queuePass(s server, t *topic, longest time.Duration, opts []kgo.Op
 			stop(err)
 		}
 	})
-	var workers []*kgo.Client
-	defer func() {
-		var closing sync.WaitGroup
-		for _, worker := range workers {
-			closing.Go(worker.Close)
-		}
-		closing.Wait()
-	}()
-	for range queueWorkers {
-		worker, err := kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(s.addr), kgo.ConsumeTopics(t.name), kgo.ShareGroup(group), refused}, opts...)...)
-		if err != nil {
-			return 0, usage{}, err
-		}
-		workers = append(workers, worker)
+	workers, err := s.clients(queueWorkers, func(int) []kgo.Opt {
+		return append([]kgo.Opt{kgo.ConsumeTopics(t.name), kgo.ShareGroup(group), refused}, opts...)
+	})
+	if err != nil {
+		return 0, usage{}, err
 	}
+	defer workers.close()
 	if err := t.admin(func(admin *kadm.Client) error { return r.awaitAssignment(admin, group) }); err != nil {
 		return 0, usage{}, err
 	}

@@ -1,137 +1,129 @@
 package main
 
 import (
+	"context"
 	"errors"
-	"os"
+	"log"
+	"regexp"
+	"slices"
+	"syscall"
 	"time"
-
-	"github.com/sluice/sluice/e2e/harness"
-	"github.com/sluice/sluice/e2e/oracle"
-	"github.com/sluice/sluice/kafkawire"
 )
 
-// The subjects of the measurements.
-const (
-	sluice       = "sluice"
-	defaultKafka = "default-kafka"
-	syncedKafka  = "synced-kafka"
-	machine      = "machine"
-)
+// run is one invocation: its settings, and what it has measured.
+type run struct {
+	ctx  context.Context
+	dir  string
+	only *regexp.Regexp
+	// sizes selects among the batch sizes of the sweep, in bytes.
+	sizes    *regexp.Regexp
+	rounds   int
+	duration time.Duration
+	scale    float64
+	limits   bool
+	// otherBinary, if set, is a build of Sluice that takes Kafka's place.
+	otherBinary string
 
-// password is every user's.
-const password = "secret"
-
-// server is a running subject. Its topics get configs.
-type server struct {
-	name, addr string
-	// user, if set, is who the small and the bulk workloads log in as.
-	user    string
-	pid     int
-	configs map[string]*string
-	warmUp  time.Duration // Before each bulk workload.
-	// keepsDeleted says that a bucket on the same disk holds on to deleted topics.
-	keepsDeleted bool
+	// samples has one value for each round, so those with the same index were taken side by side.
+	samples   map[string][]float64
+	warmingUp bool
+	// warmed is what warmMemory last mapped.
+	warmed []byte
 }
 
-// withSluice runs a fresh server for as long as use does.
-func (r *run) withSluice(opts harness.Options, use func(*harness.Server, server) error) error {
-	dir, err := os.MkdirTemp(r.dir, "")
-	if err != nil {
-		return err
+func (r *run) record(subject, metric string, value float64) {
+	if r.warmingUp {
+		return
 	}
-	defer os.RemoveAll(dir)
-	process, err := harness.Launch(dir, opts)
-	if err != nil {
-		return err
-	}
-	err = use(process, server{name: sluice, addr: process.Addr, pid: process.Process().Pid})
-	return errors.Join(err, process.Stop())
+	log.Printf("%-14s %-36s %.4g", subject, metric, value)
+	r.samples[subject+" "+metric] = append(r.samples[subject+" "+metric], value)
 }
 
-func (r *run) sluiceRound() error {
-	began := time.Now()
-	return r.withSluice(harness.Options{}, func(_ *harness.Server, s server) error {
-		if err := r.firstWrite(s, began); err != nil {
+func (r *run) gibibytes(n float64) int64 { return int64(n * r.scale * (1 << 30)) }
+
+// turn is one subject's part in a round.
+type turn struct {
+	measure func() error
+	// warmUp is for how long it is repeated, unrecorded, before the first round.
+	warmUp time.Duration
+}
+
+// on gives each server a turn at a measurement.
+func on(measure func(server) error, servers ...server) (turns []turn) {
+	for _, s := range servers {
+		turns = append(turns, turn{func() error { return measure(s) }, s.warmUp})
+	}
+	return turns
+}
+
+// withLimits adds the turns that measure a workload's limits, if those are wanted.
+func (r *run) withLimits(turns []turn, limits ...func() error) []turn {
+	for _, measure := range limits {
+		if r.limits {
+			turns = append(turns, turn{measure: measure})
+		}
+	}
+	return turns
+}
+
+// alternate warms the turns up and then takes them in rounds, forwards and backwards.
+func (r *run) alternate(turns []turn) error {
+	if err := r.warmUp(turns); err != nil {
+		return err
+	}
+	for range r.rounds {
+		for _, t := range turns {
+			if err := r.take(t); err != nil {
+				return err
+			}
+		}
+		slices.Reverse(turns)
+	}
+	return nil
+}
+
+func (r *run) warmUp(turns []turn) error {
+	r.warmingUp = true
+	defer func() { r.warmingUp = false }()
+	for _, t := range turns {
+		for began := time.Now(); time.Since(began).Seconds() < r.scale*t.warmUp.Seconds(); {
+			if err := r.take(t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) take(t turn) error {
+	syscall.Sync() // No turn pays for the one before it.
+	return errors.Join(r.ctx.Err(), t.measure())
+}
+
+// alternateOn has the servers take turns, each on a topic that it keeps through all the rounds.
+func (r *run) alternateOn(servers []server, partitions int, measure func(server, *topic) error, limits ...func() error) error {
+	var turns []turn
+	var topics []*topic
+	for _, s := range servers {
+		s.keepsDeleted = true // The other servers' topics take room meanwhile.
+		t, err := r.createTopic(s, partitions)
+		if err != nil {
 			return err
 		}
-		return r.steps(
-			step{"small", func() error { return r.small(s, "small", writers, r.duration/2) }},
-			step{"spread", func() error { return r.small(s, "spread", 1000, r.duration/4) }},
-			step{"latency", func() error { return r.latency(s) }},
-			step{"publish", func() error {
-				return repeat(func() error { return errors.Join(r.rawSync(), r.rawRoundTrip(), r.publishes(s)) })
-			}},
-			step{"bulk-all", func() error { return r.bulkSynced(s) }},
-			step{"bulk-one", func() error { return r.bulkBuffered(s) }},
-			step{"queue", func() error { return r.queues(s) }},
-			step{"sdk", func() error { return repeat(func() error { return r.sdk(s) }) }},
-		)
-	})
-}
-
-// kafkaOptions restore what the oracle shrinks: Kafka runs as its own start
-// script and default configuration would have it.
-var kafkaOptions = oracle.Options{
-	JVM: []string{
-		"-Xmx1G", "-Xms1G", "-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35",
-		"-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15",
-	},
-	Properties: map[string]string{
-		"num.network.threads": "3", "num.io.threads": "8", "background.threads": "10", "log.cleaner.dedupe.buffer.size": "134217728",
-		// The kernel sizes the socket buffers, as it does for Sluice. Kafka's 100 KiB would slow it down.
-		"socket.send.buffer.bytes": "-1", "socket.receive.buffer.bytes": "-1",
-		// A deleted topic goes at once, so that its pages are there for the next workload.
-		"log.segment.delete.delay.ms": "0", "log.initial.task.delay.ms": "0",
-	},
-}
-
-const jvmWarmUp = 15 * time.Second
-
-func (r *run) kafkaRound() error {
-	cluster, err := oracle.Launch(r.ctx, kafkaOptions)
-	if err != nil {
+		topics = append(topics, t)
+		turns = append(turns, turn{func() error { return measure(s, t) }, s.warmUp})
+	}
+	if err := r.alternate(r.withLimits(turns, limits...)); err != nil {
 		return err
 	}
-	defer cluster.Close()
-	// The timed start is a second one, so that formatting is not held against Kafka.
-	broker := cluster.Brokers[0]
-	if err := broker.Stop(r.ctx); err != nil {
-		return err
+	for _, t := range topics {
+		if err := r.finish(t); err != nil {
+			return err
+		}
 	}
-	began := time.Now()
-	if err := broker.Start(r.ctx); err != nil {
-		return err
-	}
-	plain := server{name: defaultKafka, addr: broker.Addr, pid: broker.PID(), warmUp: jvmWarmUp}
-	synced := server{name: syncedKafka, addr: plain.addr, pid: plain.pid, warmUp: jvmWarmUp, configs: map[string]*string{"flush.messages": new("1")}}
-	if err := r.firstWrite(plain, began); err != nil {
-		return err
-	}
-	return r.steps(
-		step{"small", func() error { return r.small(plain, "small", writers, jvmWarmUp) }},
-		step{"small", func() error { return r.small(synced, "small", writers, r.duration/2) }},
-		step{"latency", func() error { return r.latency(synced) }},
-		step{"bulk-all", func() error { return r.bulkSynced(synced) }},
-		step{"bulk-one", func() error { return r.bulkBuffered(plain) }},
-		step{"queue", func() error { return r.queues(plain) }},
-		step{"proxy", func() error { return repeat(func() error { return r.proxies(plain) }) }},
-	)
-}
-
-// firstWrite ends the timing of a start, and then takes the idle server's size.
-func (r *run) firstWrite(s server, began time.Time) error {
-	t, err := r.createTopic(s, 1)
-	if err != nil {
-		return err
-	}
-	load := load{topic: t, acks: -1, connections: 1, inFlight: 1, batch: makeBatch(1, kafkawire.Uncompressed), requests: 1}
-	if _, err := load.write(); err != nil || !r.only.MatchString("start") {
-		return err
-	}
-	r.record(s.name, "start ms", milliseconds(time.Since(began)))
-	time.Sleep(time.Second)
-	r.record(s.name, "idle MiB", residentMiB(s.pid))
 	return nil
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+func percentile(sorted []time.Duration, p int) time.Duration { return sorted[(len(sorted)-1)*p/100] }

@@ -35,6 +35,9 @@ type Broker struct {
 	exited chan struct{}
 }
 
+// DataDir returns where the node keeps its logs.
+func (b *Broker) DataDir() string { return filepath.Join(b.dir, "data") }
+
 func (b *Broker) propertiesPath() string { return filepath.Join(b.dir, "server.properties") }
 func (b *Broker) logPath() string        { return filepath.Join(b.dir, "server.log") }
 

@@ -158,7 +158,7 @@ func (b *Broker) properties(opts Options, voters []string) map[string]string {
 	p := map[string]string{
 		"node.id":                        strconv.Itoa(int(b.ID)),
 		"process.roles":                  "broker,controller",
-		"log.dirs":                       filepath.Join(b.dir, "data"),
+		"log.dirs":                       b.DataDir(),
 		"listeners":                      listeners,
 		"advertised.listeners":           listeners,
 		"listener.security.protocol.map": "CLIENT:" + opts.Protocol + ",INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT",

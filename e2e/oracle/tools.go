@@ -46,7 +46,12 @@ var QuickJVM = []string{"-Xmx512m", "-Xss512k", "-XX:+UseSerialGC", "-XX:TieredS
 // Java returns a command that runs a main class, or a .java source file, with
 // Kafka's jars on its class path. Warnings are logged to standard error.
 func Java(ctx context.Context, main string, args ...string) (*exec.Cmd, error) {
-	return java(ctx, Version, QuickJVM, main, args...)
+	return JavaWith(ctx, QuickJVM, main, args...)
+}
+
+// JavaWith is Java with other flags for the JVM.
+func JavaWith(ctx context.Context, jvm []string, main string, args ...string) (*exec.Cmd, error) {
+	return java(ctx, Version, jvm, main, args...)
 }
 
 func java(ctx context.Context, release string, jvm []string, main string, args ...string) (*exec.Cmd, error) {
