@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -191,16 +192,22 @@ func (b *Broker) properties(opts Options, voters []string) map[string]string {
 	return p
 }
 
-// freeAddrs returns distinct loopback addresses that were free a moment ago.
+// freeAddrs returns distinct loopback addresses that were free a moment ago. Their ports lie
+// below those that the kernel gives to connections, which could take one while a JVM starts.
 func freeAddrs(n int) ([]string, error) {
+	const lowest, highest, maxFailures = 20_000, 32_000, 100
 	var addrs []string
-	for range n {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
+	for failures := 0; len(addrs) < n; {
+		l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", lowest+rand.IntN(highest-lowest)))
+		if err == nil {
+			defer l.Close()
+			addrs = append(addrs, l.Addr().String())
+			continue
+		}
+		failures++
+		if failures == maxFailures {
 			return nil, fmt.Errorf("find a free port: %w", err)
 		}
-		defer l.Close()
-		addrs = append(addrs, l.Addr().String())
 	}
 	return addrs, nil
 }
