@@ -91,7 +91,7 @@ func (r *run) queuePass(s server, t *topic, longest time.Duration, opts []kgo.Op
 	if err := context.Cause(ctx); !errors.Is(err, errPassOver) {
 		return 0, usage{}, err
 	}
-	if records == 0 {
+	if records == 0 && !r.warmingUp {
 		return 0, usage{}, errors.New("no record was acknowledged")
 	}
 	return records, used, nil
