@@ -60,6 +60,7 @@ func (l *Log) skip(epoch int32) {
 	l.epochs = append(l.epochs, start)
 	l.next = max(l.next, gap.End(epoch))
 	l.start = l.pastGapLocked(l.start)
+	l.notifyLocked()
 	l.mu.Unlock()
 	l.noteChange()
 	l.joinCommit()

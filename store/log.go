@@ -45,6 +45,7 @@ type Log struct {
 	// that a crash could erase; promised is how far Buffered appends reach.
 	durable, stable, promised int64
 	watchers                  map[chan<- struct{}]struct{}
+	version                   atomic.Uint64
 }
 
 // Bounds are a log's offsets as readers see them: Start <= Stable <= End.
@@ -108,7 +109,12 @@ func (l *Log) Unwatch(ch chan<- struct{}) {
 	delete(l.watchers, ch)
 }
 
+// Version changes whenever the watchers are signalled, and takes no lock. While it is what
+// it was before a Read, so are that Read's Bounds.
+func (l *Log) Version() uint64 { return l.version.Load() }
+
 func (l *Log) notifyLocked() {
+	l.version.Add(1)
 	for ch := range l.watchers {
 		select {
 		case ch <- struct{}{}:

@@ -3,7 +3,6 @@ package embedded
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -38,12 +37,23 @@ type fetchPartition struct {
 	sent store.Bounds
 	// topicFound is set once the topic has been seen to exist.
 	topicFound bool
+	// watched is the log that wakes the session. Its fetchSessions' lock guards it.
+	watched *store.Log
+	// caughtUp is the last read, if that was at the log's end.
+	caughtUp caughtUp
 
 	log *store.Log
 	store.Slice
 	err error
 	// diverged is set if the client has read further in an epoch than the log goes.
 	diverged *kmsg.FetchResponseTopicPartitionDivergingEpoch
+}
+
+// caughtUp spares a consumer of many partitions the reading of those in which nothing has happened.
+type caughtUp struct {
+	log     *store.Log
+	version uint64
+	bounds  store.Bounds
 }
 
 // partitionKey has the topic's name or its id, whichever the request's version uses.
@@ -61,12 +71,8 @@ func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 		resp.ErrorCode = codeOf(err)
 		return resp, nil
 	}
-	logs := make([]*store.Log, len(session.partitions))
-	for i, p := range session.partitions {
-		p.log, p.err = c.findFetched(req, p)
-		logs[i] = p.log
-	}
-	err = c.awaitRecords(req, session.partitions, logs)
+	logs := c.findAllFetched(req, session.partitions)
+	err = c.awaitRecords(req, session, logs)
 	if errors.Is(err, errDiscarded) && c.dismissReaders(req, session.partitions) {
 		err = nil
 	}
@@ -104,14 +110,14 @@ func (c *call) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 	return resp, nil
 }
 
-func (c *call) awaitRecords(req *kmsg.FetchRequest, partitions []*fetchPartition, logs []*store.Log) error {
+func (c *call) awaitRecords(req *kmsg.FetchRequest, session *fetchSession, logs []*store.Log) error {
 	if c.isDiscarded() {
 		return errDiscarded
 	}
 	if err := c.awaitDurable(logs...); err != nil {
 		return err
 	}
-	return c.poll(req, partitions)
+	return c.poll(req, session)
 }
 
 // reserveFetch waits for the memory to list the partitions, and returns how many
@@ -139,13 +145,34 @@ func releaseSpans(partitions []*fetchPartition) {
 	}
 }
 
-func (c *call) findFetched(req *kmsg.FetchRequest, p *fetchPartition) (*store.Log, error) {
-	t, l, err := c.catalog.partition(api.ByID(req), p.topicID, p.topic, p.partition)
-	p.topicFound = p.topicFound || t != nil
+// fetchedTopic is what a fetch finds out once for a run of one topic's partitions.
+type fetchedTopic struct {
+	*topic
+	denied bool
+}
+
+// findAllFetched gives each partition its log or its error, and returns the logs.
+func (c *call) findAllFetched(req *kmsg.FetchRequest, partitions []*fetchPartition) []*store.Log {
+	logs := make([]*store.Log, len(partitions))
+	var t fetchedTopic
+	for i, p := range partitions {
+		if i == 0 || p.topic != partitions[i-1].topic || p.topicID != partitions[i-1].topicID {
+			t.topic, _, _ = c.catalog.partition(api.ByID(req), p.topicID, p.topic, 0)
+			t.denied = t.topic != nil && c.Allows != nil && !c.Allows(kmsg.ACLOperationRead, t.Name)
+		}
+		p.log, p.err = c.findFetched(req, t, p)
+		logs[i] = p.log
+	}
+	return logs
+}
+
+func (c *call) findFetched(req *kmsg.FetchRequest, t fetchedTopic, p *fetchPartition) (*store.Log, error) {
+	l, err := t.log(p.partition)
+	p.topicFound = p.topicFound || t.topic != nil
 	switch {
-	case t == nil && p.topicFound:
-		return nil, kerr.UnknownTopicOrPartition
-	case t != nil && c.Allows != nil && !c.Allows(kmsg.ACLOperationRead, t.Name):
+	case !p.topicFound && api.ByID(req):
+		return nil, kerr.UnknownTopicID
+	case t.denied:
 		return nil, kerr.TopicAuthorizationFailed
 	case err != nil:
 		return nil, err
@@ -158,111 +185,8 @@ func (c *call) findFetched(req *kmsg.FetchRequest, p *fetchPartition) (*store.Lo
 	if p.lastFetchedEpoch > c.leaderEpoch() {
 		return nil, kerr.OffsetOutOfRange
 	}
-	c.beforeReading(t)
+	c.beforeReading(t.topic)
 	return l, nil
-}
-
-const (
-	// maxDownloadWait is how long a fetch that has nothing else outstays its wait for evicted batches.
-	maxDownloadWait = 15 * time.Second
-	// downloadRetry is how often it asks for them again, in case too many downloads were under way.
-	downloadRetry = 50 * time.Millisecond
-)
-
-// poll reads the partitions until the request is satisfied or its time is up. Evicted batches
-// are downloaded meanwhile, so a partition that is far behind does not hold up the others.
-func (c *call) poll(req *kmsg.FetchRequest, partitions []*fetchPartition) error {
-	if req.MaxWaitMillis <= 0 || len(partitions) == 0 {
-		c.readPartitions(req, partitions)
-		if !onlyDownloading(partitions) {
-			return nil
-		}
-	}
-	wake := make(chan struct{}, 1)
-	for _, p := range partitions {
-		if p.log != nil {
-			p.log.Watch(wake)
-		}
-	}
-	defer func() {
-		for _, p := range partitions {
-			if p.log != nil {
-				p.log.Unwatch(wake)
-			}
-		}
-	}()
-	wait, began := time.Duration(req.MaxWaitMillis)*time.Millisecond, time.Now()
-	deadline := time.NewTimer(wait)
-	defer deadline.Stop()
-	for expired := false; ; {
-		ready := c.readPartitions(req, partitions)
-		var retry <-chan time.Time
-		if onlyDownloading(partitions) && time.Since(began) < max(wait, maxDownloadWait) {
-			retry = time.After(downloadRetry)
-		} else if ready || expired {
-			return nil
-		}
-		releaseSpans(partitions)
-		select {
-		case <-wake:
-		case <-retry:
-		case <-deadline.C:
-			expired = true
-		case <-c.ctx.Done():
-			return c.ctx.Err()
-		case <-c.discarded:
-			return errDiscarded
-		}
-	}
-}
-
-// onlyDownloading reports whether all that there is to say is still on its way from the bucket.
-func onlyDownloading(partitions []*fetchPartition) (downloading bool) {
-	for _, p := range partitions {
-		if p.Span != nil || p.err != nil || p.diverged != nil {
-			return false
-		}
-		downloading = downloading || p.Downloading
-	}
-	return downloading
-}
-
-// readPartitions reports whether waiting is over. The first batch found is taken
-// whatever its size, so that no record can block its consumer (KIP-74).
-func (c *call) readPartitions(req *kmsg.FetchRequest, partitions []*fetchPartition) (ready bool) {
-	total, unread, limit := 0, 0, min(int(req.MaxBytes), maxFetchBytes)
-	for _, p := range partitions {
-		p.Slice, p.diverged = store.Slice{}, p.divergence()
-		if p.diverged != nil {
-			p.Bounds, p.err = p.log.Bounds()
-		} else if p.log != nil {
-			p.Slice, p.err = p.log.Read(store.Query{
-				Offset: p.offset, MaxBytes: max(min(int(p.maxBytes), limit-total), 0),
-				AtLeastOne: total == 0, Committed: req.IsolationLevel == 1, SkipEmpty: req.Version == kafkaGoFetch, NoWait: true,
-			})
-		}
-		if p.Span != nil && (!p.Span.IsBridge() || !c.session.bridged) {
-			total += p.Span.Len()
-		}
-		// As in Kafka, the others are still waited for, or a consumer that has lost one topic would spin.
-		if p.log == nil && slices.Contains(refusedUnread, codeOf(p.err)) {
-			unread++
-			continue
-		}
-		ready = ready || p.err != nil || p.diverged != nil || p.More
-	}
-	return ready || unread == len(partitions) || total >= min(int(req.MinBytes), limit)
-}
-
-func (p *fetchPartition) divergence() *kmsg.FetchResponseTopicPartitionDivergingEpoch {
-	if p.log == nil || p.lastFetchedEpoch < 0 {
-		return nil
-	}
-	epoch, end := p.log.EpochEnd(p.lastFetchedEpoch)
-	if p.offset <= end {
-		return nil
-	}
-	return &kmsg.FetchResponseTopicPartitionDivergingEpoch{Epoch: epoch, EndOffset: end}
 }
 
 // refusedUnread has the codes with which Kafka's list of aborted transactions is empty, not null.

@@ -45,6 +45,8 @@ type fetchSession struct {
 	incremental   bool
 	partitions    []*fetchPartition // In the order in which they are served.
 	byKey         map[partitionKey]*fetchPartition
+	// wake is signalled by the partitions' logs.
+	wake chan struct{}
 }
 
 // fetchSessions holds one connection's session. Kafka's outlive their
@@ -75,6 +77,7 @@ func (f *fetchSessions) keep(s *fetchSession) bool {
 	if s != nil && s == f.current && int64(len(s.partitions)) == f.charged {
 		return true
 	}
+	f.current.unwatch() // If it stays, its next wait watches again.
 	f.all.mu.Lock()
 	defer f.all.mu.Unlock()
 	f.all.addLocked(f.holder, -f.charged)
@@ -106,7 +109,7 @@ func (f *fetchSessions) resolve(req *kmsg.FetchRequest) (*fetchSession, error) {
 		if named {
 			f.keep(nil)
 		}
-		s = &fetchSession{nextEpoch: 1, byID: api.ByID(req), byKey: map[partitionKey]*fetchPartition{}}
+		s = &fetchSession{nextEpoch: 1, byID: api.ByID(req), byKey: map[partitionKey]*fetchPartition{}, wake: make(chan struct{}, 1)}
 		s.update(req)
 		if req.Version >= 7 && epoch == 0 && f.keep(s) {
 			s.id = 1 + rand.Int32N(math.MaxInt32)
@@ -146,6 +149,7 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 				p = &fetchPartition{partitionKey: key, sent: unsent}
 				s.byKey[key], s.partitions = p, append(s.partitions, p)
 			}
+			p.caughtUp = caughtUp{}
 			p.offset, p.maxBytes, p.leaderEpoch, p.lastFetchedEpoch = rp.FetchOffset, rp.PartitionMaxBytes, -1, -1
 			if req.Version >= 9 {
 				p.leaderEpoch = rp.CurrentLeaderEpoch
@@ -167,7 +171,10 @@ func (s *fetchSession) key(name string, id store.TopicID, partition int32) parti
 func (s *fetchSession) forget(topics []kmsg.FetchRequestForgottenTopic) {
 	for _, t := range topics {
 		for _, partition := range t.Partitions {
-			delete(s.byKey, s.key(t.Topic, t.TopicID, partition))
+			if p := s.byKey[s.key(t.Topic, t.TopicID, partition)]; p != nil {
+				p.watch(nil, s.wake)
+				delete(s.byKey, p.partitionKey)
+			}
 		}
 	}
 	if len(s.byKey) < len(s.partitions) {
