@@ -10,7 +10,7 @@ const (
 	bulkPartitions = 8
 	// bulkRecords make the largest batch that fits 1 MiB, and Kafka's default limit.
 	bulkRecords = 1013
-	bulkGiB     = 2
+	bulkGiB     = 1
 )
 
 func writeBulk(t *topic, acks int16, codec kafkawire.Codec, bytes int64) (int64, error) {

@@ -27,7 +27,7 @@ func (r *run) coldReads(p *pair) error {
 		}
 		// Batches of the size that Kafka's producer makes by default.
 		l := load{topic: t, acks: 1, connections: bulkPartitions, inFlight: 5, batch: makeBatch(queueBatchRecords, kafkawire.Uncompressed)}
-		l.requests = max(int(r.gibibytes(2))/bulkPartitions/len(l.batch), 1)
+		l.requests = max(int(r.gibibytes(bulkGiB))/bulkPartitions/len(l.batch), 1)
 		batches, err := l.write()
 		if err != nil {
 			return err
@@ -51,7 +51,7 @@ func (r *run) coldReads(p *pair) error {
 		_, err := r.transfer(server{name: diskLimit, pid: os.Getpid()}, metric, func() (int64, error) { return readFiles(p.ours.dataDir) })
 		return err
 	}
-	if err := errors.Join(r.warmMemory(4), r.alternate(r.withLimits(turns, bare))); err != nil {
+	if err := errors.Join(r.warmMemory(2*bulkGiB), r.alternate(r.withLimits(turns, bare))); err != nil {
 		return err
 	}
 	return errors.Join(r.finish(topics[0]), r.finish(topics[1]))

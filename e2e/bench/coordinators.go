@@ -18,33 +18,35 @@ const (
 
 // commits has groups of one member each commit all their partitions, one request at a time.
 func (r *run) commits(p *pair) error {
-	return r.alternateOn(p.withSink(), committedPartitions, func(s server, t *topic) error {
-		assigned := make(chan struct{}, committingGroups)
-		all, err := s.clients(committingGroups, func(int) []kgo.Opt {
-			return []kgo.Opt{
-				kgo.ConsumerGroup(rand.Text()), kgo.ConsumeTopics(t.name), kgo.DisableAutoCommit(),
-				kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { assigned <- struct{}{} }),
-			}
-		})
-		if err != nil {
-			return err
+	return r.alternateOn(p.withSink(), committedPartitions, r.commit)
+}
+
+func (r *run) commit(s server, t *topic) error {
+	assigned := make(chan struct{}, committingGroups)
+	all, err := s.clients(committingGroups, func(int) []kgo.Opt {
+		return []kgo.Opt{
+			kgo.ConsumerGroup(rand.Text()), kgo.ConsumeTopics(t.name), kgo.DisableAutoCommit(),
+			kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { assigned <- struct{}{} }),
 		}
-		defer all.close()
-		for range all {
-			select {
-			case <-assigned:
-			case <-r.ctx.Done():
-				return r.ctx.Err()
-			}
-		}
-		next := make([]int64, committingGroups)
-		done, used, err := r.repeatTimed(s, all, func(ctx context.Context, i int, c *kgo.Client) (int, error) {
-			next[i]++
-			return 1, commitAll(ctx, c, t.name, next[i])
-		})
-		r.recordRate(s, "commits", "requests", done, used)
-		return err
 	})
+	if err != nil {
+		return err
+	}
+	defer all.close()
+	for range all {
+		select {
+		case <-assigned:
+		case <-r.ctx.Done():
+			return r.ctx.Err()
+		}
+	}
+	next := make([]int64, committingGroups)
+	done, used, err := r.repeatTimed(s, all, func(ctx context.Context, i int, c *kgo.Client) (int, error) {
+		next[i]++
+		return 1, commitAll(ctx, c, t.name, next[i])
+	})
+	r.recordRate(s, "commits", "requests", done, used)
+	return err
 }
 
 func commitAll(ctx context.Context, c *kgo.Client, topic string, offset int64) (failure error) {

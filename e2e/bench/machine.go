@@ -77,35 +77,20 @@ func (r *run) rawDisk(metric string) error {
 	})
 }
 
-// syncsPerSecond writes that many bytes for each sync, over blocks that a file already has, as the journal does.
+// syncsPerSecond adds that many bytes to a file for each sync.
 func (r *run) syncsPerSecond(bytes int) (rate float64, err error) {
-	const fileBytes = 64 << 20
-	data := make([]byte, fileBytes)
+	data := make([]byte, bytes)
 	rand.Read(data)
 	err = r.withFiles(1, func(files []disk.File) error {
-		if err := fill(files[0], data); err != nil {
-			return err
-		}
-		began, position := time.Now(), 0
+		began, size := time.Now(), int64(0)
 		times, err := r.timeEach(0, func() error {
-			position = (position + bytes) % fileBytes
-			return writeAndSync(files[0], data[position:][:bytes], int64(position))
+			size += int64(bytes)
+			return writeAndSync(files[0], data, size-int64(bytes))
 		})
 		rate = float64(len(times)) / time.Since(began).Seconds()
 		return err
 	})
 	return rate, err
-}
-
-// fill writes in small pieces, since the page cache would later write back a whole large one for a change to a part.
-func fill(f disk.File, data []byte) error {
-	const piece = 64 << 10
-	for position := 0; position < len(data); position += piece {
-		if _, err := f.WriteAt(data[position:][:piece], int64(position)); err != nil {
-			return err
-		}
-	}
-	return f.Sync()
 }
 
 // floorTimes measures the least that a durable write takes: a round trip, and a sync of one small block.

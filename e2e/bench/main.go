@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -19,6 +20,7 @@ import (
 
 func main() {
 	log.SetFlags(log.Ltime)
+	debug.SetGCPercent(400) // The clients share the cores, and their collector would show in every server's figure.
 	if err := measure(); err != nil {
 		log.Fatal(err)
 	}

@@ -57,6 +57,15 @@ func (p *pair) close() {
 	}
 }
 
+// firstWithSink is withSink for a pair's first workload.
+func (p *pair) firstWithSink() []server {
+	servers := p.withSink()
+	if p.peer.name == defaultKafka {
+		servers[1].warmUp = firstJVMWarmUp
+	}
+	return servers
+}
+
 func (p *pair) both() []server { return []server{p.ours.server, p.peer.server} }
 
 // withSink is for the workloads whose requests the sink answers.

@@ -14,7 +14,7 @@ var perfSummary = regexp.MustCompile(`(?m)^\d+ records sent, ([\d.]+) records/se
 // perfTests runs Kafka's own producer perf test with the client's defaults.
 func (r *run) perfTests(p *pair) error {
 	const partitions, recordBytes = 6, 1000
-	records := int64(500_000 * r.scale)
+	records := int64(400_000 * r.scale)
 	if err := r.warmMemory(1); err != nil {
 		return err
 	}

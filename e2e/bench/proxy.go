@@ -27,14 +27,14 @@ func (r *run) relays(p *pair) error {
 		return r.withTopic(kafka, bulkPartitions, func(t *topic) error {
 			t.addr = relay.addr
 			defer func() { t.addr = kafka.addr }()
-			_, err := r.transfer(relay, "write", func() (int64, error) { return writeBulk(t, 1, kafkawire.Uncompressed, r.gibibytes(1.5)) })
+			_, err := r.transfer(relay, "write", func() (int64, error) { return writeBulk(t, 1, kafkawire.Uncompressed, r.gibibytes(bulkGiB)) })
 			if err == nil {
 				_, err = r.transfer(relay, "read", func() (int64, error) { return t.read(false) })
 			}
 			return err
 		})
 	}
-	if err := r.warmMemory(1.5); err != nil {
+	if err := r.warmMemory(bulkGiB); err != nil {
 		return err
 	}
 	return r.withGateway("proxy", kafka, func(gateway server) error {
@@ -71,7 +71,7 @@ func (r *run) beforeCluster(*pair) error {
 		return err
 	}
 	// The bare reader that checks a topic knows only one address, so it reads through the gateway.
-	direct := server{name: "direct", addr: cluster.Brokers[0].Addr, pid: cluster.Brokers[0].PID(), replicas: 3, warmUp: 2 * jvmWarmUp}
+	direct := server{name: "direct", addr: cluster.Brokers[0].Addr, pid: cluster.Brokers[0].PID(), replicas: 3, warmUp: firstJVMWarmUp}
 	return r.withGateway("gateway", direct, func(gateway server) error {
 		gateway.keepsDeleted = true
 		err := r.withTopic(gateway, 3, func(t *topic) error {

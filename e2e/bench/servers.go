@@ -35,7 +35,9 @@ const password = "secret"
 
 const (
 	sluiceWarmUp = time.Second
-	jvmWarmUp    = 10 * time.Second
+	jvmWarmUp    = 12 * time.Second
+	// firstJVMWarmUp is for a JVM that has compiled nothing yet.
+	firstJVMWarmUp = 45 * time.Second
 )
 
 // server is a running subject. Its topics get configs.

@@ -47,6 +47,7 @@ func (r *run) overTLS(p *pair) error {
 	if err := r.warmMemory(2); err != nil {
 		return err
 	}
+	servers := p.firstWithSink()
 	for _, size := range []struct {
 		name       string
 		writers    int
@@ -56,7 +57,8 @@ func (r *run) overTLS(p *pair) error {
 		writes, reads := shape{size.name + "-writes", size.writers, size.batchBytes}, size.name+"-reads"
 		turns := on(func(s server) error {
 			return r.writeToNewTopic(s, writes, func(t *topic) error { return r.readOver(s, t, reads, size.fetchBytes) })
-		}, p.withSink()...)
+		}, servers...)
+		servers = p.withSink()
 		loopback := func() error { return r.rawLoopback(reads, p.serverTLS, p.ours.tls) }
 		if err := r.alternate(r.withLimits(turns, r.diskLimitOf(writes), loopback)); err != nil {
 			return err

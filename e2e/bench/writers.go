@@ -109,7 +109,7 @@ func (r *run) diskLimitOf(shape shape) func() error {
 var singleRecords = shape{"writers", writers, valueBytes}
 
 func (r *run) manyWriters(p *pair) error {
-	servers := p.withSink()
+	servers := p.firstWithSink()
 	if synced := p.synced(); synced.name == syncedKafka {
 		synced.warmUp = sluiceWarmUp
 		servers = append(servers, synced)
@@ -179,8 +179,11 @@ func (r *run) spreadWriters(p *pair) error {
 	return nil
 }
 
-// bareWriters leaves the client library out, and so shows a server's own cost best.
+// bareWriters leaves the client library out, and so shows a change in the server's own cost best.
 func (r *run) bareWriters(p *pair) error {
+	if r.otherBinary == "" {
+		return nil
+	}
 	return r.alternate(on(func(s server) error { return r.small(s, "small", writers, r.duration/4) }, p.both()...))
 }
 
