@@ -206,6 +206,9 @@ func (b browser) save(name string) {
 			b.t.Fatal(err)
 		}
 		png := result(b, chromedp.FullScreenshot(100))
+		if err := os.MkdirAll(*screenshots, 0o755); err != nil {
+			b.t.Fatal(err)
+		}
 		if err := os.WriteFile(filepath.Join(*screenshots, name+"-"+scheme+".png"), png, 0o644); err != nil {
 			b.t.Fatal(err)
 		}
