@@ -18,10 +18,10 @@ import (
 	"github.com/sluice/sluice/store/disk"
 )
 
-// timeEach repeats an action, with a pause before each, for a quarter of a turn. It sorts the times.
-func (r *run) timeEach(pause time.Duration, action func() error) ([]time.Duration, error) {
+// timeEach repeats an action, with a pause before each, for that long. It sorts the times.
+func timeEach(length, pause time.Duration, action func() error) ([]time.Duration, error) {
 	var times []time.Duration
-	for end := time.Now().Add(max(r.duration/4, 100*pause)); time.Now().Before(end); {
+	for end := time.Now().Add(max(length, 100*pause)); time.Now().Before(end); {
 		time.Sleep(pause)
 		began := time.Now()
 		err := action()
@@ -83,7 +83,7 @@ func (r *run) syncsPerSecond(bytes int) (rate float64, err error) {
 	rand.Read(data)
 	err = r.withFiles(1, func(files []disk.File) error {
 		began, size := time.Now(), int64(0)
-		times, err := r.timeEach(0, func() error {
+		times, err := timeEach(r.duration/4, 0, func() error {
 			size += int64(bytes)
 			return writeAndSync(files[0], data, size-int64(bytes))
 		})
@@ -98,7 +98,7 @@ func (r *run) floorTimes(pause time.Duration) (times []time.Duration, err error)
 	block := makeBatch(4, kafkawire.Uncompressed)[:4096]
 	err = r.withFiles(1, func(files []disk.File) error {
 		return withLoopback(nil, nil, func(exchange func(int) error) (err error) {
-			times, err = r.timeEach(pause, func() error { return errors.Join(exchange(valueBytes), writeAndSync(files[0], block, 0)) })
+			times, err = timeEach(r.duration/4, pause, func() error { return errors.Join(exchange(valueBytes), writeAndSync(files[0], block, 0)) })
 			return err
 		})
 	})

@@ -5,6 +5,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"log"
 	"os"
@@ -71,8 +72,8 @@ func measure() (err error) {
 		return r.checkGrowth()
 	}
 	r.report(os.Stdout, targets)
-	if err != nil || *chart == "" {
+	if *chart == "" {
 		return err
 	}
-	return os.WriteFile(*chart, r.chart(), 0o644)
+	return errors.Join(err, os.WriteFile(*chart, r.chart(), 0o644))
 }

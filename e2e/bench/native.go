@@ -35,7 +35,7 @@ func (r *run) publishesOver(t *topic, metric string, dial func(string) (*wire, e
 	publish := &nativewire.Publish{Topic: t.name, Value: make([]byte, valueBytes)}
 	rand.Read(publish.Value)
 	frame := nativewire.AppendRequest(nil, publish)
-	times, err := r.timeEach(0, func() error {
+	times, err := timeEach(r.duration/4, 0, func() error {
 		if _, err := w.Write(frame); err != nil {
 			return err
 		}

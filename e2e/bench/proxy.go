@@ -99,7 +99,7 @@ func (r *run) oneAtATime(s server, t *topic) error {
 	ctx, cancel := context.WithTimeout(r.ctx, longestWorkload)
 	defer cancel()
 	value, sent := shape{batchBytes: valueBytes}.values()[0], 0
-	times, err := r.timeEach(0, func() error {
+	times, err := timeEach(r.duration, 0, func() error {
 		sent++
 		partition := sent % len(t.acked)
 		t.acked[partition].Add(1)
