@@ -3,10 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/sluice/sluice/internal/address"
 )
 
 // extension is a name and a value as RFC 7628 allows them.
@@ -44,8 +45,7 @@ func checkTokenURL(text string) error {
 	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
 		return errors.New("OAUTHBEARER needs cluster.token_url, as a URL with no password in it, such as https://login.example.com/oauth2/token")
 	}
-	ip, _ := netip.ParseAddr(u.Hostname()) // A name is no loopback address.
-	if u.Scheme == "http" && !ip.IsLoopback() && u.Hostname() != "localhost" {
+	if u.Scheme == "http" && !address.IsLoopback(u.Hostname()) {
 		return fmt.Errorf("cluster.token_url is %q, which would send the client's secret in the clear; use https", text)
 	}
 	return nil

@@ -3,9 +3,10 @@ package config
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"time"
+
+	"github.com/sluice/sluice/internal/address"
 )
 
 // OIDC names the OpenID Connect issuer whose tokens log in. Issuer turns it on.
@@ -29,8 +30,7 @@ type OIDC struct {
 // SecureURL reports whether nobody on the network can read or forge what passes
 // to and from u: it is https, or http to this machine.
 func SecureURL(u *url.URL) bool {
-	ip, _ := netip.ParseAddr(u.Hostname())
-	return u.Scheme == "https" && u.Host != "" || u.Scheme == "http" && (ip.IsLoopback() || u.Hostname() == "localhost")
+	return u.Scheme == "https" && u.Host != "" || u.Scheme == "http" && address.IsLoopback(u.Hostname())
 }
 
 func (o OIDC) problems() []error {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -99,4 +100,10 @@ func (u Use) check(typed string) error {
 		return fmt.Errorf("%s:// means no SASL login, and there is one (%s); correct one of them", typed, u.LoginBy)
 	}
 	return nil
+}
+
+// IsLoopback reports whether a host is this machine, without asking a resolver.
+func IsLoopback(host string) bool {
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }

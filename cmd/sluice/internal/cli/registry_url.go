@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/config"
+	"github.com/sluice/sluice/internal/address"
 	"github.com/sluice/sluice/internal/greeting"
 )
 
@@ -96,7 +96,7 @@ func (a *app) findURL(ctx context.Context) (string, error) {
 		return "", unreachablef("the HTTP listener of %s is off, and with it the schema registry; turn it on, or name another with --url", a.servers[0])
 	}
 	url := schemeFor(said.HTTPHasTLS) + "://" + net.JoinHostPort(host, said.HTTPPort)
-	if a.wantsTLS() && !said.HTTPHasTLS && !isLoopback(host) {
+	if a.wantsTLS() && !said.HTTPHasTLS && !address.IsLoopback(host) {
 		return "", usagef("the HTTP listener of %s has no TLS; to use it all the same, give --url %s", a.servers[0], url)
 	}
 	if err := a.checkFingerprint(ctx, url, said.Fingerprint); err != nil {
@@ -133,11 +133,6 @@ func (a *app) guessURL(host string) (string, error) {
 	}
 	_, port, _ := net.SplitHostPort(config.Default().HTTP)
 	return schemeFor(a.wantsTLS()) + "://" + net.JoinHostPort(host, port), nil
-}
-
-func isLoopback(host string) bool {
-	address, _ := netip.ParseAddr(host)
-	return host == "localhost" || address.IsLoopback()
 }
 
 // checkFingerprint sends no login.

@@ -27,7 +27,6 @@ type stateFiles struct {
 
 func (s *stateFiles) addFlagsTo(cmd *cobra.Command) {
 	s.addURLFlag(cmd)
-	cmd.Flag("url").Usage = "`URL` of the HTTP listener (or SLUICE_URL; default: the port that the server names)"
 	cmd.Flags().BoolVar(&s.noSchemas, "no-schemas", false, "leave the schema registry alone, for a server whose HTTP listener is out of reach")
 }
 

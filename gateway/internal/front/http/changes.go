@@ -3,12 +3,12 @@ package http
 import (
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/gateway/console"
+	"github.com/sluice/sluice/internal/address"
 )
 
 // whyNoChanges returns "" if the console may make changes for this request.
@@ -31,7 +31,7 @@ var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-
 func (s *Server) isLocal(r *http.Request) bool {
 	listen, _, _ := net.SplitHostPort(s.Config.HTTP)
 	remote, _, _ := net.SplitHostPort(r.RemoteAddr)
-	if !isLoopback(listen) || !isLoopback(remote) || !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+	if !address.IsLoopback(listen) || !address.IsLoopback(remote) || !address.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
 		return false
 	}
 	// A proxy may put its own Host on a request, but leaves the browser's Origin.
@@ -40,11 +40,6 @@ func (s *Server) isLocal(r *http.Request) bool {
 		return false
 	}
 	return !slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header.Get(name) != "" })
-}
-
-func isLoopback(host string) bool {
-	addr, _ := netip.ParseAddr(host)
-	return addr.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 // unlessChangesAreOff refuses the changes that are asked of the console, or that its pages ask of another route.
