@@ -133,6 +133,8 @@ func TestResettingOffsetsInBrowser(t *testing.T) {
 		b.open("groups?type=share")
 		b.shows("packers Share group", "!shipping")
 		b.click("packers")
+		b.shows("Reset offsets")
+		b.photograph("share-group")
 		b.click("Reset offsets")
 		b.click("Review")
 		b.shows("orders 0 4 0 Reads 4 again")

@@ -30,6 +30,7 @@ func TestTheServersPagesInBrowser(t *testing.T) {
 		b.photograph("group")
 		b.click("Members")
 		b.shows("Client id", markup)
+		b.photograph("members")
 		b.open("group?name=missing")
 		b.shows(`There is no group "missing".`, "!Offsets")
 

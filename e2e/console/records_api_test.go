@@ -66,7 +66,7 @@ func checkPagingPastTransactions(s site) {
 	s.begin("ledger", "a", numbered("aborted", 300, 3)...)(kgo.TryAbort)
 	s.begin("ledger", "a") // Its producer starts only once the last one's markers are written.
 	w.write(records[60:]...)
-	s.begin("ledger", "b", numbered("open", 1, 1)...)
+	s.begin("ledger", "b", numbered("open", 2, 1)...)
 	wantPages(s, "ledger", valuesOf(records))
 }
 
@@ -143,11 +143,12 @@ func checkRefusals(s site) {
 		{"admin", "records?topic=ledger&partition=9", http.StatusNotFound, "has no partition 9. Its last is partition 2."},
 		{"admin", "records?topic=ledger&partition=-1", http.StatusBadRequest, "The partition must be a whole number"},
 		{"admin", "records?topic=ledger&before=x", http.StatusBadRequest, "This link is damaged"},
-		{"admin", "records?topic=ledger", http.StatusOK, `"held":[{"partition":0,"from":162,"offsets":1}]`},
+		{"admin", "records?topic=ledger", http.StatusOK, `"held":[{"partition":0,"from":162,"offsets":2}]`},
 		{"admin", "search?topic=ledger&in=field", http.StatusBadRequest, "Name the field"},
 		{"admin", "record?topic=ledger&partition=0&offset=19", http.StatusOK, `"previous":18,"next":122`},
 		{"admin", "record?topic=ledger&partition=0&offset=20", http.StatusNotFound, "the marker that ends a transaction"},
 		{"admin", "record?topic=ledger&partition=0&offset=21", http.StatusOK, `"transaction":"aborted"`},
+		{"admin", "record?topic=ledger&partition=0&offset=163", http.StatusOK, `"transaction":"not yet known"`},
 		{"admin", "record?topic=ledger&partition=0&offset=162", http.StatusOK, `"isHeld":true`},
 		{"admin", "record?topic=ledger&partition=0&offset=9007199254740993", http.StatusNotFound, "no offset 9007199254740993 yet"},
 		{"admin", "record?topic=odd&partition=0&offset=3", http.StatusOK, "could also be a serializer's record. It names schema 1,"},

@@ -19,7 +19,7 @@ import (
 // recordDetails is one record, whole.
 type recordDetails struct {
 	record
-	// Transaction is "committed", "aborted", "open", or empty if the record is in none.
+	// Transaction is "committed", "aborted", "open", "not yet known", or empty if the record is in none.
 	Transaction string `json:"transaction"`
 	Compression string `json:"compression"`
 	// IsAppendTime says that the timestamp is the server's and not the producer's.
@@ -106,8 +106,10 @@ func showRecord(ctx context.Context, t *reading) (any, error) {
 	}
 	switch {
 	case !found.batch.Transactional():
-	case found.isHeld:
+	case found.isHeld && found.Offset == t.held[0].From:
 		details.Transaction = "open"
+	case found.isHeld: // Its own may have ended, but no fetch tells how while an earlier one is open.
+		details.Transaction = "not yet known"
 	case found.isAborted:
 		details.Transaction = "aborted"
 	default:
