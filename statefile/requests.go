@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/sluice/sluice/engine"
 )
 
 // Server is the way to a server, with the caller's login.
@@ -31,15 +33,7 @@ func batchSizeFor(kind kmsg.ConfigResourceType) int {
 	return tenancyBatchSize
 }
 
-// refusal is a Kafka error in the server's own words.
-type refusal struct {
-	code    *kerr.Error
-	message string
-}
-
-func (r *refusal) Error() string { return r.message + " (" + r.code.Message + ")" }
-func (r *refusal) Unwrap() error { return r.code }
-
+// refusalOf returns a Kafka error in the server's own words, or nil.
 func refusalOf(code int16, message *string) error {
 	typed := kerr.TypedErrorForCode(code)
 	switch {
@@ -48,7 +42,7 @@ func refusalOf(code int16, message *string) error {
 	case message == nil || *message == "":
 		return typed
 	}
-	return &refusal{typed, *message}
+	return engine.Errorf(typed, "%s (%s)", *message, typed.Message)
 }
 
 func isDenied(err error) bool {

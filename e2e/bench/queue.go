@@ -128,7 +128,7 @@ func (b *queueBacklog) work(ctx context.Context, worker *kgo.Client) error {
 }
 
 func (r *run) startAtEarliest(s server, group string) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(s.addr))
+	client, err := s.client()
 	if err != nil {
 		return err
 	}
