@@ -42,7 +42,9 @@ type BucketPlace struct {
 const maxPrefixBytes = 900
 
 // bucketName is wider than Amazon's rule, since other stores and old buckets are too.
-var bucketName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,254}$`)
+var bucketName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+const maxBucketNameLength = 255
 
 // Place parses URL and Endpoint. Its errors repeat no credentials that were typed into them.
 func (b *Bucket) Place() (BucketPlace, error) {
@@ -65,7 +67,7 @@ func parseBucketURL(text string) (name, prefix string, err error) {
 	case !strings.EqualFold(scheme, "s3"):
 	case strings.ContainsAny(name, ":@") || strings.ContainsAny(rest, "?;#"):
 		hint = ", with no login, port or parameters; " + credentialsHint
-	case !bucketName.MatchString(name):
+	case !bucketName.MatchString(name) || len(name) > maxBucketNameLength:
 		hint = ", where NAME has only letters, digits, dots, hyphens and underscores"
 	case !isPlainPrefix(prefix):
 		hint = fmt.Sprintf(`, where PREFIX is at most %d bytes of text, and no part of it is empty, "." or ".."`, maxPrefixBytes)

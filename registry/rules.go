@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // RuleSet holds rules for clients to run. The registry only checks their shape.
@@ -31,8 +32,10 @@ type Rule struct {
 	Disabled  bool       `json:"disabled"`
 }
 
+const maxRuleNameLength = 64
+
 var (
-	ruleName       = regexp.MustCompile(`^[\pL_][\pL\p{Nd}_-]{0,63}$`)
+	ruleName       = regexp.MustCompile(`^[\pL_][\pL\p{Nd}_-]*$`)
 	ruleKinds      = []string{"TRANSFORM", "CONDITION"}
 	migrationModes = []string{"UPGRADE", "DOWNGRADE", "UPDOWN"}
 	recordModes    = []string{"WRITE", "READ", "WRITEREAD"}
@@ -80,7 +83,7 @@ func (s *RuleSet) Checked() (*RuleSet, error) {
 func (r *Rule) fault(modes []string) string {
 	bothWays := r.Mode == "WRITEREAD" || r.Mode == "UPDOWN"
 	switch {
-	case !ruleName.MatchString(r.Name):
+	case !ruleName.MatchString(r.Name) || utf8.RuneCountInString(r.Name) > maxRuleNameLength:
 		return "needs a name of up to 64 letters, digits, hyphens and underscores that starts with a letter or an underscore"
 	case r.Type == "":
 		return "needs a type"

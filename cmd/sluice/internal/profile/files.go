@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/text"
 )
@@ -25,11 +26,13 @@ const (
 // ErrNotFound marks a name that no profile has.
 var ErrNotFound = errors.New("no such profile")
 
-var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}$`)
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+
+const maxNameLength = 64
 
 // CheckName refuses what could not be the name of a file of its own.
 func CheckName(name string) error {
-	if !namePattern.MatchString(name) || name == None {
+	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > maxNameLength || name == None {
 		return fmt.Errorf(`%.80q cannot name a profile; use up to 64 letters, digits, dots, dashes and underscores, and not "none"`, name)
 	}
 	return nil
