@@ -103,7 +103,7 @@ func (l *Log) read(q Query) (Slice, error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	seg.lastEnd = end
+	seg.lastStart, seg.lastEnd = boundary{q.Offset, start}, end
 	return slice, nil
 }
 
@@ -136,15 +136,8 @@ func (seg *segment) locate(q Query, limit int64) (start int64, end boundary, err
 	if err != nil {
 		return 0, end, err
 	}
-	start = v.lastEnd.position
-	if start == 0 || v.lastEnd.offset != q.Offset {
-		first, _, err := v.seek(0,
-			func(e indexEntry) bool { return e.offset <= q.Offset },
-			func(b kafkawire.Batch, _ int64) bool { return b.NextOffset() > q.Offset })
-		start = first.position
-		if err != nil {
-			return 0, end, err
-		}
+	if start, err = v.positionOf(q.Offset); err != nil {
+		return 0, end, err
 	}
 	full := start + int64(q.MaxBytes)
 	end = (boundary{v.end, v.size})
@@ -163,4 +156,17 @@ func (seg *segment) locate(q Query, limit int64) (start int64, end boundary, err
 			})
 	}
 	return start, end, cmp.Or(err, v.verify(start, end.position))
+}
+
+// positionOf finds the first batch that ends after an offset.
+func (v *view) positionOf(offset int64) (int64, error) {
+	for _, known := range []boundary{v.lastEnd, v.lastStart} {
+		if known.position > 0 && known.offset == offset {
+			return known.position, nil
+		}
+	}
+	first, _, err := v.seek(0,
+		func(e indexEntry) bool { return e.offset <= offset },
+		func(b kafkawire.Batch, _ int64) bool { return b.NextOffset() > offset })
+	return first.position, err
 }

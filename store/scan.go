@@ -81,9 +81,9 @@ type boundary struct{ offset, position int64 }
 type view struct {
 	seg *segment
 	summary
-	index       []indexEntry
-	trustedFrom int64
-	lastEnd     boundary
+	index              []indexEntry
+	trustedFrom        int64
+	lastStart, lastEnd boundary
 }
 
 // holdLocked keeps the segment's files and index until release.
@@ -102,7 +102,7 @@ func (seg *segment) view() (*view, error) {
 	}
 	seg.log.mu.Lock()
 	defer seg.log.mu.Unlock()
-	return &view{seg, seg.summary, seg.index, seg.trustedFrom, seg.lastEnd}, nil
+	return &view{seg, seg.summary, seg.index, seg.trustedFrom, seg.lastStart, seg.lastEnd}, nil
 }
 
 // lastEntry returns the number of the last index entry that passes a test which

@@ -118,9 +118,9 @@ type segment struct {
 	// has a bit for each index entry whose stretch has been.
 	trustedFrom int64
 	verified    big.Int
-	// lastEnd is where the latest read stopped, and so where the next may start.
-	lastEnd  boundary
-	lastRead int64
+	// The next read may start where the latest did, if it is another reader's, or where that stopped.
+	lastStart, lastEnd boundary
+	lastRead           int64
 
 	// A dropped segment's files go once the drop is durable and no span is left.
 	readers            int
