@@ -6,9 +6,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/embedded/group"
 	"github.com/sluice/sluice/engine/embedded/ledger"
 	"github.com/sluice/sluice/engine/embedded/txn"
+	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/kafkawire"
 	"github.com/sluice/sluice/store"
 )
@@ -38,6 +40,26 @@ func (c *call) groupRequest() (kmsg.Response, error) {
 		client.MayDescribe = func(topic string) bool { return allows(kmsg.ACLOperationDescribe, topic) }
 	}
 	return c.groups.Handle(c.ctx, client, c.Body)
+}
+
+// quickOffsets is how many offsets an event loop may commit itself.
+const quickOffsets = 128
+
+// tryCommit spares the usual OffsetCommit a goroutine, and reports false for any that could block.
+func (s *session) tryCommit(r *engine.Request) bool {
+	e, req := s.engine, r.Body.(*kmsg.OffsetCommitRequest)
+	listed := len(req.Topics)
+	for i := range req.Topics {
+		listed += len(req.Topics[i].Partitions)
+	}
+	if listed > quickOffsets || e.catalog.named(offsetsTopic) == nil {
+		return false
+	}
+	return e.groups.TryCommit(s.peer.Holder(), req, func(resp kmsg.Response) {
+		resp.SetVersion(req.Version)
+		// This is usually the coordinators' lane, which one client's reply must not bring down.
+		lane.Do(e.opts.Logger, func() { r.Done(engine.Result{Response: resp}) }, r.Fail)
+	})
 }
 
 func (c *call) transactionRequest() (kmsg.Response, error) {

@@ -48,6 +48,7 @@ func (s *session) Submit(r *engine.Request) {
 	switch {
 	case !s.engine.versions.Serves(key, version) || isProduce && version < 3:
 		r.Done(engine.Result{Err: fmt.Errorf("%s v%d is not supported", key.Name(), version)})
+	case key == kmsg.OffsetCommit && s.tryCommit(r):
 	case !isProduce:
 		lane.Go(s.engine.opts.Logger, func() {
 			lane.GrowStack()

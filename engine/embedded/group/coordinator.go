@@ -159,13 +159,29 @@ func (c *Coordinator) Handle(ctx context.Context, client Client, req kmsg.Reques
 	})
 	select {
 	case resp := <-answer:
-		if resp == nil {
-			resp = refusal(req, kerr.CoordinatorNotAvailable)
-		}
-		return resp, nil
+		return orUnavailable(resp, req), nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
+}
+
+// TryCommit starts an OffsetCommit and reports true, unless it would have to wait for the
+// coordinator's lock. It then calls reply once, without that lock, and borrows req until then.
+func (c *Coordinator) TryCommit(holder limit.Holder, req *kmsg.OffsetCommitRequest, reply func(kmsg.Response)) bool {
+	if !c.mu.TryLock() {
+		return false
+	}
+	from := &call{client: Client{Holder: holder}, version: req.Version, deliver: func(resp kmsg.Response) { reply(orUnavailable(resp, req)) }}
+	deliver(c.decideAndUnlock(nil, func(s *machine) { s.handle(from, req) }))
+	return true
+}
+
+// orUnavailable stands in for a response that was lost with its commit.
+func orUnavailable(resp kmsg.Response, req kmsg.Request) kmsg.Response {
+	if resp == nil {
+		return refusal(req, kerr.CoordinatorNotAvailable)
+	}
+	return resp
 }
 
 // mayWait reports whether the answer to req can depend on other members.
@@ -223,14 +239,18 @@ func (c *Coordinator) EndTransaction(producerID int64, commit bool, via ledger.C
 // step runs one event through the machine and acts on what comes out. Changes
 // to offsets go through via, if it is given, and to the ledger otherwise.
 func (c *Coordinator) step(via ledger.CommitFunc, event func(*machine)) {
-	for _, a := range c.decide(via, event) {
+	c.mu.Lock()
+	deliver(c.decideAndUnlock(via, event))
+}
+
+func deliver(answers []*answer) {
+	for _, a := range answers {
 		a.to.deliver(a.resp)
 	}
 }
 
-// decide is the locked part of step. It returns the answers that may be sent.
-func (c *Coordinator) decide(via ledger.CommitFunc, event func(*machine)) []*answer {
-	c.mu.Lock()
+// decideAndUnlock is the locked part of step. It returns the answers that may be sent.
+func (c *Coordinator) decideAndUnlock(via ledger.CommitFunc, event func(*machine)) []*answer {
 	defer c.mu.Unlock()
 	c.machine.now = time.Now()
 	event(c.machine)
