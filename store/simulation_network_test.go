@@ -58,8 +58,10 @@ func (l *link) request(ctx context.Context, name string, changes bool, do func()
 		if s.meanwhile && !l.aside {
 			s.driver.WriteMeanwhile()
 		}
+		// Without the microsecond, ctx could end at the same moment, and select would choose by chance.
+		delay := time.Duration(s.rng.IntN(12)*s.rng.IntN(250))*time.Millisecond + time.Microsecond
 		select {
-		case <-time.After(time.Duration(s.rng.IntN(12)*s.rng.IntN(250)) * time.Millisecond):
+		case <-time.After(delay):
 		case <-ctx.Done():
 			s.failing++
 		}
