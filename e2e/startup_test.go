@@ -4,7 +4,10 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -127,5 +130,28 @@ func TestSIGTERMEndsLongPollsAndLeavesNothingToReplay(t *testing.T) {
 	s.Restart(t)
 	if got := readNatively(t, s, "t"); len(got) != 1 || strings.Contains(s.Log(), "unclean") {
 		t.Fatalf("%d records after the restart", len(got))
+	}
+}
+
+// What a package allocates as the program starts stays in an idle server's memory. A regular
+// expression that repeats a Unicode class a counted number of times takes megabytes.
+func TestNoPackageStartsByAllocatingMuch(t *testing.T) {
+	t.Parallel()
+	const mostBytes = 256 << 10
+	binary, err := harness.Binary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.Command(binary, "version")
+	cmd.Env = append(os.Environ(), "GODEBUG=inittrace=1")
+	trace, err := cmd.CombinedOutput()
+	ours := regexp.MustCompile(`(?m)^init \S+/sluice/(\S+) .* (\d+) bytes`).FindAllStringSubmatch(string(trace), -1)
+	if err != nil || len(ours) == 0 {
+		t.Fatalf("%v: %s", err, trace)
+	}
+	for _, line := range ours {
+		if bytes, _ := strconv.Atoi(line[2]); bytes > mostBytes {
+			t.Errorf("%s allocates %d bytes", line[1], bytes)
+		}
 	}
 }

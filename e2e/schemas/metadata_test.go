@@ -1,6 +1,7 @@
 package schemas
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/e2e/harness"
@@ -26,6 +27,8 @@ func TestSettingsAreChangedOneByOne(t *testing.T) {
 		{"PUT /config/a", `{"normalize":"often"}`, "!400"},
 		{"PUT /config/a", `{"compatibilityPolicy":"LENIENT"}`, "!42203 STRICT"},
 		{"PUT /config/a", `{"defaultRuleSet":{"domainRules":[{"name":"r"}]}}`, "!42210 needs a type"},
+		{"PUT /config/a", `{"defaultRuleSet":{"domainRules":[{"name":"` + strings.Repeat("é", 64) + `"}]}}`, "!42210 needs a type"},
+		{"PUT /config/a", `{"defaultRuleSet":{"domainRules":[{"name":"` + strings.Repeat("é", 65) + `"}]}}`, "!42210 needs a name"},
 	})
 	s.Crash(t)
 	converse(t, s, []step{

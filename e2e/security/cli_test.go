@@ -185,6 +185,7 @@ func TestProfiles(t *testing.T) {
 		t.Errorf("the error quotes the file: %s", got.Stderr)
 	}
 	s.exits(env(), "", "profile set ../x --server "+s.Addr, harness.ExitUsage, "cannot name a profile")
+	s.exits(env(), "", "profile set "+strings.Repeat("x", 65)+" --server "+s.Addr, harness.ExitUsage, "cannot name a profile")
 	s.exits(env(), "", "profile delete prod", 0, "Deleted")
 	s.exits(env(), "", "profile show", harness.ExitNotFound, "none is in use")
 }

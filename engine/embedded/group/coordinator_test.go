@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice/sluice/internal/limit"
 )
 
 // withScript runs a test against a stable classic group g and a KIP-848 group h.
@@ -137,4 +139,26 @@ func TestEveryRequestIsRefusedWhileItsGroupIsUnstored(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTryCommitNeverWaitsAndAnswersOnceStored(t *testing.T) {
+	withScript(t, func(t *testing.T, s *script) {
+		req := &kmsg.OffsetCommitRequest{Version: 8, Group: "alone", Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{
+			{Topic: "t", Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: 7}}},
+		}}
+		var answers []*kmsg.OffsetCommitResponse
+		try := func() bool {
+			return s.TryCommit(limit.Holder{}, req, func(resp kmsg.Response) { answers = append(answers, resp.(*kmsg.OffsetCommitResponse)) })
+		}
+		s.Coordinator.mu.Lock()
+		startedWhileBusy := try()
+		s.Coordinator.mu.Unlock()
+		if started := try(); startedWhileBusy || !started || len(answers) > 0 {
+			t.Fatalf("started while busy: %v; when free: %v; answers before the commit: %d", startedWhileBusy, started, len(answers))
+		}
+		s.drain()
+		if len(answers) != 1 || answers[0].Topics[0].Partitions[0].ErrorCode != 0 {
+			t.Fatalf("got %+v", answers)
+		}
+	})
 }
