@@ -55,25 +55,26 @@ func (s *Store) writeAhead() {
 }
 
 // dequeue takes the changes for one step.
-func (s *Store) dequeue() (changes []*Change, more bool) {
+func (s *Store) dequeue() (changes []*Change, bytes int, more bool) {
 	s.queueMu.Lock()
 	defer s.queueMu.Unlock()
 	n := 0
-	for bytes := 0; n < len(s.queue) && bytes < s.opts.stepBytes; n++ {
+	for ; n < len(s.queue) && bytes < s.opts.stepBytes; n++ {
 		bytes += s.queue[n].bytes
 	}
 	changes, s.queue = s.queue[:n:n], s.queue[n:]
 	if len(s.queue) == 0 && n > 0 {
 		s.queue = make([]*Change, 0, n)
 	}
-	return changes, len(s.queue) > 0
+	return changes, bytes, len(s.queue) > 0
 }
 
 // write applies the next step's worth of the queue and hands it to the kernel.
 // It reports whether more is waiting.
 func (s *Store) write() (more bool) {
 	s.writeMu.Lock()
-	changes, more := s.dequeue()
+	changes, bytes, more := s.dequeue()
+	s.journal.expected = min(bytes, frameBytes)
 	now, buffered := s.nowMs(), changes[:0]
 	var turnedAway []*Change
 	early := s.placeInParallel(changes, now)

@@ -68,6 +68,8 @@ type journal struct {
 
 	next, after lsn
 	frame       encoder // The open frame, with room for its header; or nil.
+	// expected is how large the next frame may get. Starting with that room spares moving it.
+	expected int
 	// lastEntries is the end of the last frame with entries, and sealed the
 	// latest synced position that a frame has named.
 	lastEntries, sealed lsn
@@ -102,7 +104,7 @@ func (j *journal) reserve(n int, useSpare bool) error {
 		}
 	}
 	if j.frame == nil {
-		j.frame = buffers.Get(int(end - j.next.position()))[:frameHeaderBytes]
+		j.frame = buffers.Get(max(int(end-j.next.position()), j.expected))[:frameHeaderBytes]
 	}
 	j.frame = buffers.Grow(j.frame, int(end-j.next.position())-len(j.frame))
 	return nil

@@ -6,18 +6,18 @@ import (
 	"github.com/sluice/sluice/internal/buffers"
 )
 
-// A small batch waits in its segment's tail. The writer flushes a tail that is
-// large enough for a write of its own. The many small ones may each cost a new
+// A small batch waits in its segment's tail. The writer flushes a tail each time
+// that it completes a run of the file. The many small ones may each cost a new
 // file, so they are flushed beside the writer, which does it itself only at twice
 // Options.TailBytes. Both may write the same bytes to the same place, which is
 // harmless; only the holder of writeMu shortens a tail.
 
-const (
-	// flushBytes is the size at which a tail is written to its file.
-	flushBytes = 96 << 10
-	// flushStep is how many tails are written for one turn at writeMu.
-	flushStep = 64
-)
+// flushStep is how many tails are written for one turn at writeMu.
+const flushStep = 64
+
+// runBytes divides a file into the runs that are written at once, of 128 KiB by default. The kernel
+// can cache an aligned run as one piece, which is cheaper to fill and to write back than many pages.
+func (o *Options) runBytes() int64 { return min(128<<10, max(o.TailBytes/4, 1)) }
 
 // flushed is how much of the segment its file has been given.
 func (seg *segment) flushed() int64 { return seg.size - int64(len(seg.tail)) }
@@ -50,27 +50,32 @@ func (seg *segment) releaseTailLocked() {
 // limitTail is for the writer, after an append.
 func (seg *segment) limitTail() {
 	s := seg.log.store
-	total := s.tailBytes.Load()
-	switch {
-	case load(&s.stalled) != nil || s.readOnly:
-	case len(seg.tail) >= flushBytes || total > 2*s.opts.TailBytes:
-		if err := seg.flush(); err != nil {
-			_ = s.stall(err) // This batch is safe in the journal; later ones are refused.
-		}
-	case total > s.opts.TailBytes:
+	if load(&s.stalled) != nil || s.readOnly {
+		return
+	}
+	end := seg.size - seg.size%s.opts.runBytes()
+	if s.tailBytes.Load() > 2*s.opts.TailBytes {
+		end = seg.size
+	}
+	if err := seg.flushUntil(end); err != nil {
+		_ = s.stall(err) // This batch is safe in the journal; later ones are refused.
+	} else if s.tailBytes.Load() > s.opts.TailBytes {
 		s.wakeFlusher.send()
 	}
 }
 
 // flush writes the tail to the file. It is for the writer.
-func (seg *segment) flush() error {
-	if len(seg.tail) == 0 {
+func (seg *segment) flush() error { return seg.flushUntil(seg.size) }
+
+func (seg *segment) flushUntil(end int64) error {
+	from := seg.flushed()
+	if end <= from {
 		return nil
 	}
-	if err := seg.writeAt(seg.tail, seg.flushed()); err != nil {
+	if err := seg.writeAt(seg.tail[:end-from], from); err != nil {
 		return err
 	}
-	seg.noteFlushed(seg.size)
+	seg.noteFlushed(end)
 	return nil
 }
 
@@ -85,10 +90,19 @@ func (seg *segment) writeAt(data []byte, position int64) error {
 func (seg *segment) noteFlushed(end int64) {
 	seg.log.mu.Lock()
 	defer seg.log.mu.Unlock()
-	if end == seg.size {
+	s, written := seg.log.store, end-seg.flushed()
+	switch {
+	case end == seg.size:
 		seg.releaseTailLocked()
-	} else if written := end - seg.flushed(); written > 0 {
-		seg.tail = slices.Delete(seg.tail, 0, int(written))
+	case written <= 0:
+	case seg.dropped || s.tailBytes.Load() <= s.opts.TailBytes/2:
+		// A busy log keeps its buffer, since growing another would copy each batch twice more.
+		seg.tail = seg.tail[:copy(seg.tail, seg.tail[written:])]
+	default:
+		old := seg.tail
+		seg.tail = append(buffers.Get(len(old)-int(written)), old[written:]...)
+		s.tailBytes.Add(int64(cap(seg.tail) - cap(old)))
+		buffers.Put(old)
 	}
 }
 
