@@ -1,11 +1,8 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"net"
-
-	"github.com/twmb/franz-go/pkg/kgo"
+	"os"
 
 	"github.com/sluice/sluice/e2e/harness"
 	"github.com/sluice/sluice/e2e/oracle"
@@ -37,25 +34,35 @@ func (r *run) relays(p *pair) error {
 	if err := r.warmMemory(bulkGiB); err != nil {
 		return err
 	}
-	return r.withGateway("proxy", kafka, func(gateway server) error {
-		return r.withHAProxy(kafka.addr, func(haproxy server) error { return r.alternate(on(through, gateway, haproxy)) })
-	})
+	haproxy, err := r.launchHAProxy(kafka.addr)
+	if err != nil {
+		return err
+	}
+	defer haproxy.close()
+	return r.withGateway("proxy", kafka, func(gateway server) error { return r.alternate(on(through, gateway, haproxy.server)) })
 }
 
-// withHAProxy hands HAProxy a socket that is already listening. It has the kernel move the bytes.
-func (r *run) withHAProxy(target string, use func(server) error) error {
+// launchHAProxy hands HAProxy a socket that is already listening. It has the kernel move the bytes.
+func (r *run) launchHAProxy(target string) (*node, error) {
+	dir, err := os.MkdirTemp(r.dir, "")
+	if err != nil {
+		return nil, err
+	}
 	l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer l.Close()
-	cmd, err := harness.HAProxy(r.dir, l, " option splice-request\n option splice-response\n server kafka "+target)
+	cmd, err := harness.HAProxy(dir, l, " option splice-request\n option splice-response\n server kafka "+target)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	err = errors.Join(use(server{name: "haproxy", addr: l.Addr().String(), pid: cmd.Process.Pid, warmUp: sluiceWarmUp}), cmd.Process.Kill())
-	_ = cmd.Wait() // It was killed.
-	return err
+	n := &node{server: server{name: "haproxy", addr: l.Addr().String(), pid: cmd.Process.Pid, warmUp: sluiceWarmUp}}
+	n.close = func() {
+		_ = cmd.Process.Kill() // It may have ended by itself.
+		_ = cmd.Wait()
+	}
+	return n, nil
 }
 
 // beforeCluster has franz-go use three brokers, directly and through a gateway, with three replicas and acks=all.
@@ -71,40 +78,14 @@ func (r *run) beforeCluster(*pair) error {
 		return err
 	}
 	// The bare reader that checks a topic knows only one address, so it reads through the gateway.
-	direct := server{name: "direct", addr: cluster.Brokers[0].Addr, pid: cluster.Brokers[0].PID(), replicas: 3, warmUp: firstJVMWarmUp}
+	direct := server{name: "direct", addr: cluster.Brokers[0].Addr, pid: cluster.Brokers[0].PID(), replicas: 3, warmUp: jvmWarmUp}
 	return r.withGateway("gateway", direct, func(gateway server) error {
 		gateway.keepsDeleted = true
-		err := r.withTopic(gateway, 3, func(t *topic) error {
-			return r.alternate(on(func(s server) error { return r.oneAtATime(s, t) }, direct, gateway))
-		})
+		err := r.withTopic(gateway, opts.Brokers, func(t *topic) error { return r.addedLatency(cluster, direct, gateway, t) })
 		if err != nil {
 			return err
 		}
-		for i, through := range r.samples["gateway write p50 ms"] {
-			r.record(gateway.name, "added ms", through-r.samples["direct write p50 ms"][i])
-		}
-		direct.warmUp = jvmWarmUp
 		franzGo := library{write: kgoWrite, consume: kgoConsume}
 		return r.alternate(on(func(s server) error { return r.writeAndRead(s, franzGo, r.gibibytes(0.5)) }, direct, gateway))
 	})
-}
-
-// oneAtATime times single records, to each partition in turn.
-func (r *run) oneAtATime(s server, t *topic) error {
-	client, err := s.client(kgo.DefaultProduceTopic(t.name), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	ctx, cancel := context.WithTimeout(r.ctx, longestWorkload)
-	defer cancel()
-	value, sent := shape{batchBytes: valueBytes}.values()[0], 0
-	times, err := timeEach(r.duration, 0, func() error {
-		sent++
-		partition := sent % len(t.acked)
-		t.acked[partition].Add(1)
-		return client.ProduceSync(ctx, &kgo.Record{Partition: int32(partition), Value: value}).FirstErr()
-	})
-	r.record(s.name, "write p50 ms", milliseconds(percentile(times, 50)))
-	return err
 }

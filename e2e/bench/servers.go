@@ -28,6 +28,7 @@ const (
 	diskLimit     = "disk"
 	loopbackLimit = "loopback"
 	floorLimit    = "floor"
+	relayLimit    = "HAProxy"
 )
 
 // password is every user's.
