@@ -42,17 +42,29 @@ func (c *call) groupRequest() (kmsg.Response, error) {
 	return c.groups.Handle(c.ctx, client, c.Body)
 }
 
-// quickOffsets is how many offsets an event loop may commit itself.
-const quickOffsets = 128
+// An event loop commits only so many offsets itself, and only for a group with
+// a name of the usual length, which is copied and hashed for each of them.
+const (
+	quickOffsets    = 128
+	quickGroupBytes = 512
+)
 
-// tryCommit spares the usual OffsetCommit a goroutine, and reports false for any that could block.
-func (s *session) tryCommit(r *engine.Request) bool {
-	e, req := s.engine, r.Body.(*kmsg.OffsetCommitRequest)
+func isQuickCommit(req *kmsg.OffsetCommitRequest) bool {
 	listed := len(req.Topics)
 	for i := range req.Topics {
 		listed += len(req.Topics[i].Partitions)
 	}
-	if listed > quickOffsets || e.catalog.named(offsetsTopic) == nil {
+	return listed <= quickOffsets && len(req.Group) <= quickGroupBytes
+}
+
+// tryCommit spares the usual OffsetCommit a goroutine, and reports false for any that could block.
+func (s *session) tryCommit(r *engine.Request) bool {
+	e, req := s.engine, r.Body.(*kmsg.OffsetCommitRequest)
+	if !isQuickCommit(req) || e.catalog.named(offsetsTopic) == nil {
+		return false
+	}
+	// Close does not cut this commit short, so it would keep a closed connection through a bucket's outage.
+	if e.opts.Store.Bucket.Wait {
 		return false
 	}
 	return e.groups.TryCommit(s.peer.Holder(), req, func(resp kmsg.Response) {

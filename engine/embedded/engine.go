@@ -2,8 +2,8 @@
 // the semantics of a one-broker Kafka cluster: each API has a file here, and
 // groups and transactions have their coordinators in sub-packages.
 //
-// Produce is asynchronous, and usually runs on the caller's event loop. Every
-// other request runs on a goroutine of its own, and may block there.
+// Produce is asynchronous, and usually runs on the caller's event loop, as does a small
+// OffsetCommit. Every other request runs on a goroutine of its own, and may block there.
 package embedded
 
 import (
