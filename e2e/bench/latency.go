@@ -38,7 +38,7 @@ func (r *run) latencies(p *pair) error {
 }
 
 // latency sends at a steady rate whatever the server does, and times each record until
-// each reader has it. The first third of the records are not counted.
+// each reader has it. The first sixth of the records are not counted.
 func (r *run) latency(s server, t *topic, a audience) error {
 	from := map[int32]kgo.Offset{}
 	for partition := range t.acked {
@@ -51,7 +51,7 @@ func (r *run) latency(s server, t *topic, a audience) error {
 		return err
 	}
 	defer readers.close()
-	total, began := int(1.5*r.duration.Seconds()*float64(a.perSecond)), time.Now()
+	total, began := int(3*r.duration.Seconds()*float64(a.perSecond)), time.Now()
 	delays := make([][]time.Duration, a.readers)
 	group, ctx := errgroup.WithContext(r.ctx)
 	group.Go(func() error { return sendSteadily(ctx, s, t, total, a.perSecond, began) })
@@ -66,7 +66,7 @@ func (r *run) latency(s server, t *topic, a audience) error {
 					delays[i] = append(delays[i], time.Since(began)-time.Duration(binary.BigEndian.Uint64(record.Value)))
 				}
 			}
-			delays[i] = delays[i][total/3:]
+			delays[i] = delays[i][total/6:]
 			return 0, nil
 		})
 	})

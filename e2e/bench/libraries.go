@@ -11,9 +11,9 @@ import (
 
 // library is a client's way to write count values to a topic, and to read them.
 type library struct {
-	name    string
-	write   func(ctx context.Context, t *topic, count int, value []byte) error
-	consume func(ctx context.Context, t *topic, count int) error
+	name, metric string
+	write        func(ctx context.Context, t *topic, count int, value []byte) error
+	consume      func(ctx context.Context, t *topic, count int) error
 }
 
 // libraries moves the same records with the SDK and with franz-go, both idempotent and synced.
@@ -22,12 +22,14 @@ func (r *run) libraries(p *pair) error {
 		return err
 	}
 	var turns []turn
-	for _, lib := range []library{{"sdk", sdkWrite, sdkConsume}, {"franz-go", kgoWrite, kgoConsume}} {
+	for _, lib := range []library{{"sdk", "library", sdkWrite, sdkConsume}, {"franz-go", "library", kgoWrite, kgoConsume}} {
 		s := p.ours.server
 		s.name = lib.name
 		turns = append(turns, on(func(s server) error { return r.writeAndRead(s, lib, r.gibibytes(1)) }, s)...)
 	}
-	return r.alternate(turns)
+	disk := func() error { return r.rawDisk("library-write") }
+	loopback := func() error { return r.rawLoopback("library-read", nil, nil) }
+	return r.alternate(r.withLimits(turns, disk, loopback))
 }
 
 func (r *run) writeAndRead(s server, lib library, bytes int64) error {
@@ -35,10 +37,10 @@ func (r *run) writeAndRead(s server, lib library, bytes int64) error {
 	defer cancel()
 	value, count := shape{batchBytes: valueBytes}.values()[0], int(bytes/valueBytes)
 	return r.withTopic(s, bulkPartitions, func(t *topic) error {
-		if _, err := r.transfer(s, "write", func() (int64, error) { return bytes, lib.write(ctx, t, count, value) }); err != nil {
+		if _, err := r.transfer(s, lib.metric+"-write", func() (int64, error) { return bytes, lib.write(ctx, t, count, value) }); err != nil {
 			return err
 		}
-		_, err := r.transfer(s, "read", func() (int64, error) { return bytes, lib.consume(ctx, t, count) })
+		_, err := r.transfer(s, lib.metric+"-read", func() (int64, error) { return bytes, lib.consume(ctx, t, count) })
 		return err
 	})
 }

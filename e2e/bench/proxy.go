@@ -24,9 +24,9 @@ func (r *run) relays(p *pair) error {
 		return r.withTopic(kafka, bulkPartitions, func(t *topic) error {
 			t.addr = relay.addr
 			defer func() { t.addr = kafka.addr }()
-			_, err := r.transfer(relay, "write", func() (int64, error) { return writeBulk(t, 1, kafkawire.Uncompressed, r.gibibytes(bulkGiB)) })
+			_, err := r.transfer(relay, "relayed-write", func() (int64, error) { return writeBulk(t, 1, kafkawire.Uncompressed, r.gibibytes(bulkGiB)) })
 			if err == nil {
-				_, err = r.transfer(relay, "read", func() (int64, error) { return t.read(false) })
+				_, err = r.transfer(relay, "relayed-read", func() (int64, error) { return t.read(false) })
 			}
 			return err
 		})
@@ -39,7 +39,11 @@ func (r *run) relays(p *pair) error {
 		return err
 	}
 	defer haproxy.close()
-	return r.withGateway("proxy", kafka, func(gateway server) error { return r.alternate(on(through, gateway, haproxy.server)) })
+	alone := kafka
+	alone.name = brokerLimit
+	return r.withGateway("proxy", kafka, func(gateway server) error {
+		return r.alternate(r.withLimits(on(through, gateway, haproxy.server), func() error { return through(alone) }))
+	})
 }
 
 // launchHAProxy hands HAProxy a socket that is already listening. It has the kernel move the bytes.
@@ -57,7 +61,7 @@ func (r *run) launchHAProxy(target string) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &node{server: server{name: "haproxy", addr: l.Addr().String(), pid: cmd.Process.Pid, warmUp: sluiceWarmUp}}
+	n := &node{server: server{name: relayLimit, addr: l.Addr().String(), pid: cmd.Process.Pid, warmUp: sluiceWarmUp}}
 	n.close = func() {
 		_ = cmd.Process.Kill() // It may have ended by itself.
 		_ = cmd.Wait()
@@ -85,7 +89,7 @@ func (r *run) beforeCluster(*pair) error {
 		if err != nil {
 			return err
 		}
-		franzGo := library{write: kgoWrite, consume: kgoConsume}
+		franzGo := library{metric: "cluster", write: kgoWrite, consume: kgoConsume}
 		return r.alternate(on(func(s server) error { return r.writeAndRead(s, franzGo, r.gibibytes(0.5)) }, direct, gateway))
 	})
 }

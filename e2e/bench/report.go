@@ -65,8 +65,8 @@ func (t target) verdict(value float64) string {
 func (r *run) limitsOf(t target) string {
 	_, metric, _ := strings.Cut(t.ours, " ")
 	var limits []string
-	for _, subject := range []string{clientLimit, diskLimit, loopbackLimit, floorLimit, relayLimit} {
-		if samples := r.samples[subject+" "+metric]; samples != nil {
+	for _, subject := range []string{clientLimit, diskLimit, loopbackLimit, floorLimit, brokerLimit, relayLimit} {
+		if samples := r.samples[subject+" "+metric]; samples != nil && subject != t.peerLabel {
 			limits = append(limits, subject+" "+figure(medianOf(samples)))
 		}
 	}

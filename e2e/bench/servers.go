@@ -28,6 +28,7 @@ const (
 	diskLimit     = "disk"
 	loopbackLimit = "loopback"
 	floorLimit    = "floor"
+	brokerLimit   = "broker"
 	relayLimit    = "HAProxy"
 )
 

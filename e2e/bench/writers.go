@@ -153,32 +153,6 @@ func (r *run) sweep(p *pair) error {
 	return nil
 }
 
-// spreadWriters gives each writer a topic, so that no client has to keep 10,000 partitions in mind.
-func (r *run) spreadWriters(p *pair) error {
-	const each = (10_000 + writers - 1) / writers
-	s, topics := p.ours.server, make([]*topic, writers)
-	s.keepsDeleted = true
-	for i := range topics {
-		var err error
-		if topics[i], err = r.createTopic(s, each); err != nil {
-			return err
-		}
-	}
-	writeOver := func(metric string, partitions int) turn {
-		to := func(writer, n int) (*topic, int32) { return topics[writer], int32(n % partitions) }
-		return turn{func() error { return r.write(s, shape{metric, writers, valueBytes}, to) }, s.warmUp}
-	}
-	if err := r.alternate([]turn{writeOver("spread", each), writeOver("unspread", 1)}); err != nil {
-		return err
-	}
-	for _, t := range topics {
-		if err := r.finish(t); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // bareWriters leaves the client library out, and so shows a change in the server's own cost best.
 func (r *run) bareWriters(p *pair) error {
 	if r.otherBinary == "" {
