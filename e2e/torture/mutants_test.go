@@ -81,7 +81,7 @@ func TestBucketSimulationCatchesMutants(t *testing.T) {
 	for _, m := range []mutant{noFence, noLease, noStaleCheck} {
 		m.caught(t, "not fenced", args...)
 	}
-	noWait.caught(t, "lost|not fenced: a write is acknowledged", args...)
+	noWait.caught(t, "lost|torn: .* committed=true by its acknowledgement|not fenced: a write is acknowledged", args...)
 	noJump.caught(t, "reused|torn", args...)
 	noLiveCheck.caught(t, "lost|reading|the engine does not start", args...)
 }

@@ -150,9 +150,9 @@ func TestTryCommitNeverWaitsAndAnswersOnceStored(t *testing.T) {
 		try := func() bool {
 			return s.TryCommit(limit.Holder{}, req, func(resp kmsg.Response) { answers = append(answers, resp.(*kmsg.OffsetCommitResponse)) })
 		}
-		s.Coordinator.mu.Lock()
+		s.mu.Lock()
 		startedWhileBusy := try()
-		s.Coordinator.mu.Unlock()
+		s.mu.Unlock()
 		if started := try(); startedWhileBusy || !started || len(answers) > 0 {
 			t.Fatalf("started while busy: %v; when free: %v; answers before the commit: %d", startedWhileBusy, started, len(answers))
 		}
