@@ -36,7 +36,7 @@ func serveCommand() *cobra.Command {
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		go heap.Manage(ctx)
+		go heap.ManageLimit(ctx)
 		log := newServerLog(cfg.Log)
 		for _, warning := range nearMisses(&cfg) {
 			log.Warn(warning)
