@@ -22,11 +22,14 @@ var audiences = []audience{
 	{"many-partitions", 1, 2000, 200},
 }
 
+// latencyTurn is the floor's too, so that it is as likely to meet a stall of the disk.
+func (r *run) latencyTurn() time.Duration { return 3 * r.duration }
+
 func (r *run) latencies(p *pair) error {
 	for _, a := range audiences {
 		measure := func(s server, t *topic) error { return r.latency(s, t, a) }
 		floor := func() error {
-			times, err := r.floorTimes(time.Second / time.Duration(a.perSecond))
+			times, err := r.floorTimes(r.latencyTurn(), time.Second/time.Duration(a.perSecond))
 			r.record(floorLimit, a.metric+" p99 ms", milliseconds(percentile(times, 99)))
 			return err
 		}
@@ -51,7 +54,7 @@ func (r *run) latency(s server, t *topic, a audience) error {
 		return err
 	}
 	defer readers.close()
-	total, began := int(3*r.duration.Seconds()*float64(a.perSecond)), time.Now()
+	total, began := int(r.latencyTurn().Seconds()*float64(a.perSecond)), time.Now()
 	delays := make([][]time.Duration, a.readers)
 	group, ctx := errgroup.WithContext(r.ctx)
 	group.Go(func() error { return sendSteadily(ctx, s, t, total, a.perSecond, began) })

@@ -94,11 +94,11 @@ func (r *run) syncsPerSecond(bytes int) (rate float64, err error) {
 }
 
 // floorTimes measures the least that a durable write takes: a round trip, and a sync of one small block.
-func (r *run) floorTimes(pause time.Duration) (times []time.Duration, err error) {
+func (r *run) floorTimes(length, pause time.Duration) (times []time.Duration, err error) {
 	block := makeBatch(4, kafkawire.Uncompressed)[:4096]
 	err = r.withFiles(1, func(files []disk.File) error {
 		return withLoopback(nil, nil, func(exchange func(int) error) (err error) {
-			times, err = timeEach(r.duration/4, pause, func() error { return errors.Join(exchange(valueBytes), writeAndSync(files[0], block, 0)) })
+			times, err = timeEach(length, pause, func() error { return errors.Join(exchange(valueBytes), writeAndSync(files[0], block, 0)) })
 			return err
 		})
 	})

@@ -17,7 +17,7 @@ func (r *run) publishes(p *pair) error {
 				return r.publishesOver(t, "publish µs", func(addr string) (*wire, error) { return dial(addr, nil) })
 			}, s.warmUp},
 			{measure: func() error {
-				times, err := r.floorTimes(0)
+				times, err := r.floorTimes(r.duration/4, 0)
 				r.record(floorLimit, "of a publish µs", 1000*milliseconds(percentile(times, 50)))
 				return err
 			}},
