@@ -94,7 +94,7 @@ bench-bucket:
 	scripts/need micromamba
 	go test -run '^$$' -bench 'Bucket/($(ROWS))' -benchtime 1x -timeout 30m ./e2e/bench
 
-# Against Apache Kafka. Needs 20 GiB of disk, 12 GiB of free memory, a quiet machine and 35 minutes.
+# Against Apache Kafka. Needs 20 GiB of disk, 12 GiB of free memory, a quiet machine and 45 minutes.
 bench:
 	scripts/need java mvn haproxy
 	go run ./e2e/bench -chart docs/performance.svg
